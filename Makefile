@@ -3,18 +3,50 @@ EXTENSION = pmbtree
 DATA = pmbtree--1.0.sql
 PGFILEDESC = "pmbtree - write-optimized ordered index"
 
+# The source directory, which is not the current one in a VPATH build.
 top := $(dir $(firstword $(MAKEFILE_LIST)))
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c)))
+stems = $(sort $(basename $(notdir $(wildcard $(top)$(1)))))
 
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c)))
 PG_CPPFLAGS = -I$(top)src
 SHLIB_LINK = -lpmem
+
+# "make installcheck" needs a server that preloads pmbtree.
+REGRESS = $(call stems,sql/*.sql)
+REGRESS_OPTS = --load-extension=pmbtree --encoding=UTF8 --no-locale
+ISOLATION = $(call stems,test/specs/*.spec)
+ISOLATION_OPTS = --load-extension=pmbtree --inputdir=$(top)test
+TAP_TESTS = 1
+PROVE_TESTS = test/t/*.pl
 
 PG_CONFIG ?= pg_config
 
 # JIT never inlines an access method, so bitcode would only slow the build.
 override with_llvm = no
 
+# A server configured without --enable-tap-tests lacks only the Perl modules,
+# and those of a Debian package of any version from 15 on can drive it.
+override enable_tap_tests = yes
+override PROVE = prove
+tap_modules = $(firstword $(wildcard $(top_srcdir)/src/test/perl/PostgreSQL \
+	/usr/lib/postgresql/*/lib/pgxs/src/test/perl/PostgreSQL))
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): $(wildcard $(top)src/*/*.h)
+PG_PROVE_FLAGS = -I test/lib $(addprefix -I ,$(dir $(tap_modules)))
+installcheck: export TESTDIR = $(CURDIR)
+
+$(OBJS): $(wildcard $(top)src/*/*.h) | check-libpmem object-dirs
+
+.PHONY: check-libpmem object-dirs
+
+check-libpmem:
+	@$(CC) $(CPPFLAGS) -E -include libpmem.h -x c /dev/null >/dev/null 2>&1 || { \
+		echo 'libpmem.h not found: install libpmem-dev (Debian, Ubuntu)' \
+			'or libpmem-devel (Fedora, RHEL)' >&2; \
+		exit 1; \
+	}
+
+object-dirs:
+	@$(MKDIR_P) $(sort $(dir $(OBJS)))
