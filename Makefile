@@ -5,6 +5,7 @@ PGFILEDESC = "pmbtree - write-optimized ordered index"
 
 # The source directory, which is not the current one in a VPATH build.
 top := $(dir $(firstword $(MAKEFILE_LIST)))
+VPATH = $(top)
 stems = $(sort $(basename $(notdir $(wildcard $(top)$(1)))))
 
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c)))
@@ -33,6 +34,12 @@ tap_modules = $(firstword $(wildcard $(top_srcdir)/src/test/perl/PostgreSQL \
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+# PostgreSQL 18 may have been built with a warning that GCC knows only from 14.
+new_warning = -Wmissing-variable-declarations
+ifneq ($(shell $(CC) $(new_warning) -E -x c /dev/null >/dev/null 2>&1 && echo ok),ok)
+override CFLAGS := $(filter-out $(new_warning),$(CFLAGS))
+endif
 
 PG_PROVE_FLAGS = -I test/lib $(addprefix -I ,$(dir $(tap_modules)))
 installcheck: export TESTDIR = $(CURDIR)
