@@ -77,16 +77,37 @@ remove_work_directory() {
 	rm -rf "$work"
 }
 
+# The directory of the programs of the copy NAME.
+programs_of() {
+	echo "$work/$1$("$PG_CONFIG" --bindir)"
+}
+
+# Copy the server to $work/NAME.  PostgreSQL finds its files relative to its
+# programs, except in conda's builds, whose paths only conda can rewrite.
+copy_server() {
+	local root=$work/$1 prefix
+	prefix=$(dirname "$("$PG_CONFIG" --bindir)")
+
+	mkdir "$root"
+	if [[ -d $prefix/conda-meta ]]; then
+		have micromamba || die "micromamba is needed to copy $prefix"
+		micromamba create --yes --quiet --prefix "$root$prefix" --clone "$prefix"
+	else
+		"$PG_CONFIG" --bindir --pkglibdir --sharedir |
+			xargs -d '\n' cp -RP --reflink=auto --parents -t "$root"
+	fi
+	[[ $("$(programs_of "$1")/pg_config" --pkglibdir) -ef $root$("$PG_CONFIG" --pkglibdir) ]] ||
+		die "this server cannot be moved: use make install and make installcheck"
+}
+
 # build_extension NAME [C FLAGS]
 #
-# Copy the server to $work/NAME and install pmbtree there.  PostgreSQL finds
-# its files relative to its programs, so the copy keeps the original's layout.
+# Install pmbtree into a new copy of the server.
 build_extension() {
 	local root=$work/$1 compiler
 
+	copy_server "$1"
 	mkdir -p "$root/build/include"
-	"$PG_CONFIG" --bindir --pkglibdir --sharedir |
-		xargs -d '\n' cp -RP --reflink=auto --parents -t "$root"
 
 	# A server built elsewhere may name a compiler, and an <xlocale.h>, that
 	# this machine lacks.
@@ -97,11 +118,6 @@ build_extension() {
 	make -s -j "$(nproc)" -C "$root/build" -f "$work/source/Makefile" install \
 		PG_CONFIG="$PG_CONFIG" DESTDIR="$root" CC="$compiler" \
 		COPT="-idirafter include ${COPT-} ${2-}"
-}
-
-# The directory of the programs of the copy NAME.
-programs_of() {
-	echo "$work/$1$("$PG_CONFIG" --bindir)"
 }
 
 # start_cluster PROGRAMS DIRECTORY [SETTING]...
