@@ -1,0 +1,41 @@
+/*
+ * identify.h
+ *	  Telling pmbtree's indexes from others.
+ */
+#ifndef PMB_AM_IDENTIFY_H
+#define PMB_AM_IDENTIFY_H
+
+#include "access/htup_details.h"
+#include "commands/defrem.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+/* The access method's OID, or InvalidOid in a database without it. */
+static inline Oid
+pmb_am_oid(void)
+{
+	return get_am_oid("pmbtree", true);
+}
+
+static inline bool
+pmb_is_unique_index(Relation index)
+{
+	return index->rd_index->indisunique &&
+		   index->rd_rel->relam == pmb_am_oid();
+}
+
+/* Needs no lock, and is false for a relation that is gone. */
+static inline bool
+pmb_is_index_oid(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid relam;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	relam = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return OidIsValid(relam) && relam == pmb_am_oid();
+}
+
+#endif /* PMB_AM_IDENTIFY_H */
