@@ -1,0 +1,14 @@
+/*
+ * hooks.h
+ *	  Hooks that let pmbtree do what core reserves for btree.
+ */
+#ifndef PMB_AM_HOOKS_H
+#define PMB_AM_HOOKS_H
+
+#define PMB_CORE_TRANSLATES_STRATEGIES (PG_VERSION_NUM >= 180000)
+
+extern void pmb_planner_hooks_init(void);
+extern void pmb_upsert_hook_init(void);
+extern void pmb_replident_hook_init(void);
+
+#endif /* PMB_AM_HOOKS_H */
