@@ -1,0 +1,11 @@
+/*
+ * partitions.h
+ *	  Which partitioned tables have a unique pmbtree index on a partition.
+ */
+#ifndef PMB_AM_PARTITIONS_H
+#define PMB_AM_PARTITIONS_H
+
+extern void pmb_partitions_init(void);
+extern bool pmb_partitions_have_unique_index(Oid relid);
+
+#endif /* PMB_AM_PARTITIONS_H */
