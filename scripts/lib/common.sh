@@ -41,9 +41,14 @@ is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
 
+# Run apt-get, and show its output only if it fails.
 apt_get() {
-	as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
-		apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=120 "$@" >/dev/null
+	local output
+
+	output=$(as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+		apt-get -qq -o DPkg::Lock::Timeout=120 "$@" 2>&1) && return
+	echo "$output" >&2
+	return 1
 }
 
 # Install those of the named packages that are missing.  Where there is no
