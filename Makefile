@@ -32,8 +32,15 @@ override PROVE = prove
 tap_modules = $(firstword $(wildcard $(top_srcdir)/src/test/perl/PostgreSQL \
 	/usr/lib/postgresql/*/lib/pgxs/src/test/perl/PostgreSQL))
 
+# These two need no server: the benchmark installs one if it must.
+ifneq ($(filter-out bench dist,$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS not found: install postgresql-server-dev-NN (Debian, Ubuntu) or \
+	postgresqlNN-devel (Fedora, RHEL), or set PG_CONFIG)
+endif
 include $(PGXS)
+endif
 
 # PostgreSQL 18 may have been built with a warning that GCC knows only from 14.
 new_warning = -Wmissing-variable-declarations
@@ -46,7 +53,7 @@ installcheck: export TESTDIR = $(CURDIR)
 
 $(OBJS): $(wildcard $(top)src/*/*.h) | check-libpmem object-dirs
 
-.PHONY: check-libpmem object-dirs
+.PHONY: bench check-libpmem dist object-dirs
 
 check-libpmem:
 	@$(CC) $(CPPFLAGS) -E -include libpmem.h -x c /dev/null >/dev/null 2>&1 || { \
@@ -57,3 +64,12 @@ check-libpmem:
 
 object-dirs:
 	@$(MKDIR_P) $(sort $(dir $(OBJS)))
+
+# For example: make bench BENCH='headline latency --tablespace /mnt/pmem'
+bench:
+	@$(top)bench/run $(BENCH)
+
+# The archive for PGXN, made from the last commit.
+release = pmbtree-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' $(top)META.json)
+dist:
+	git -C $(top) archive --prefix=$(release)/ --output='$(CURDIR)/$(release).zip' HEAD

@@ -1,0 +1,1 @@
+"""The benchmark of pmbtree beside btree.  Start it with bench/run."""

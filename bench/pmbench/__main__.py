@@ -1,0 +1,73 @@
+"""Measure pmbtree beside btree, in one server and one run, and write CSV and SVG."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+from . import headline, latency, machine, paper, scale, throughput
+from .harness import Bench
+from .options import Options, parse_options
+from .plot import draw
+from .report import Report
+from .server import BenchError, Server
+
+PARTS: dict[str, Callable[[Bench, Report], None]] = {
+    "headline": headline.ratios,
+    "workloads": throughput.paper_workloads,
+    "skew": throughput.skew,
+    "ycsb": throughput.ycsb,
+    "pgbench": throughput.stock_pgbench,
+    "latency": latency.across_checkpoints,
+    "scale": scale.growth,
+    "pressure": scale.memory_pressure,
+    "splits": paper.splits,
+    "parameters": paper.parameters,
+    "log": paper.log_size,
+}
+
+
+def title_of(part: str) -> str:
+    return (PARTS[part].__doc__ or part).splitlines()[0].rstrip(".")
+
+
+def run_parts(options: Options, bench: Bench) -> None:
+    description = machine.describe(bench)
+    options.output.mkdir(parents=True, exist_ok=True)
+    machine.write_csv(description, options.output / "machine.csv")
+
+    for number, part in enumerate(options.parts, 1):
+        print(f"== {number}/{len(options.parts)} {part}: {title_of(part)}", flush=True)
+        began = time.monotonic()
+        report = Report(title_of(part))
+        bench.reset()
+        PARTS[part](bench, report)
+        report.write_csv(options.output / f"{part}.csv")
+        picture = draw(report, machine.caption(description))
+        (options.output / f"{part}.svg").write_text(picture, encoding="utf-8")
+        print(f"   took {time.monotonic() - began:.0f} s", flush=True)
+    print(f"== The results are in {options.output}")
+
+
+def main() -> int:
+    options = parse_options({part: title_of(part) for part in PARTS})
+    if options.programs is None:
+        return 0
+
+    # A tablespace must be removed however the run ends.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Server(options.programs, options.tablespace) as server:
+            run_parts(options, Bench(server, options))
+    except (BenchError, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,130 @@
+"""What the parts share.  Each contender has a schema, with the same names inside."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from .keys import BIGINT, KeyType
+from .options import Options
+from .pgbench import Load, run_load
+from .server import BenchError, Server
+
+METHODS = ("btree", "pmbtree")
+MB = 1 << 20
+
+
+def memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+class Bench:
+    def __init__(self, server: Server, options: Options) -> None:
+        self.server = server
+        self.options = options
+        self.sql = server.sql
+        # btree at its best: it fits in shared buffers, and checkpoints come only when asked for.
+        self.settings = {
+            "shared_buffers": f"{min(2048, memory_bytes() // MB // 4)}MB",
+            "temp_buffers": "128MB",
+            "max_wal_size": "8GB",
+            "checkpoint_timeout": "1d",
+            "synchronous_commit": "off",
+            "autovacuum": "off",
+            "jit": "off",
+            "random_page_cost": "1.1",
+            "max_parallel_workers_per_gather": "0",
+            "max_connections": str(max(options.clients) + 36),
+            "client_min_messages": "error",
+        }
+        self._schemas: set[str] = set()
+        self._space = "pg_default"
+
+        self.restart()
+        self.sql("CREATE EXTENSION pmbtree")
+        if server.tablespace:
+            self.sql(f"CREATE TABLESPACE bench LOCATION $path${server.tablespace}$path$")
+            self._space = "bench"
+
+    def restart(self) -> None:
+        self.server.stop()
+        self.server.start(self.settings)
+
+    def reset(self) -> None:
+        """Drop every table, so that no part pays for the writes of another."""
+        while self._schemas:
+            self.sql(f"DROP SCHEMA {self._schemas.pop()} CASCADE")
+        self.sql("DISCARD ALL; CHECKPOINT")
+
+    def use(self, schema: str) -> None:
+        self.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = {schema}, public")
+        self._schemas.add(schema)
+
+    def number(self, query: str) -> float:
+        return float(self.sql(query))
+
+    def timed(self, statements: str) -> float:
+        began = time.perf_counter()
+        self.sql(statements)
+        return time.perf_counter() - began
+
+    def wal_position(self) -> float:
+        return self.number("SELECT pg_current_wal_insert_lsn() - '0/0'")
+
+    def index_definition(
+        self, method: str, on: str = "t (k)", unique: bool = False, parameters: str = ""
+    ) -> str:
+        table, columns = on.split(" ", 1)
+        return (
+            f"CREATE {'UNIQUE' if unique else ''} INDEX {table}_key ON {table} "
+            f"USING {method} {columns} {parameters} TABLESPACE {self._space}"
+        )
+
+    def grow_table(
+        self, method: str, rows: int, key: KeyType = BIGINT, parameters: str = ""
+    ) -> None:
+        """Fill t through its index, which leaves the index as it is for most of its life."""
+        self.sql(
+            f"DROP TABLE IF EXISTS t; CREATE TABLE t (k {key.column});"
+            f"{self.index_definition(method, unique=key.unique, parameters=parameters)};"
+            f"INSERT INTO t {key.series(1, rows)}; VACUUM ANALYZE t"
+        )
+        self.finish_writes()
+
+    def grow_tables(self, rows: int, key: KeyType = BIGINT) -> None:
+        for method in METHODS:
+            self.use(method)
+            self.grow_table(method, rows, key)
+            self.require_index(f"SELECT k FROM t WHERE k = {key.of('1')}")
+
+    def require_index(self, query: str) -> None:
+        plan = self.sql(f"EXPLAIN {query}")
+        if "_key" not in plan:
+            raise BenchError(f"the planner does not use the index for {query}:\n{plan}")
+
+    def finish_writes(self) -> float:
+        """Do the work that the current schema's pmbtree indexes have put off, and time it."""
+        return self.timed(
+            "SELECT pmbtree_flush(c.oid) FROM pg_class c JOIN pg_am a ON a.oid = relam "
+            "WHERE amname = 'pmbtree' AND relnamespace = current_schema()::regnamespace"
+        )
+
+    def settle(self) -> None:
+        self.finish_writes()
+        self.sql("CHECKPOINT")
+
+    def stat(self, column: str) -> float:
+        return self.number(f"SELECT {column} FROM pmbtree_stats('t_key')")
+
+    def index_bytes(self) -> float:
+        return self.number("SELECT pg_indexes_size('t')")
+
+    def throughput(self, schema: str, load: Load) -> float:
+        """Transactions a second, with the work that pmbtree put off charged to them."""
+        self.use(schema)
+        outcome = run_load(self.server, schema, load)
+        return outcome.transactions / (outcome.seconds + self.finish_writes())
+
+    def moderate_clients(self) -> int:
+        """As many clients as keep the processors busy without queueing for them."""
+        return min(os.cpu_count() or 1, max(self.options.clients))
