@@ -28,14 +28,7 @@
 
 #include "am/cost.h"
 #include "am/keyset.h"
-
-extern uint64 pmb_index_pool_bytes(Relation index);
-
-#if PG_VERSION_NUM >= 170000
-#define pmb_estimate_array_length(root, array) estimate_array_length(root, array)
-#else
-#define pmb_estimate_array_length(root, array) estimate_array_length(array)
-#endif
+#include "tree/index.h"
 
 /* Operators charged for opening a leaf: what btree is charged for a page. */
 #define LEAF_VISIT_OPERATORS 50.0

@@ -5,7 +5,7 @@
 #ifndef PMB_AM_HOOKS_H
 #define PMB_AM_HOOKS_H
 
-#define PMB_CORE_TRANSLATES_STRATEGIES (PG_VERSION_NUM >= 180000)
+#include "base/compat.h"
 
 extern void pmb_planner_hooks_init(void);
 extern void pmb_upsert_hook_init(void);

@@ -1,0 +1,252 @@
+/*
+ * arena.c
+ *	  Shared memory, at the same address in every process.
+ *
+ * The postmaster reserves one region of address space, which costs nothing
+ * until it is touched, so the limit can be raised without a restart.  A DSA
+ * area manages it in place.  The area never makes a segment of its own: those
+ * live in /dev/shm, which is tiny in containers, and move between processes.
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+#include "utils/dsa.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "base/arena.h"
+#include "base/crashpoint.h"
+#include "base/locks.h"
+#include "base/settings.h"
+
+#define CACHE_LINE 64
+
+/* Allocations from this size on begin on a cache line. */
+#define ALIGNED_SIZE 512
+
+/* Room for the allocator's own overhead. */
+#define REGION_SLACK ((Size) 64 * 1024 * 1024)
+
+#define WARNING_PERCENT		90
+#define WARNING_INTERVAL_MS (5 * 60 * 1000)
+
+/* Comes just before the memory that is handed out. */
+typedef struct Chunk
+{
+	dlist_node link;
+	uint64 size : 56;
+	uint64 padding : 8; /* from the start of the DSA allocation */
+} Chunk;
+
+typedef struct Usage
+{
+	pg_atomic_uint64 bytes;
+	pg_atomic_uint64 warned_at;
+} Usage;
+
+static char *region;
+static Size region_size;
+static dsa_area *area;
+static Usage *usage;
+static PmbReclaimer reclaim;
+
+static Size
+memory_limit(void)
+{
+	return (Size) pmb_max_memory_kb * 1024;
+}
+
+/* Under strict accounting the kernel charges for the whole reservation. */
+static bool
+overcommit_is_strict(void)
+{
+	FILE *file = AllocateFile("/proc/sys/vm/overcommit_memory", "r");
+	bool strict = file != NULL && fgetc(file) == '2';
+
+	if (file != NULL)
+		FreeFile(file);
+	return strict;
+}
+
+static bool
+map_region(Size size)
+{
+	region_size = TYPEALIGN(REGION_SLACK, size + size / 4 + REGION_SLACK);
+	region = mmap(NULL, region_size, PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	return region != MAP_FAILED;
+}
+
+static void
+reserve_region(void)
+{
+	Size ram = (Size) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	Size most = Min(Max(ram, memory_limit()), (Size) 512 << 30);
+
+	if ((overcommit_is_strict() || !map_region(most)) && !map_region(memory_limit()))
+		ereport(FATAL,
+				(errcode(ERRCODE_OUT_OF_MEMORY),
+				 errmsg("could not reserve shared memory for pmbtree: %m"),
+				 errhint("Lower \"pmbtree.max_memory\".")));
+
+	/* Both are only advice.  A core dump would touch the whole reservation. */
+	(void) madvise(region, region_size, MADV_HUGEPAGE);
+	(void) madvise(region, region_size, MADV_DONTDUMP);
+}
+
+/* Runs in the postmaster, at startup and again after a crash. */
+void
+pmb_region_init(PmbReclaimer reclaimer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (area != NULL)
+	{
+		pfree(area);
+		munmap(region, region_size);
+	}
+	reserve_region();
+	area = dsa_create_in_place(region, region_size, pmb_tranche(PMB_LOCK_ARENA), NULL);
+	dsa_pin(area);
+	dsa_set_size_limit(area, region_size);
+	MemoryContextSwitchTo(caller);
+
+	usage = pmb_alloc_forever(sizeof(Usage));
+	pg_atomic_init_u64(&usage->bytes, 0);
+	pg_atomic_init_u64(&usage->warned_at, 0);
+	reclaim = reclaimer;
+}
+
+Size
+pmb_region_used(void)
+{
+	return pg_atomic_read_u64(&usage->bytes);
+}
+
+/* Zeroed, aligned memory that is never freed and does not count as used. */
+void *
+pmb_alloc_forever(Size size)
+{
+	dsa_pointer pointer = dsa_allocate0(area, size + CACHE_LINE);
+
+	return (void *) TYPEALIGN(CACHE_LINE, dsa_get_address(area, pointer));
+}
+
+static void
+warn_of_usage(Size used)
+{
+	uint64 now = GetCurrentTimestamp();
+	uint64 last = pg_atomic_read_u64(&usage->warned_at);
+
+	if (TimestampDifferenceExceeds(last, now, WARNING_INTERVAL_MS) &&
+		pg_atomic_compare_exchange_u64(&usage->warned_at, &last, now))
+		ereport(LOG,
+				(errmsg("pmbtree is using %zu kB of the %d kB of shared memory that it may use",
+						used / 1024, pmb_max_memory_kb),
+				 errdetail("At the limit, idle indexes are dropped from memory and loaded again when needed."),
+				 errhint("Consider increasing \"pmbtree.max_memory\".")));
+}
+
+/* Returns NULL if the limit or the region leaves no room. */
+static char *
+take_memory(Size size)
+{
+	Size used = pg_atomic_add_fetch_u64(&usage->bytes, size);
+	dsa_pointer pointer = InvalidDsaPointer;
+
+	if (used <= memory_limit())
+		pointer = dsa_allocate_extended(area, size, DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
+	if (!DsaPointerIsValid(pointer))
+	{
+		pg_atomic_sub_fetch_u64(&usage->bytes, size);
+		return NULL;
+	}
+	if (used > memory_limit() / 100 * WARNING_PERCENT)
+		warn_of_usage(used);
+	return dsa_get_address(area, pointer);
+}
+
+static void
+release_chunk(Chunk *chunk)
+{
+	pg_atomic_sub_fetch_u64(&usage->bytes, chunk->size);
+
+	/* In the area's first segment a dsa_pointer is an offset. */
+	dsa_free(area, (char *) chunk - chunk->padding - region);
+}
+
+void
+pmb_arena_init(PmbArena *arena)
+{
+	SpinLockInit(&arena->mutex);
+	dlist_init(&arena->chunks);
+	arena->bytes = 0;
+}
+
+/* Nobody else may be using the arena. */
+void
+pmb_arena_reset(PmbArena *arena)
+{
+	while (!dlist_is_empty(&arena->chunks))
+		release_chunk(dlist_container(Chunk, link, dlist_pop_head_node(&arena->chunks)));
+	arena->bytes = 0;
+}
+
+/* Zeroed memory, or NULL if there is none even after reclaiming. */
+void *
+pmb_try_alloc(PmbArena *arena, Size size)
+{
+	Size alignment = size >= ALIGNED_SIZE ? CACHE_LINE : MAXIMUM_ALIGNOF;
+	Size total = MAXALIGN(size) + sizeof(Chunk) + alignment - MAXIMUM_ALIGNOF;
+	char *start;
+	Chunk *chunk;
+
+	if (PMB_INJECT_FAULT("alloc"))
+		return NULL;
+	while ((start = take_memory(total)) == NULL)
+	{
+		if (!reclaim())
+			return NULL;
+	}
+	chunk = (Chunk *) TYPEALIGN(alignment, start + sizeof(Chunk)) - 1;
+	chunk->size = total;
+	chunk->padding = (char *) chunk - start;
+
+	SpinLockAcquire(&arena->mutex);
+	dlist_push_head(&arena->chunks, &chunk->link);
+	arena->bytes += total;
+	SpinLockRelease(&arena->mutex);
+
+	return memset(chunk + 1, 0, size);
+}
+
+void *
+pmb_alloc(PmbArena *arena, Size size)
+{
+	void *pointer = pmb_try_alloc(arena, size);
+
+	if (pointer == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OUT_OF_MEMORY),
+				 errmsg("out of shared memory for pmbtree indexes"),
+				 errdetail("The indexes in use hold %zu kB, and %zu more bytes were needed.",
+						   pmb_region_used() / 1024, size),
+				 errhint("Increase \"pmbtree.max_memory\".")));
+	return pointer;
+}
+
+void
+pmb_free(PmbArena *arena, void *pointer)
+{
+	Chunk *chunk = (Chunk *) pointer - 1;
+
+	SpinLockAcquire(&arena->mutex);
+	dlist_delete(&chunk->link);
+	arena->bytes -= chunk->size;
+	SpinLockRelease(&arena->mutex);
+
+	release_chunk(chunk);
+}

@@ -1,0 +1,32 @@
+/*
+ * arena.h
+ *	  Shared memory, at the same address in every process.
+ */
+#ifndef PMB_BASE_ARENA_H
+#define PMB_BASE_ARENA_H
+
+#include "lib/ilist.h"
+#include "storage/spin.h"
+
+/* Allocations that can be freed together, so that an error leaks none for good. */
+typedef struct PmbArena
+{
+	slock_t mutex;
+	dlist_head chunks;
+	Size bytes;
+} PmbArena;
+
+/* Frees some memory, or returns false.  Called with node locks held. */
+typedef bool (*PmbReclaimer)(void);
+
+extern void pmb_region_init(PmbReclaimer reclaimer);
+extern Size pmb_region_used(void);
+extern void *pmb_alloc_forever(Size size);
+
+extern void pmb_arena_init(PmbArena *arena);
+extern void pmb_arena_reset(PmbArena *arena);
+extern void *pmb_alloc(PmbArena *arena, Size size);
+extern void *pmb_try_alloc(PmbArena *arena, Size size);
+extern void pmb_free(PmbArena *arena, void *pointer);
+
+#endif /* PMB_BASE_ARENA_H */

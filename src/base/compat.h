@@ -1,0 +1,89 @@
+/*
+ * compat.h
+ *	  The differences between PostgreSQL 15, 16, 17 and 18.
+ *
+ * The rest of the code uses the newest names.
+ */
+#ifndef PMB_BASE_COMPAT_H
+#define PMB_BASE_COMPAT_H
+
+#include "access/xlogreader.h"
+#include "storage/bufmgr.h"
+#include "storage/proc.h"
+#include "storage/smgr.h"
+#include "utils/pg_locale.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "pmbtree needs PostgreSQL 15 to 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+
+#define pmb_locator_of(rel)			((rel)->rd_locator)
+#define pmb_locator_spc(locator)	((locator).spcOid)
+#define pmb_locator_db(locator)		((locator).dbOid)
+#define pmb_locator_number(locator) ((locator).relNumber)
+#define pmb_file_tag_locator(tag)	((tag).rlocator)
+#define pmb_extend_main_fork(rel) \
+	ExtendBufferedRel(BMR_REL(rel), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK)
+#define pmb_resolve_snapshot_conflict(xid, is_catalog, locator) \
+	ResolveRecoveryConflictWithSnapshot(xid, is_catalog, locator)
+#else
+typedef RelFileNode RelFileLocator;
+typedef union PGIOAlignedBlock
+{
+	char data[BLCKSZ];
+	double force_align;
+} PGIOAlignedBlock;
+
+#define pmb_locator_of(rel)			((rel)->rd_node)
+#define pmb_locator_spc(locator)	((locator).spcNode)
+#define pmb_locator_db(locator)		((locator).dbNode)
+#define pmb_locator_number(locator) ((locator).relNode)
+#define pmb_file_tag_locator(tag)	((tag).rnode)
+#define pmb_extend_main_fork(rel)	ReadBuffer(rel, P_NEW)
+#define pmb_resolve_snapshot_conflict(xid, is_catalog, locator) \
+	ResolveRecoveryConflictWithSnapshot(xid, locator)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define pmb_wait_event_new(name)			   WaitEventExtensionNew(name)
+#define pmb_estimate_array_length(root, array) estimate_array_length(root, array)
+#else
+#define INVALID_PROC_NUMBER					   InvalidBackendId
+#define MyProcNumber						   (MyProc->pgprocno)
+#define pmb_wait_event_new(name)			   ((void) (name), PG_WAIT_EXTENSION)
+#define pmb_estimate_array_length(root, array) estimate_array_length(array)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define pmb_collation_is_c(oid) (pg_newlocale_from_collation(oid)->collate_is_c)
+#define pmb_relation_path(locator, backend, fork) \
+	pstrdup(relpathbackend(locator, backend, fork).str)
+#define pmb_vacuum_delay_point() vacuum_delay_point(false)
+#define pmb_count_search(scan) \
+	((scan)->instrument ? (void) (scan)->instrument->nsearches++ : (void) 0)
+#define pmb_parallel_scan_state(scan) \
+	OffsetToPointer((scan)->parallel_scan, (scan)->parallel_scan->ps_offset_am)
+#define PMB_PARALLEL_ESTIMATE_ARGS Relation index, int nkeys, int norderbys
+#else
+#define pmb_collation_is_c(oid) lc_collate_is_c(oid)
+#define pmb_relation_path(locator, backend, fork) \
+	relpathbackend(locator, backend, fork)
+#define pmb_vacuum_delay_point() vacuum_delay_point()
+#define pmb_count_search(scan)	 ((void) 0)
+#define pmb_parallel_scan_state(scan) \
+	OffsetToPointer((scan)->parallel_scan, (scan)->parallel_scan->ps_offset)
+#if PG_VERSION_NUM >= 170000
+#define PMB_PARALLEL_ESTIMATE_ARGS int nkeys, int norderbys
+#else
+#define PMB_PARALLEL_ESTIMATE_ARGS void
+#endif
+#endif
+
+/* From 18 core treats any index that translates its strategies like btree. */
+#define PMB_CORE_TRANSLATES_STRATEGIES (PG_VERSION_NUM >= 180000)
+
+#endif /* PMB_BASE_COMPAT_H */

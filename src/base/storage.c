@@ -1,0 +1,45 @@
+/*
+ * storage.c
+ *	  Naming an index's files, with or without its catalog entry.
+ */
+#include "postgres.h"
+
+#include "common/relpath.h"
+
+#include "base/storage.h"
+
+/* The index's name, or its path where the catalogs are out of reach. */
+const char *
+pmb_storage_name(const PmbStorage *storage)
+{
+	if (storage->rel != NULL)
+		return RelationGetRelationName(storage->rel);
+	return pmb_relation_path(storage->id.locator, storage->id.backend, MAIN_FORKNUM);
+}
+
+/* Pin a block of the main fork. */
+Buffer
+pmb_read_block(const PmbStorage *storage, BlockNumber block)
+{
+	if (storage->rel != NULL)
+		return ReadBuffer(storage->rel, block);
+	return ReadBufferWithoutRelcache(storage->id.locator, MAIN_FORKNUM, block,
+									 RBM_NORMAL, NULL, pmb_needs_wal(storage));
+}
+
+void
+pmb_corrupt(const PmbStorage *storage, const char *format, ...)
+{
+	char detail[256];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(detail, sizeof(detail), format, args);
+	va_end(args);
+
+	ereport(ERROR,
+			(errcode(ERRCODE_INDEX_CORRUPTED),
+			 errmsg("index \"%s\" is corrupted", pmb_storage_name(storage)),
+			 errdetail_internal("%s", detail),
+			 errhint("Please REINDEX it.")));
+}

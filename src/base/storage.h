@@ -1,0 +1,52 @@
+/*
+ * storage.h
+ *	  Naming an index's files, with or without its catalog entry.
+ */
+#ifndef PMB_BASE_STORAGE_H
+#define PMB_BASE_STORAGE_H
+
+#include "catalog/pg_class.h"
+
+#include "base/compat.h"
+
+/* Has no padding, so it can be hashed and compared as bytes. */
+typedef struct PmbFileId
+{
+	RelFileLocator locator;
+	int backend; /* the owner of a temporary index */
+} PmbFileId;
+
+typedef struct PmbStorage
+{
+	PmbFileId id;
+	char persistence;
+	Relation rel; /* NULL in redo and in the worker */
+} PmbStorage;
+
+static inline PmbFileId
+pmb_file_id(Relation index)
+{
+	return (PmbFileId){pmb_locator_of(index), index->rd_backend};
+}
+
+static inline bool
+pmb_same_file(const PmbFileId *a, const PmbFileId *b)
+{
+	return memcmp(a, b, sizeof(PmbFileId)) == 0;
+}
+
+/* Also at wal_level = minimal, where core would neither log nor sync a pool. */
+static inline bool
+pmb_needs_wal(const PmbStorage *storage)
+{
+	return storage->persistence == RELPERSISTENCE_PERMANENT;
+}
+
+extern const char *pmb_storage_name(const PmbStorage *storage);
+extern Buffer pmb_read_block(const PmbStorage *storage, BlockNumber block);
+
+/* Every report of damage goes through here.  The format is the error's detail. */
+extern void pmb_corrupt(const PmbStorage *storage, const char *format, ...)
+	pg_attribute_printf(2, 3) __attribute__((noreturn));
+
+#endif /* PMB_BASE_STORAGE_H */

@@ -1,0 +1,164 @@
+/*
+ * describe.c
+ *	  Choosing the key format of an index from its catalog entries.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "key/key.h"
+
+/* Longer keys gain little from slots of one size. */
+#define MAX_FIXED_LEN 120
+
+/* The comparison function, not the type, decides: any class may use any type. */
+static PmbCodec
+choose_codec(Oid compare_proc, Oid collation)
+{
+	switch (compare_proc)
+	{
+		case F_BTINT2CMP:
+		case F_BTINT4CMP:
+		case F_BTINT8CMP:
+		case F_DATE_CMP:
+		case F_TIME_CMP:
+		case F_TIMESTAMP_CMP:
+		case F_TIMESTAMPTZ_CMP:
+		case F_CASH_CMP:
+			return PMB_CODEC_SIGNED;
+		case F_BTBOOLCMP:
+		case F_BTCHARCMP:
+		case F_BTOIDCMP:
+		case F_PG_LSN_CMP:
+		case F_XID8CMP:
+			return PMB_CODEC_UNSIGNED;
+		case F_UUID_CMP:
+			return PMB_CODEC_UUID;
+		case F_BTTEXT_PATTERN_CMP:
+			return PMB_CODEC_TEXT;
+		case F_BTTEXTCMP:
+			return OidIsValid(collation) && pmb_collation_is_c(collation) ? PMB_CODEC_TEXT : PMB_CODEC_NONE;
+		case F_BYTEACMP:
+			return PMB_CODEC_BYTEA;
+		default:
+			return PMB_CODEC_NONE;
+	}
+}
+
+static Oid
+compare_proc(Relation index, int column)
+{
+	Oid proc = index_getprocid(index, column + 1, BTORDER_PROC);
+
+	if (!OidIsValid(proc))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("missing support function %d for attribute %d of index \"%s\"",
+						BTORDER_PROC, column + 1, RelationGetRelationName(index))));
+	return proc;
+}
+
+static void
+prepare_comparator(Relation index, int column, SortSupport sort)
+{
+	Oid proc = index_getprocid(index, column + 1, BTSORTSUPPORT_PROC);
+
+	sort->ssup_cxt = CurrentMemoryContext;
+	sort->ssup_collation = index->rd_indcollation[column];
+	if (OidIsValid(proc))
+		OidFunctionCall1(proc, PointerGetDatum(sort));
+	if (sort->comparator == NULL)
+		PrepareSortSupportComparisonShim(compare_proc(index, column), sort);
+}
+
+static bool
+has_equal_image(Relation index, int column)
+{
+	Oid proc = index_getprocid(index, column + 1, BTEQUALIMAGE_PROC);
+
+	return OidIsValid(proc) &&
+		   DatumGetBool(OidFunctionCall1Coll(proc, index->rd_indcollation[column],
+											 ObjectIdGetDatum(index->rd_opcintype[column])));
+}
+
+static void
+describe_key_column(PmbKeyDesc *desc, Relation index, int i)
+{
+	PmbColumn *column = &desc->columns[i];
+
+	column->type = index->rd_opcintype[i];
+	column->descending = (index->rd_indoption[i] & INDOPTION_DESC) != 0;
+	column->nulls_first = (index->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0;
+	prepare_comparator(index, i, &column->sort);
+
+	if (desc->nordered == i)
+		column->codec = choose_codec(compare_proc(index, i), index->rd_indcollation[i]);
+	if (column->codec != PMB_CODEC_NONE)
+		desc->nordered++;
+	else if (!has_equal_image(index, i))
+		desc->equal_image = false;
+}
+
+/* The bytes of the first natts columns, or -1 if that varies. */
+static int
+fixed_length(const PmbKeyDesc *desc, int natts)
+{
+	int len = 0;
+
+	for (int i = 0; i < natts; i++)
+	{
+		if (desc->columns[i].len < 0)
+			return -1;
+		len += 1 + desc->columns[i].len;
+	}
+	return len < PMB_MAX_ORDERED ? len : -1;
+}
+
+static uint32
+sign(const PmbKeyDesc *desc)
+{
+	uint32 signature = desc->nkeys;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const PmbColumn *column = &desc->columns[i];
+		int16 facts[] = {column->codec, column->len, column->descending, column->nulls_first};
+
+		signature = pmb_crc(signature, facts, sizeof(facts));
+	}
+	return signature ^ desc->equal_image;
+}
+
+/* Allocates in the current memory context, which must outlive the result. */
+PmbKeyDesc *
+pmb_key_describe(Relation index)
+{
+	int natts = IndexRelationGetNumberOfAttributes(index);
+	PmbKeyDesc *desc = palloc0(offsetof(PmbKeyDesc, columns) + natts * sizeof(PmbColumn));
+
+	desc->natts = natts;
+	desc->nkeys = IndexRelationGetNumberOfKeyAttributes(index);
+	desc->equal_image = true;
+
+	for (int i = 0; i < natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(index), i);
+		PmbColumn *column = &desc->columns[i];
+
+		column->len = attribute->attlen;
+		column->by_value = attribute->attbyval;
+		column->packable = column->len == -1 && get_typstorage(attribute->atttypid) != TYPSTORAGE_PLAIN;
+		if (i < desc->nkeys)
+			describe_key_column(desc, index, i);
+	}
+
+	desc->ordered_len = fixed_length(desc, desc->nordered);
+	desc->fixed_len = fixed_length(desc, natts);
+	if (desc->fixed_len < 0 || desc->fixed_len > MAX_FIXED_LEN)
+		desc->fixed_len = 0;
+	desc->signature = sign(desc);
+	return desc;
+}

@@ -1,0 +1,192 @@
+/*
+ * key.h
+ *	  How an index row's columns are stored.
+ *
+ * A key has two parts.  The ordered part holds the leading columns whose types
+ * have a codec, encoded so that memcmp orders them as the index does.  The
+ * rest holds the other columns as datums, which only the operator class can
+ * compare.  An ordered part that reaches PMB_MAX_ORDERED is cut off there, and
+ * the rest then holds every column.  Where the ordered part varies in length,
+ * a trailer gives the length of the rest.
+ */
+#ifndef PMB_KEY_KEY_H
+#define PMB_KEY_KEY_H
+
+#include "access/itup.h"
+#include "utils/sortsupport.h"
+
+#include "base/bits.h"
+#include "base/compat.h"
+
+#define PMB_MAX_ORDERED 512
+
+/* btree's largest row, a full ordered part, and short keys decompressed. */
+#define PMB_MAX_KEY_SIZE 3800
+
+/* Every buffer that holds key bytes may be read this far past their end. */
+#define PMB_KEY_SLACK 16
+
+#define PMB_TID_SIZE 6
+
+/* A heap TID as a number, which orders entries of equal keys. */
+typedef uint64 PmbTid;
+
+typedef enum PmbCodec
+{
+	PMB_CODEC_NONE,
+	PMB_CODEC_SIGNED,
+	PMB_CODEC_UNSIGNED,
+	PMB_CODEC_UUID,
+	PMB_CODEC_TEXT,
+	PMB_CODEC_BYTEA
+} PmbCodec;
+
+typedef struct PmbColumn
+{
+	PmbCodec codec; /* PMB_CODEC_NONE beyond the ordered part */
+	int16 len;
+	bool by_value;
+	bool packable; /* a varlena that may have a short header */
+	bool descending;
+	bool nulls_first;
+	Oid type; /* what the operator class takes */
+	SortSupportData sort;
+} PmbColumn;
+
+typedef struct PmbKeyDesc
+{
+	int natts;		 /* with the included columns */
+	int nkeys;		 /* without them */
+	int nordered;	 /* columns in the ordered part */
+	int ordered_len; /* or -1 if it varies */
+	int fixed_len;	 /* of every key, or 0 if it varies */
+	bool equal_image;
+	uint32 signature; /* of all that decides the format */
+	PmbColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} PmbKeyDesc;
+
+/* A stored key, or the leading columns of one. */
+typedef struct PmbKey
+{
+	const char *data;
+	uint16 len;
+	uint16 ordered_len;
+	uint16 natts; /* key columns */
+} PmbKey;
+
+/* An index row. */
+typedef struct PmbEntry
+{
+	PmbKey key;
+	PmbTid tid;
+	uint8 fingerprint;
+} PmbEntry;
+
+/* A key's columns.  Values passed by reference point into the key or here. */
+typedef struct PmbDatums
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool isnull[INDEX_MAX_KEYS];
+	union
+	{
+		char bytes[PMB_MAX_KEY_SIZE + 2 * INDEX_MAX_KEYS * MAXIMUM_ALIGNOF];
+		double force_align;
+	} space;
+} PmbDatums;
+
+/* A key that has just been formed. */
+typedef struct PmbKeyBuffer
+{
+	PmbKey key;
+	uint8 fingerprint;
+
+	/*
+	 * The bytes that hold the key columns, if every equal key has the same
+	 * ones and the same fingerprint.  Otherwise zero.
+	 */
+	uint16 match_len;
+	char data[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
+} PmbKeyBuffer;
+
+/* describe.c */
+extern PmbKeyDesc *pmb_key_describe(Relation index);
+
+/* codec.c */
+extern int pmb_encode_ordered(const PmbKeyDesc *desc, int natts,
+							  const Datum *values, const bool *isnull, char *to);
+extern PmbKey pmb_key_encode(const PmbKeyDesc *desc, int natts,
+							 const Datum *values, const bool *isnull, char *to);
+extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
+						   PmbDatums *datums);
+
+/* form.c */
+extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
+						 const Datum *values, const bool *isnull, ItemPointer tid,
+						 PmbKeyBuffer *buffer);
+extern bool pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values,
+							   const bool *isnull, PmbKeyBuffer *buffer);
+
+static inline PmbTid
+pmb_tid_from_pointer(ItemPointer pointer)
+{
+	return (PmbTid) ItemPointerGetBlockNumberNoCheck(pointer) << 16 |
+		   ItemPointerGetOffsetNumberNoCheck(pointer);
+}
+
+static inline void
+pmb_tid_to_pointer(PmbTid tid, ItemPointer pointer)
+{
+	ItemPointerSet(pointer, (BlockNumber) (tid >> 16), (OffsetNumber) tid);
+}
+
+static inline PmbTid
+pmb_tid_read(const char *from)
+{
+	uint32 block;
+
+	memcpy(&block, from, sizeof(block));
+	return (PmbTid) pg_ntoh32(block) << 16 | pg_ntoh16(pmb_get16(from + sizeof(block)));
+}
+
+static inline char *
+pmb_tid_write(char *to, PmbTid tid)
+{
+	uint32 block = pg_hton32((uint32) (tid >> 16));
+
+	memcpy(to, &block, sizeof(block));
+	return pmb_put16(to + sizeof(block), pg_hton16((uint16) tid));
+}
+
+/* The length of the ordered part of a whole key of len bytes that ends here. */
+static inline int
+pmb_ordered_len(const PmbKeyDesc *desc, const char *end, int len)
+{
+	uint8 last;
+
+	if (likely(desc->ordered_len >= 0))
+		return desc->ordered_len;
+	last = end[-1];
+	if (last < 0x80)
+		return len - 1 - last;
+	return len - 2 - ((last & 0x7f) << 8 | (uint8) end[-2]);
+}
+
+static inline PmbKey
+pmb_whole_key(const PmbKeyDesc *desc, const char *data, int len)
+{
+	return (PmbKey){data, len, pmb_ordered_len(desc, data + len, len), desc->nkeys};
+}
+
+/*
+ * The first eight of len ordered bytes, padded with zeros.  Heads that differ
+ * order their keys, so most comparisons need nothing else.
+ */
+static inline uint64
+pmb_head(const char *ordered, int len)
+{
+	if (likely(len >= 8))
+		return pmb_get_big_endian(ordered);
+	return len <= 0 ? 0 : pmb_get_big_endian(ordered) & ~(PG_UINT64_MAX >> (8 * len));
+}
+
+#endif /* PMB_KEY_KEY_H */

@@ -1,0 +1,283 @@
+/*
+ * blocks.c
+ *	  Which pages of the log are free, and which version each of the others has.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "log/log.h"
+
+/*
+ * A version is about this share of the pool.  Then the surrogate buffers hold
+ * two or three, and a load stays quick.
+ */
+#define POOL_PER_VERSION  48
+#define MIN_VERSION_PAGES (256 * 1024 / BLCKSZ)
+#define MAX_VERSION_PAGES (16 * 1024 * 1024 / BLCKSZ)
+
+/* Writers retire versions themselves rather than let the log exceed this many. */
+#define VERSIONS_PER_LOG 4
+
+/* As many as one WAL record can name, with the metapage. */
+#define MAX_GROWTH 16
+
+typedef struct FoundPage
+{
+	PmbLivePage live;
+	uint32 ordinal;
+} FoundPage;
+
+static uint32
+version_pages_for(uint32 pool_pages)
+{
+	uint64 pages = (uint64) pool_pages * PMB_PAGE_SIZE / POOL_PER_VERSION / BLCKSZ;
+
+	return Min(Max(pages, MIN_VERSION_PAGES), MAX_VERSION_PAGES);
+}
+
+void
+pmb_log_size_versions(PmbLog *log, uint32 pool_pages)
+{
+	log->version_pages = version_pages_for(pool_pages);
+}
+
+/* Only one process at a time may call this. */
+static void
+reserve(PmbLog *log, PmbArena *arena, uint32 nblocks)
+{
+	PmbLivePage *old = log->live;
+	PmbLivePage *live;
+	uint32 capacity = Max(nblocks + nblocks / 4, 8);
+
+	if (nblocks <= log->capacity)
+		return;
+	live = pmb_alloc(arena, capacity * (sizeof(PmbLivePage) + sizeof(BlockNumber)));
+
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	if (old != NULL)
+	{
+		memcpy(live, old, log->nlive * sizeof(PmbLivePage));
+		memcpy(live + capacity, log->free, log->nfree * sizeof(BlockNumber));
+	}
+	log->live = live;
+	log->free = (BlockNumber *) (live + capacity);
+	log->capacity = capacity;
+	LWLockRelease(&log->lock);
+
+	if (old != NULL)
+		pmb_free(arena, old);
+}
+
+static void
+initialise(PmbLog *log, const PmbMeta *meta)
+{
+	memset(log, 0, sizeof(PmbLog));
+	pg_atomic_init_u64(&log->clock, 0);
+	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
+		pg_atomic_init_u32(&log->live_counts[i], 0);
+	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+		LWLockInitialize(&log->partitions[i].lock, pmb_tranche(PMB_LOCK_LOG_PARTITION));
+	LWLockInitialize(&log->lock, pmb_tranche(PMB_LOCK_LOG_BLOCKS));
+	log->build_id = meta->build_id;
+	log->nblocks = meta->nblocks;
+	pmb_log_size_versions(log, meta->pool_pages);
+}
+
+static int
+compare_found(const void *left, const void *right)
+{
+	const FoundPage *a = left;
+	const FoundPage *b = right;
+
+	if (a->live.version != b->live.version)
+		return a->live.version < b->live.version ? -1 : 1;
+	if (a->live.page.partition != b->live.page.partition)
+		return a->live.page.partition < b->live.page.partition ? -1 : 1;
+	return (a->ordinal > b->ordinal) - (a->ordinal < b->ordinal);
+}
+
+/* Find the live pages.  Every version that has one counts as sealed. */
+void
+pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta)
+{
+	FoundPage *found = palloc(meta->nblocks * sizeof(FoundPage));
+	TimestampTz now = GetCurrentTimestamp();
+	uint64 newest = meta->retired;
+
+	initialise(log, meta);
+	reserve(log, arena, meta->nblocks);
+
+	for (BlockNumber block = PMB_FIRST_LOG_BLOCK; block < meta->nblocks; block++)
+	{
+		PGAlignedBlock copy;
+		const PmbLogPageHeader *header = pmb_log_page_header(copy.data);
+
+		CHECK_FOR_INTERRUPTS();
+		pmb_log_page_copy(storage, block, meta->build_id, &copy);
+		if (header->version <= meta->retired)
+			log->free[log->nfree++] = block;
+		else
+			found[log->nlive++] = (FoundPage){{header->version, InvalidXLogRecPtr, now, {block, header->partition}},
+											  header->ordinal};
+	}
+
+	qsort(found, log->nlive, sizeof(FoundPage), compare_found);
+	for (uint32 i = 0; i < log->nlive; i++)
+	{
+		log->live[i] = found[i].live;
+		newest = found[i].live.version;
+	}
+	pg_atomic_write_u64(&log->clock, (newest + 1) << PMB_SEQUENCE_BITS);
+	pfree(found);
+}
+
+/*
+ * Bring a locked partition's spare pages to n.  They stay its own until they
+ * are opened, so an error in between loses none.
+ */
+bool
+pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n)
+{
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	while (partition->nspares < n && log->nfree > 0)
+		partition->spares[partition->nspares++] = log->free[--log->nfree];
+	LWLockRelease(&log->lock);
+	return partition->nspares >= n;
+}
+
+/* Returns true if the page fills its version, which is then sealed. */
+bool
+pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)
+{
+	bool full;
+
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	log->live[log->nlive++] = *page;
+	if (page->version > log->counted_version)
+	{
+		log->counted_version = page->version;
+		log->counted_pages = 0;
+	}
+	full = page->version == log->counted_version && ++log->counted_pages >= log->version_pages;
+	LWLockRelease(&log->lock);
+
+	return full && pmb_log_seal(log, page->version);
+}
+
+/* Only a hint by the time that it returns. */
+bool
+pmb_log_has_spares(PmbLog *log)
+{
+	return log->nfree > 0;
+}
+
+/* A frugal caller may be out of disk space, and gets by with the least log. */
+bool
+pmb_log_may_grow(PmbLog *log, bool frugal)
+{
+	return log->nblocks < VERSIONS_PER_LOG * (frugal ? MIN_VERSION_PAGES : log->version_pages);
+}
+
+/* Add free pages.  Only one process at a time may call this. */
+void
+pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage)
+{
+	uint32 from = log->nblocks;
+	uint32 to = from + Min(Max(from / 4, 2), MAX_GROWTH);
+
+	reserve(log, arena, to);
+	pmb_fork_extend(storage, from, to);
+
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	for (BlockNumber block = to; block > from; block--)
+		log->free[log->nfree++] = block - 1;
+	log->nblocks = to;
+	LWLockRelease(&log->lock);
+}
+
+/* The live page that was opened first.  Returns false if there is none. */
+bool
+pmb_log_oldest(PmbLog *log, PmbLivePage *oldest)
+{
+	bool found;
+
+	LWLockAcquire(&log->lock, LW_SHARED);
+	found = log->nlive > 0;
+	if (found)
+		*oldest = log->live[0];
+	LWLockRelease(&log->lock);
+	return found;
+}
+
+/* Send new appends to the next version.  False if that was done already. */
+bool
+pmb_log_seal(PmbLog *log, uint64 version)
+{
+	uint64 clock = pg_atomic_read_u64(&log->clock);
+
+	while (clock >> PMB_SEQUENCE_BITS == version)
+	{
+		if (pg_atomic_compare_exchange_u64(&log->clock, &clock, (version + 1) << PMB_SEQUENCE_BITS))
+			return true;
+	}
+	return false;
+}
+
+/* Wait for the appends in flight.  What was sealed before is then complete. */
+void
+pmb_log_drain(PmbLog *log)
+{
+	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+	{
+		LWLockAcquire(&log->partitions[i].lock, LW_EXCLUSIVE);
+		LWLockRelease(&log->partitions[i].lock);
+	}
+}
+
+/* List the pages of the oldest live version between two others, if there is one. */
+bool
+pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version)
+{
+	*version = (PmbVersion){.number = before};
+
+	LWLockAcquire(&log->lock, LW_SHARED);
+	for (uint32 i = 0; i < log->nlive; i++)
+	{
+		if (log->live[i].version > after)
+			version->number = Min(version->number, log->live[i].version);
+	}
+	if (version->number < before)
+	{
+		version->pages = palloc(log->nlive * sizeof(PmbVersionPage));
+		version->initialised = palloc(log->nlive * sizeof(XLogRecPtr));
+		for (const PmbLivePage *live = log->live; live < log->live + log->nlive; live++)
+		{
+			if (live->version != version->number)
+				continue;
+			version->pages[version->npages] = live->page;
+			version->initialised[version->npages++] = live->initialised;
+		}
+	}
+	LWLockRelease(&log->lock);
+	return version->npages > 0;
+}
+
+/* Free the pages of a version that has been retired. */
+void
+pmb_log_release(PmbLog *log, uint64 version)
+{
+	uint32 kept = 0;
+
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	for (uint32 i = 0; i < log->nlive; i++)
+	{
+		if (log->live[i].version == version)
+			log->free[log->nfree++] = log->live[i].page.block;
+		else
+			log->live[kept++] = log->live[i];
+	}
+	log->nlive = kept;
+	LWLockRelease(&log->lock);
+}

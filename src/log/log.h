@@ -1,0 +1,137 @@
+/*
+ * log.h
+ *	  The partitioned version log of a loaded tree.
+ *
+ * Each change is appended to the partition of the backend that makes it, and
+ * belongs to the version that is open.  A version is sealed when it is large
+ * or old.  Retiring it then moves its effect to the pool and frees its pages.
+ */
+#ifndef PMB_LOG_LOG_H
+#define PMB_LOG_LOG_H
+
+#include "datatype/timestamp.h"
+
+#include "base/arena.h"
+#include "base/locks.h"
+#include "log/wal.h"
+
+/* The clock holds the version above this many bits of sequence number. */
+#define PMB_SEQUENCE_BITS 24
+
+/* The largest change, a split with two long fences, needs no more new pages. */
+#define PMB_MAX_FRESH_PAGES (4 * PMB_PAGE_SIZE / (PMB_LOG_PAGE_SPACE - 512) + 1)
+
+/* Versions whose numbers agree modulo this share a live count. */
+#define PMB_LIVE_COUNTS 8
+
+typedef struct PmbLogPartition
+{
+	LWLock lock;
+	uint64 version; /* of the open page, or 0 */
+	BlockNumber block;
+	Buffer buffer; /* where it was last */
+	uint32 ordinal;
+	uint16 end;
+	uint16 nspares;
+	BlockNumber spares[PMB_MAX_FRESH_PAGES]; /* free, but promised to it */
+} pg_attribute_aligned(64) PmbLogPartition;
+
+/* A page that holds records. */
+typedef struct PmbLivePage
+{
+	uint64 version;
+	XLogRecPtr initialised; /* the end of the record that did so, if known */
+	TimestampTz opened;
+	PmbVersionPage page;
+} PmbLivePage;
+
+typedef struct PmbLog
+{
+	/* Every insert writes these. */
+	pg_atomic_uint64 clock;
+	pg_atomic_uint32 live_counts[PMB_LIVE_COUNTS]; /* buffered entries */
+
+	PmbLogPartition partitions[PMB_LOG_PARTITIONS];
+
+	uint64 build_id;
+	uint32 version_pages; /* the size at which a version is sealed */
+
+	LWLock lock; /* guards the rest */
+	uint32 nblocks;
+	uint32 capacity; /* of the two arrays */
+	uint32 nlive;
+	uint32 nfree;
+	PmbLivePage *live; /* in the order of their opening */
+	BlockNumber *free;
+	uint64 counted_version;
+	uint32 counted_pages;
+} PmbLog;
+
+/* The pages of one version. */
+typedef struct PmbVersion
+{
+	uint64 number;
+	int npages;
+	PmbVersionPage *pages;
+	XLogRecPtr *initialised;
+} PmbVersion;
+
+/* An append in flight. */
+typedef struct PmbAppend
+{
+	PmbLog *log;
+	PmbLogPartition *partition;
+	uint64 version;
+	bool logged;
+	bool sealed; /* the version, by filling it */
+	int nchunks;
+} PmbAppend;
+
+/* append.c */
+extern bool pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
+							 PmbRecord *records, int nrecords);
+extern void pmb_append_write(PmbAppend *append);
+extern void pmb_append_end(PmbAppend *append);
+
+/* blocks.c */
+extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
+extern void pmb_log_size_versions(PmbLog *log, uint32 pool_pages);
+extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
+extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
+extern bool pmb_log_has_spares(PmbLog *log);
+extern bool pmb_log_may_grow(PmbLog *log, bool frugal);
+extern void pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage);
+extern bool pmb_log_oldest(PmbLog *log, PmbLivePage *oldest);
+extern bool pmb_log_seal(PmbLog *log, uint64 version);
+extern void pmb_log_drain(PmbLog *log);
+extern bool pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version);
+extern void pmb_log_release(PmbLog *log, uint64 version);
+
+/* version.c */
+typedef struct PmbVersionReader PmbVersionReader;
+
+extern PmbVersionReader *pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *version);
+extern const PmbRecord *pmb_version_next(PmbVersionReader *reader);
+extern void pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version);
+extern void pmb_version_free(PmbVersion *version);
+
+/* fork.c */
+extern void pmb_fork_create(const PmbStorage *storage, const PmbMeta *meta);
+extern void pmb_fork_create_init(Relation index);
+extern uint32 pmb_fork_blocks(const PmbStorage *storage);
+extern void pmb_fork_extend(const PmbStorage *storage, uint32 from, uint32 to);
+extern void pmb_fork_retire(const PmbStorage *storage, const PmbVersion *version, uint32 pool_pages);
+
+static inline uint64
+pmb_log_open_version(PmbLog *log)
+{
+	return pg_atomic_read_u64(&log->clock) >> PMB_SEQUENCE_BITS;
+}
+
+static inline pg_atomic_uint32 *
+pmb_live_count(PmbLog *log, uint64 version)
+{
+	return &log->live_counts[version % PMB_LIVE_COUNTS];
+}
+
+#endif /* PMB_LOG_LOG_H */

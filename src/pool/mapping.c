@@ -1,0 +1,214 @@
+/*
+ * mapping.c
+ *	  Mapping a pool through libpmem, and making stores to it durable.
+ */
+#include "postgres.h"
+
+#include <libpmem.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "base/crashpoint.h"
+#include "pool/pool.h"
+
+/* Lets the signal handler tell a fault on a pool from any other. */
+typedef struct Mapped
+{
+	dlist_node link;
+	const PmbPool *pool;
+	PmbSegment segments[FLEXIBLE_ARRAY_MEMBER];
+} Mapped;
+
+static dlist_head mapped_pools = DLIST_STATIC_INIT(mapped_pools);
+static struct sigaction outer_action;
+
+static void
+report_fault(const PmbPool *pool, uint32 segment, Size offset)
+{
+	char *path = pmb_segment_path(&pool->storage->id, segment);
+	struct stat status;
+
+	if (stat(path, &status) != 0 || status.st_size <= (off_t) offset)
+		pmb_corrupt(pool->storage, "File \"%s\" ends before byte %zu.", path, offset);
+	ereport(ERROR,
+			(errcode(ERRCODE_IO_ERROR),
+			 errmsg("could not access byte %zu of mapped file \"%s\"", offset, path),
+			 errhint("The device may have failed, or a copy-on-write file system may be full.")));
+}
+
+/*
+ * An I/O error on a mapping arrives as SIGBUS.  Pools are touched only by plain
+ * loads and stores at places where an error may be raised, so raising one from
+ * here is as safe as it is for SIGFPE.
+ */
+static void
+handle_fault(int signal_number, siginfo_t *info, void *context)
+{
+	const char *address = info->si_addr;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &mapped_pools)
+	{
+		const PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
+
+		for (uint32 i = 0; i < pool->nsegments; i++)
+		{
+			const char *base = pool->segments[i].base;
+
+			if (address >= base && address < base + PMB_SEGMENT_SIZE)
+				report_fault(pool, i, address - base);
+		}
+	}
+	sigaction(SIGBUS, &outer_action, NULL);
+	raise(SIGBUS);
+}
+
+static void
+catch_faults(void)
+{
+	static bool installed = false;
+	struct sigaction action = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+
+	if (!installed)
+		installed = sigaction(SIGBUS, &action, &outer_action) == 0;
+}
+
+/*
+ * libpmem maps a file at its present size, and mapping it anew at each growth
+ * would mean faulting in every page again.  So libpmem's mapping, MAP_SYNC and
+ * all, is duplicated at the size that the segment can reach.
+ */
+static PmbSegment
+map_segment(const PmbStorage *storage, uint32 number)
+{
+	char *path = pmb_segment_path(&storage->id, number);
+	struct stat status;
+	size_t len;
+	int is_pmem;
+	void *base = MAP_FAILED;
+	void *whole = NULL;
+
+	if (stat(path, &status) != 0 ? errno == ENOENT : status.st_size == 0)
+		pmb_corrupt(storage, "File \"%s\" is missing or empty.", path);
+	if (!PMB_INJECT_FAULT("map"))
+		whole = pmem_map_file(path, 0, 0, 0, &len, &is_pmem);
+	if (whole != NULL)
+	{
+		int error;
+
+		base = mremap(whole, 0, PMB_SEGMENT_SIZE, MREMAP_MAYMOVE);
+		error = errno;
+		pmem_unmap(whole, len);
+		errno = error;
+	}
+	if (base == MAP_FAILED)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not map file \"%s\": %m", path)));
+	pfree(path);
+
+	/* Read-ahead would make large folios, which one store dirties whole. */
+	(void) madvise(base, PMB_SEGMENT_SIZE, MADV_RANDOM);
+	(void) madvise(base, PMB_SEGMENT_SIZE, MADV_DONTDUMP);
+	return (PmbSegment){.base = base, .inode = status.st_ino, .is_pmem = is_pmem != 0};
+}
+
+static void
+release_segment_array(PmbPool *pool)
+{
+	Mapped *mapped;
+
+	if (pool->segments == NULL)
+		return;
+	mapped = (Mapped *) ((char *) pool->segments - offsetof(Mapped, segments));
+	dlist_delete(&mapped->link);
+	pfree(mapped);
+	pool->segments = NULL;
+}
+
+/* Map the segments that hold the first npages. */
+void
+pmb_pool_map(PmbPool *pool, uint32 npages)
+{
+	uint32 nsegments = (npages + PMB_SEGMENT_PAGES - 1) / PMB_SEGMENT_PAGES;
+	Mapped *mapped;
+
+	if (nsegments <= pool->nsegments)
+		return;
+	catch_faults();
+
+	mapped = MemoryContextAlloc(TopMemoryContext, offsetof(Mapped, segments) + nsegments * sizeof(PmbSegment));
+	mapped->pool = pool;
+	for (uint32 i = 0; i < pool->nsegments; i++)
+		mapped->segments[i] = pool->segments[i];
+	release_segment_array(pool);
+	pool->segments = mapped->segments;
+	dlist_push_head(&mapped_pools, &mapped->link);
+
+	for (; pool->nsegments < nsegments; pool->nsegments++)
+		pool->segments[pool->nsegments] = map_segment(pool->storage, pool->nsegments);
+}
+
+void
+pmb_pool_unmap(PmbPool *pool)
+{
+	while (pool->nsegments > 0)
+		munmap(pool->segments[--pool->nsegments].base, PMB_SEGMENT_SIZE);
+	release_segment_array(pool);
+}
+
+/* For redo, which is not told when files are dropped and their names reused. */
+void
+pmb_pool_unmap_if_replaced(PmbPool *pool)
+{
+	char *path;
+	struct stat status;
+
+	if (pool->nsegments == 0)
+		return;
+	path = pmb_segment_path(&pool->storage->id, 0);
+	if (stat(path, &status) != 0 || status.st_ino != pool->segments[0].inode)
+		pmb_pool_unmap(pool);
+	pfree(path);
+}
+
+/* Start reading pages, which lie in one segment, that will soon be needed. */
+void
+pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
+{
+	(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
+}
+
+/* Have the next pmb_pool_sync cover these bytes, whichever process wrote them. */
+void
+pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
+{
+	char *start = pmb_pool_page(pool, page) + offset;
+	PmbSegment *segment = &pool->segments[page / PMB_SEGMENT_PAGES];
+
+	if (segment->is_pmem)
+		pmem_flush(start, len);
+	segment->unsynced = true;
+}
+
+/*
+ * Persistent memory is durable on return, and a file by the end of the next
+ * checkpoint.  The sync is requested for both: it makes the file's size
+ * durable, and PMEM_IS_PMEM_FORCE can make libpmem's answer wrong.
+ */
+void
+pmb_pool_sync(PmbPool *pool)
+{
+	pmem_drain();
+	for (uint32 i = 0; i < pool->nsegments; i++)
+	{
+		if (pool->segments[i].unsynced)
+			pmb_segment_sync(pool->storage, i);
+		pool->segments[i].unsynced = false;
+	}
+}

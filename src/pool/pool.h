@@ -1,0 +1,83 @@
+/*
+ * pool.h
+ *	  An index's mapped files, which hold its leaves and their directory.
+ *
+ * The pool is an array of 4 kB pages over the segments RELFILENODE_fsm.1, .2,
+ * and so on.  Core drops, backs up and rewinds files of that name, but never
+ * reads them.  Its checksum tools skip a block whose bytes 14 and 15 are zero,
+ * so every page keeps those zero.
+ */
+#ifndef PMB_POOL_POOL_H
+#define PMB_POOL_POOL_H
+
+#include <sys/types.h>
+
+#include "base/storage.h"
+
+/* The smallest folio, and so the least that the page cache writes. */
+#define PMB_PAGE_SIZE	  4096
+#define PMB_SEGMENT_SIZE  ((Size) 1 << 30)
+#define PMB_SEGMENT_PAGES ((uint32) (PMB_SEGMENT_SIZE / PMB_PAGE_SIZE))
+
+/* The pool's size is a multiple of this, which is also one of any BLCKSZ. */
+#define PMB_GROWTH_PAGES 8
+#define PMB_MAX_PAGES	 ((uint32) 1 << 31)
+
+typedef struct PmbSegment
+{
+	char *base;
+	ino_t inode;
+	bool is_pmem;
+	bool unsynced; /* named since the last pmb_pool_sync */
+} PmbSegment;
+
+/* One process's view of a pool. */
+typedef struct PmbPool
+{
+	const PmbStorage *storage;
+	PmbSegment *segments;
+	uint32 nsegments; /* that are mapped */
+} PmbPool;
+
+/* segment.c */
+extern char *pmb_segment_path(const PmbFileId *id, uint32 segment);
+extern bool pmb_pool_exists(const PmbFileId *id);
+extern uint32 pmb_pool_file_pages(const PmbStorage *storage);
+extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page);
+extern void pmb_pool_truncate(const PmbStorage *storage);
+extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
+
+/* mapping.c */
+extern void pmb_pool_map(PmbPool *pool, uint32 npages);
+extern void pmb_pool_unmap(PmbPool *pool);
+extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
+extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
+extern void pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len);
+extern void pmb_pool_sync(PmbPool *pool);
+
+/* The page must be within the files.  Touching it may raise an error. */
+static inline char *
+pmb_pool_page(PmbPool *pool, uint32 page)
+{
+	if (unlikely(page / PMB_SEGMENT_PAGES >= pool->nsegments))
+		pmb_pool_map(pool, page + 1);
+	return pool->segments[page / PMB_SEGMENT_PAGES].base +
+		   (Size) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;
+}
+
+/* Every store to a pool goes through here, and never in a critical section. */
+static inline void
+pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
+{
+	memcpy(pmb_pool_page(pool, page) + offset, data, len);
+}
+
+/* Likewise, but a page that has the bytes already stays clean. */
+static inline void
+pmb_pool_repair(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
+{
+	if (memcmp(pmb_pool_page(pool, page) + offset, data, len) != 0)
+		pmb_pool_write(pool, page, offset, data, len);
+}
+
+#endif /* PMB_POOL_POOL_H */

@@ -1,0 +1,218 @@
+/*
+ * segment.c
+ *	  Creating, sizing and syncing the files of a pool.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xlogutils.h"
+#include "common/relpath.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/sync.h"
+#include "utils/wait_event.h"
+
+#include "base/crashpoint.h"
+#include "pool/pool.h"
+
+/* Segment 0 is the file with the suffix ".1". */
+char *
+pmb_segment_path(const PmbFileId *id, uint32 segment)
+{
+	char *fork = pmb_relation_path(id->locator, id->backend, FSM_FORKNUM);
+	char *path = psprintf("%s.%u", fork, segment + 1);
+
+	pfree(fork);
+	return path;
+}
+
+/* Returns -1 if there is no such file. */
+static off_t
+segment_size(const PmbFileId *id, uint32 segment)
+{
+	char *path = pmb_segment_path(id, segment);
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+	{
+		if (errno != ENOENT)
+			ereport(ERROR,
+					(errcode_for_file_access(),
+					 errmsg("could not stat file \"%s\": %m", path)));
+		status.st_size = -1;
+	}
+	pfree(path);
+	return status.st_size;
+}
+
+bool
+pmb_pool_exists(const PmbFileId *id)
+{
+	return segment_size(id, 0) >= 0;
+}
+
+/* The pages that the files hold without a gap. */
+uint32
+pmb_pool_file_pages(const PmbStorage *storage)
+{
+	uint32 npages = 0;
+	off_t size;
+
+	do
+	{
+		size = segment_size(&storage->id, npages / PMB_SEGMENT_PAGES);
+		npages += Min(Max(size, 0), PMB_SEGMENT_SIZE) / PMB_PAGE_SIZE;
+	} while (size >= (off_t) PMB_SEGMENT_SIZE && npages < PMB_MAX_PAGES);
+	return npages - npages % PMB_GROWTH_PAGES;
+}
+
+/* Core finds the segments only behind a first file that is not empty. */
+static void
+create_fork(const PmbStorage *storage)
+{
+	static const PGIOAlignedBlock zeros;
+	SMgrRelation smgr = smgropen(storage->id.locator, storage->id.backend);
+
+	if (!smgrexists(smgr, FSM_FORKNUM))
+		smgrcreate(smgr, FSM_FORKNUM, InRecovery);
+	if (smgrnblocks(smgr, FSM_FORKNUM) == 0)
+		smgrextend(smgr, FSM_FORKNUM, 0, (char *) zeros.data, false);
+}
+
+/*
+ * A store into a hole on a full disk is a SIGBUS, so space is allocated
+ * beforehand.  posix_fallocate will not do: where the file system cannot, it
+ * writes to the file, which would race with stores to the mapping.
+ */
+static bool
+allocate(int fd, off_t from, off_t to)
+{
+	struct stat status;
+	int result;
+
+	if (PMB_INJECT_FAULT("extend"))
+	{
+		errno = ENOSPC;
+		return false;
+	}
+	do
+		result = fallocate(fd, 0, from, to - from);
+	while (result != 0 && errno == EINTR);
+	if (result == 0 || errno != EOPNOTSUPP)
+		return result == 0;
+	return fstat(fd, &status) == 0 && (status.st_size >= to || ftruncate(fd, to) == 0);
+}
+
+static int
+open_segment(const char *path, int flags)
+{
+	int fd = OpenTransientFile(path, O_RDWR | PG_BINARY | flags);
+
+	if (fd < 0)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not open file \"%s\": %m", path)));
+	return fd;
+}
+
+static void
+extend_segment(const PmbStorage *storage, uint32 segment, off_t from, off_t to)
+{
+	char *path = pmb_segment_path(&storage->id, segment);
+	int fd = open_segment(path, O_CREAT);
+	off_t old_size = lseek(fd, 0, SEEK_END);
+	bool allocated;
+	int error;
+
+	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_EXTEND);
+	allocated = allocate(fd, from, to);
+	error = errno;
+	pgstat_report_wait_end();
+
+	/* Give back a part, which would hold the last free space and be no whole block. */
+	if (!allocated && old_size >= 0 && ftruncate(fd, old_size) != 0)
+		elog(LOG, "could not truncate file \"%s\": %m", path);
+	CloseTransientFile(fd);
+
+	errno = error;
+	if (!allocated)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not extend file \"%s\": %m", path),
+				 errhint("Check free disk space.")));
+	pfree(path);
+}
+
+/* See to it that these pages exist and have their space.  Changes no data. */
+void
+pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page)
+{
+	if (to_page > PMB_MAX_PAGES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("cannot extend index \"%s\" beyond %u pages",
+						pmb_storage_name(storage), PMB_MAX_PAGES)));
+	if (from_page == 0)
+		create_fork(storage);
+
+	while (from_page < to_page)
+	{
+		uint32 segment = from_page / PMB_SEGMENT_PAGES;
+		uint32 first = segment * PMB_SEGMENT_PAGES;
+		uint32 end = Min(to_page, first + PMB_SEGMENT_PAGES);
+
+		extend_segment(storage, segment, (off_t) (from_page - first) * PMB_PAGE_SIZE,
+					   (off_t) (end - first) * PMB_PAGE_SIZE);
+		from_page = end;
+	}
+}
+
+/* Empty every segment.  The files stay, since a sync of one may be pending. */
+void
+pmb_pool_truncate(const PmbStorage *storage)
+{
+	for (uint32 segment = 0; segment_size(&storage->id, segment) >= 0; segment++)
+	{
+		char *path = pmb_segment_path(&storage->id, segment);
+
+		CloseTransientFile(open_segment(path, O_TRUNC));
+		pfree(path);
+	}
+}
+
+static void
+sync_now(const PmbStorage *storage, uint32 segment)
+{
+	char *path = pmb_segment_path(&storage->id, segment);
+	int fd = open_segment(path, 0);
+
+	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_SYNC);
+	if (pg_fsync(fd) != 0)
+		ereport(data_sync_elevel(ERROR),
+				(errcode_for_file_access(),
+				 errmsg("could not fsync file \"%s\": %m", path)));
+	pgstat_report_wait_end();
+	CloseTransientFile(fd);
+	pfree(path);
+}
+
+/* Make what was written to a segment durable by the end of the next checkpoint. */
+void
+pmb_segment_sync(const PmbStorage *storage, uint32 segment)
+{
+	FileTag tag;
+
+	if (storage->persistence == RELPERSISTENCE_TEMP)
+		return;
+
+	memset(&tag, 0, sizeof(tag));
+	tag.handler = SYNC_HANDLER_MD;
+	tag.forknum = FSM_FORKNUM;
+	tag.segno = segment + 1;
+	pmb_file_tag_locator(tag) = storage->id.locator;
+	if (!RegisterSyncRequest(&tag, SYNC_REQUEST, false))
+		sync_now(storage, segment);
+}
