@@ -1,0 +1,84 @@
+# Each of LodgeTree's techniques fires, according to pmbtree_stats.
+use strict;
+use warnings;
+
+use PmbtreeTest;
+use Test::More;
+
+my $node = start_node('techniques', <<~'CONF');
+	autovacuum = off
+	pmbtree.version_age = 1h
+	CONF
+
+# A table with the given number of rows, 1000 apart, and an index NAME_k.
+sub create_table
+{
+	my ($name, $rows, $options) = @_;
+
+	return $node->safe_psql('postgres', <<~"SQL");
+		CREATE TABLE $name AS SELECT g * 1000::bigint AS k FROM generate_series(1, $rows) g;
+		CREATE INDEX ${name}_k ON $name USING pmbtree (k) WITH ($options);
+		SQL
+}
+
+sub scatter
+{
+	my ($name, $rows, $range) = @_;
+
+	return $node->safe_psql('postgres',
+		"INSERT INTO $name SELECT abs(hashint4(g) % $range) FROM generate_series(1, $rows) g");
+}
+
+# Surrogate buffers.
+create_table('buffered', 5000, 'fillfactor = 50');
+my $memory = index_stat($node, 'buffered_k', 'shared_bytes');
+scatter('buffered', 8, 5_000_000);
+is(index_stat($node, 'buffered_k', 'entries, buffered_entries, flushes, shared_bytes'),
+	"5008|8|0|$memory", 'inserts lodge in the inner nodes, and take no memory');
+index_agrees($node, 'buffered_k', 'scans see buffered entries');
+is(index_stat($node, 'buffered_k', 'buffered_entries'), 8, 'and leave them there');
+$node->safe_psql('postgres', 'DELETE FROM buffered WHERE k % 1000 <> 0; VACUUM buffered');
+is(index_stat($node, 'buffered_k', 'entries'), 5000, 'VACUUM removes buffered entries');
+
+# Leaf-count flush.
+my %flushes;
+for my $t_node (1, 64)
+{
+	my $name = "flush_$t_node";
+
+	create_table($name, 5000, "fillfactor = 50, t_node = $t_node");
+	scatter($name, 3000, 5_000_000);
+	$flushes{$t_node} = index_stat($node, "${name}_k", 'flushes');
+	index_agrees($node, "${name}_k", "flushing up to $t_node leaves");
+}
+cmp_ok($flushes{64}, '>', 0, 'a full buffer is flushed');
+cmp_ok($flushes{1}, '>', 2 * $flushes{64}, 't_node limits how much a flush writes');
+
+# Hotness-aware multiple split: an even load, a burst on one node, then a
+# trickle into that node while the others take most of the inserts.
+create_table('hot', 100_000, 'fillfactor = 100');
+my $nodes = index_stat($node, 'hot_k', 'nodes');
+scatter('hot', 150_000, 100_000_000);
+cmp_ok(index_stat($node, 'hot_k', 'leaf_splits'), '>', 0, 'leaves split');
+cmp_ok(index_stat($node, 'hot_k', 'normal_splits'), '>', 0, 'an even load splits normally');
+
+scatter('hot', 50_000, 100_000);
+cmp_ok(index_stat($node, 'hot_k', 'adding_splits'), '>', 0, 'a hot node splits into more');
+
+$node->safe_psql('postgres', <<~'SQL');
+	INSERT INTO hot SELECT CASE WHEN g % 20 = 0 THEN abs(hashint4(g) % 100000) ELSE 1e9 + g END
+	FROM generate_series(1, 600000) g
+	SQL
+cmp_ok(index_stat($node, 'hot_k', 'reducing_splits'), '>', 0, 'a cooled node splits into fewer');
+cmp_ok(index_stat($node, 'hot_k', 'nodes - adding_splits - normal_splits - reducing_splits'),
+	'>', $nodes, 'some split made more than two nodes');
+
+# Partitioned version log.
+ok($node->poll_query_until('postgres', q{SELECT retired_versions > 0 FROM pmbtree_stats('hot_k')}),
+	'versions retire as they fill');
+$node->safe_psql('postgres', q{SELECT pmbtree_check('hot_k', true)});
+
+is(index_stat($node, 'hot_k', q{pool_bytes >= leaves * 4096
+		AND pg_indexes_size('hot') >= pool_bytes}), 't', 'size functions count the pool');
+
+done_testing();

@@ -1,0 +1,94 @@
+# Parallel scans, scans inside workers, and parallel VACUUM.
+use strict;
+use warnings;
+
+use PmbtreeTest;
+use Test::More;
+
+my $node = start_node('parallel', <<~'CONF');
+	autovacuum = off
+	cpu_tuple_cost = 1
+	parallel_setup_cost = 0
+	parallel_tuple_cost = 0
+	min_parallel_index_scan_size = 0
+	min_parallel_table_scan_size = 0
+	enable_hashjoin = off
+	enable_mergejoin = off
+	enable_material = off
+	enable_memoize = off
+	CONF
+
+sub query { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+
+query(<<~'SQL');
+	CREATE TABLE t (a int, b int, s text) WITH (parallel_workers = 2);
+	CREATE INDEX t_ab ON t USING pmbtree (a, b);
+	CREATE INDEX t_s ON t USING pmbtree (s);
+	INSERT INTO t SELECT nullif(g % 50, 7), hashint4(g) % 1000, md5(g::text)
+	FROM generate_series(1, 50000) g;
+	VACUUM ANALYZE t;
+	SQL
+
+my $from_heap = 'SET enable_indexscan = off; SET enable_bitmapscan = off';
+my $from_index = 'SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off';
+
+sub parallel_agrees
+{
+	my ($sql, $plan, $settings) = @_;
+
+	$settings //= $from_index;
+	like(query("$settings; EXPLAIN ANALYZE $sql"), qr/Workers Launched: [12].*$plan/s,
+		"$plan: $sql");
+	return ok(query("$settings; $sql") eq query("$from_heap; $sql"), 'gives the rows of the heap');
+}
+
+parallel_agrees('SELECT a, b FROM t WHERE a > 3 ORDER BY a, b', 'Parallel Index Only Scan');
+parallel_agrees('SELECT s, a FROM t ORDER BY s', 'Parallel Index Scan');
+parallel_agrees("SELECT count(*), sum(hashtext(s)) FROM t WHERE $_", 'Parallel Index Scan')
+  for 'a = 5', 'a IS NULL', 'a IN (1, 20, 21, 49, 99)', 'b BETWEEN 0 AND 90', 'a > 60',
+  'a IN (3, 30) AND b > 0';
+parallel_agrees('SELECT count(*), sum(b) FROM t WHERE a < 20', 'Parallel Bitmap Heap Scan',
+	'SET enable_seqscan = off; SET enable_indexscan = off');
+
+# The shared state of a parallel scan is reset for each outer row.
+parallel_agrees(
+	'SELECT * FROM (SELECT count(s) FROM t WHERE a < 30) c RIGHT JOIN (VALUES (1), (2), (3)) v ON true',
+	'Parallel Index Scan');
+
+# A plain scan under a nested loop, in workers alone.  Each process reports how
+# much it holds at every 5000th outer row.
+query(<<~'SQL');
+	CREATE FUNCTION memory() RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE AS
+		$$SELECT substring(pg_read_file('/proc/self/status') FROM 'RssAnon:\s*(\d+)')::bigint$$;
+	CREATE TABLE outer_rows WITH (parallel_workers = 2) AS
+	SELECT g, md5((g % 50000 + 1)::text) AS s FROM generate_series(1, 200000) g;
+	ANALYZE outer_rows;
+	SQL
+my $in_worker = 'SET parallel_leader_participation = off; SET enable_bitmapscan = off';
+my $join = <<~'SQL';
+	SELECT count(*), max(kb) - min(kb) FROM (
+		SELECT CASE WHEN g % 5000 = 0 THEN memory() END AS kb
+		FROM outer_rows o LEFT JOIN t ON t.s = ANY (ARRAY[o.s, o.s || 'x'])) sampled
+	SQL
+like(query("$in_worker; EXPLAIN $join"), qr/Gather.*Nested Loop.*-> +Index (Only )?Scan using t_s/s,
+	'a worker rescans the index');
+my ($rows, $growth) = split /\|/, query("$in_worker; $join");
+is($rows, 200_000, 'and finds every row');
+cmp_ok($growth, '<', 1024, 'in memory that stays flat');
+
+# Each row is returned once although leaves split under the workers.
+my $load = start_pgbench($node,
+	{ insert => q{INSERT INTO t SELECT random() * 49, random() * 999 FROM generate_series(1, 20)} },
+	'--rate=500', '--time=600');
+is(query("$from_index; " . "SELECT count(s) FROM t WHERE a >= 0;" x 20),
+	join("\n", (49_000) x 20), 'parallel scans beside a writer');
+stop_pgbench($load);
+
+query('DELETE FROM t WHERE b % 3 = 0 OR a > 40');
+my (undef, undef, $report) = $node->psql('postgres', 'VACUUM (PARALLEL 2, VERBOSE) t');
+like($report, qr/launched 1 parallel vacuum worker for index vacuuming/, 'VACUUM uses a worker');
+is(index_stat($node, $_, 'entries'), query('SELECT count(*) FROM t'), "and cleans $_")
+  for qw(t_ab t_s);
+index_agrees($node, $_, "$_ after parallel VACUUM") for qw(t_ab t_s);
+
+done_testing();
