@@ -126,6 +126,13 @@ pmb_region_used(void)
 	return pg_atomic_read_u64(&usage->bytes);
 }
 
+/* Caches may use memory only while the trees are far from needing it. */
+bool
+pmb_region_has_spare(void)
+{
+	return pmb_region_used() < memory_limit() / 2;
+}
+
 /* Zeroed, aligned memory that is never freed and does not count as used. */
 void *
 pmb_alloc_forever(Size size)
@@ -133,6 +140,13 @@ pmb_alloc_forever(Size size)
 	dsa_pointer pointer = dsa_allocate0(area, size + CACHE_LINE);
 
 	return (void *) TYPEALIGN(CACHE_LINE, dsa_get_address(area, pointer));
+}
+
+/* Count such memory as used, or no longer. */
+void
+pmb_region_charge(int64 bytes)
+{
+	pg_atomic_fetch_add_u64(&usage->bytes, bytes);
 }
 
 static void
@@ -221,6 +235,13 @@ pmb_try_alloc(PmbArena *arena, Size size)
 	SpinLockRelease(&arena->mutex);
 
 	return memset(chunk + 1, 0, size);
+}
+
+/* Zeroed memory for a cache, or NULL. */
+void *
+pmb_alloc_spare(PmbArena *arena, Size size)
+{
+	return pmb_region_has_spare() ? pmb_try_alloc(arena, size) : NULL;
 }
 
 void *

@@ -21,12 +21,15 @@ typedef bool (*PmbReclaimer)(void);
 
 extern void pmb_region_init(PmbReclaimer reclaimer);
 extern Size pmb_region_used(void);
+extern bool pmb_region_has_spare(void);
 extern void *pmb_alloc_forever(Size size);
+extern void pmb_region_charge(int64 bytes);
 
 extern void pmb_arena_init(PmbArena *arena);
 extern void pmb_arena_reset(PmbArena *arena);
 extern void *pmb_alloc(PmbArena *arena, Size size);
 extern void *pmb_try_alloc(PmbArena *arena, Size size);
+extern void *pmb_alloc_spare(PmbArena *arena, Size size);
 extern void pmb_free(PmbArena *arena, void *pointer);
 
 #endif /* PMB_BASE_ARENA_H */

@@ -26,6 +26,7 @@
 #define pmb_locator_db(locator)		((locator).dbOid)
 #define pmb_locator_number(locator) ((locator).relNumber)
 #define pmb_file_tag_locator(tag)	((tag).rlocator)
+#define pmb_abort_buffer_io()		((void) 0) /* the resource owner does it */
 #define pmb_extend_main_fork(rel) \
 	ExtendBufferedRel(BMR_REL(rel), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK)
 #define pmb_resolve_snapshot_conflict(xid, is_catalog, locator) \
@@ -43,6 +44,7 @@ typedef union PGIOAlignedBlock
 #define pmb_locator_db(locator)		((locator).dbNode)
 #define pmb_locator_number(locator) ((locator).relNode)
 #define pmb_file_tag_locator(tag)	((tag).rnode)
+#define pmb_abort_buffer_io()		AbortBufferIO()
 #define pmb_extend_main_fork(rel)	ReadBuffer(rel, P_NEW)
 #define pmb_resolve_snapshot_conflict(xid, is_catalog, locator) \
 	ResolveRecoveryConflictWithSnapshot(xid, locator)

@@ -8,7 +8,7 @@
 #include "utils/rel.h"
 
 /* The slots of a leaf: as many as keep its working header in two cache lines. */
-#define PMB_MAX_SLOTS 352
+#define PMB_MAX_SLOTS 320
 
 typedef struct PmbOptions
 {

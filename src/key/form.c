@@ -105,8 +105,10 @@ static inline void
 set_fingerprint(PmbKeyBuffer *buffer)
 {
 	/* A CRC is linear: without mixing, some patterns of keys would collide. */
+	uint32 hash = murmurhash32(pmb_crc(0, buffer->data, buffer->key.len));
+
 	buffer->match_len = buffer->key.len;
-	buffer->fingerprint = (uint8) murmurhash32(pmb_crc(0, buffer->data, buffer->match_len));
+	buffer->fingerprint = 1 + (((uint64) hash * 255) >> 32);
 }
 
 /*
@@ -117,7 +119,7 @@ bool
 pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnull,
 				   PmbKeyBuffer *buffer)
 {
-	buffer->fingerprint = 0;
+	buffer->fingerprint = PMB_NO_FINGERPRINT;
 	buffer->match_len = 0;
 	if (!desc->equal_image)
 		return false;

@@ -28,6 +28,9 @@
 
 #define PMB_TID_SIZE 6
 
+/* The fingerprint of a key that equal ones may differ from in their bytes. */
+#define PMB_NO_FINGERPRINT 0
+
 /* A heap TID as a number, which orders entries of equal keys. */
 typedef uint64 PmbTid;
 

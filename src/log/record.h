@@ -78,6 +78,13 @@ extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record, bool r
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
 extern void pmb_record_publish(PmbPool *pool, const PmbRecord *record);
 
+/* Does its fence have a page to itself? */
+static inline bool
+pmb_has_fence_page(const PmbOldLeaf *leaf)
+{
+	return leaf->fence_page != 0 && leaf->fence_page != leaf->page;
+}
+
 static inline PmbLeafFill
 pmb_fill_after(const PmbRecord *insert)
 {

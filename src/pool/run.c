@@ -15,7 +15,7 @@ PmbRunSize
 pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options)
 {
 	return (PmbRunSize){.fixed_len = desc->fixed_len,
-						.deduplicate = options->deduplicate_items,
+						.deduplicate = options->deduplicate_items && desc->natts == desc->nkeys,
 						.t_split = options->t_split};
 }
 
@@ -146,6 +146,32 @@ fence_fits(const PmbRunSize *size, const PmbFence *fence, int prefix, int reserv
 		   unpacked_bytes(size, prefix, 1) + fence->size + reserve <= PMB_PAGE_SIZE;
 }
 
+static PmbRunSize
+measure(PmbRunSize size, const PmbEntry *entries, int nentries)
+{
+	for (int i = 0; i < nentries; i++)
+		pmb_run_add(&size, i > 0 ? &entries[i - 1] : NULL, &entries[i]);
+	return size;
+}
+
+/* What shared a leaf must do so again, whatever ALTER INDEX has set since. */
+static PmbRunSize
+measure_to_fit(PmbRunSize empty, const PmbEntry *entries, int nentries, int prefix)
+{
+	PmbRunSize size = measure(empty, entries, nentries);
+
+	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
+		size.t_split = empty.t_split = PMB_MAX_SLOTS;
+	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
+	{
+		empty.deduplicate = true;
+		size = measure(empty, entries, nentries);
+	}
+	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
+		elog(ERROR, "%d entries do not fit a pmbtree leaf", nentries);
+	return size;
+}
+
 /*
  * Lay out the entries, which the caller has found to fit, between two fences.
  * A long fence goes into the leaf only if that leaves reserve bytes free.
@@ -158,10 +184,7 @@ pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry *entries, i
 	bool long_fence = low->size > PMB_INLINE_FENCE;
 	bool fence_in_leaf;
 
-	for (int i = 0; i < nentries; i++)
-		pmb_run_add(&size, i > 0 ? &entries[i - 1] : NULL, &entries[i]);
-	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
-		elog(ERROR, "%d entries do not fit a pmbtree leaf", nentries);
+	size = measure_to_fit(size, entries, nentries, prefix);
 	fence_in_leaf = long_fence && fence_fits(&size, low, prefix, reserve);
 
 	image->shape = (PmbLeafShape){.prefix = prefix};

@@ -45,17 +45,18 @@ extern void pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry
 							int nentries, const PmbFence *low, const PmbFence *high, int reserve);
 extern void pmb_image_place(PmbLeafImage *image, uint64 build_id, uint32 page, uint32 fence_page);
 
+/*
+ * Could the two share a posting list?  Only keys whose equals all look alike
+ * may: another would break the list apart, and the parts might not fit.
+ */
 static inline bool
 pmb_same_key_bytes(const PmbEntry *a, const PmbEntry *b)
 {
-	return a->fingerprint == b->fingerprint && a->key.len == b->key.len &&
-		   memcmp(a->key.data, b->key.data, a->key.len) == 0;
+	return a->fingerprint == b->fingerprint && a->fingerprint != PMB_NO_FINGERPRINT &&
+		   a->key.len == b->key.len && memcmp(a->key.data, b->key.data, a->key.len) == 0;
 }
 
-/*
- * Count one more entry, which follows the previous one unless that is NULL.
- * Keys with the same bytes can share an item whatever their type.
- */
+/* Count one more entry, which follows the previous one unless that is NULL. */
 static inline void
 pmb_run_add(PmbRunSize *size, const PmbEntry *previous, const PmbEntry *entry)
 {

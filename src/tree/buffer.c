@@ -1,0 +1,180 @@
+/*
+ * buffer.c
+ *	  The surrogate buffer and its leaf-count flush.
+ *
+ * All of this needs the node's exclusive lock.
+ */
+#include "postgres.h"
+
+#include "base/crashpoint.h"
+#include "tree/buffer.h"
+
+/* The caller has made room, and sets the leaf's fill. */
+void
+pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 version)
+{
+	PmbNode *node = place.node;
+	PmbLeaf *leaf = pmb_leaf_at(place);
+	PmbCell *cell;
+
+	Assert(pmb_buffer_room(node) >= pmb_cell_size(slot->len) && leaf->nbuffered < PG_UINT8_MAX);
+	node->buf_start -= pmb_cell_size(slot->len);
+	cell = (PmbCell *) ((char *) node + node->buf_start);
+	pmb_put16(cell->older, leaf->chain);
+	cell->len = slot->len;
+	cell->fingerprint = slot->fingerprint;
+	cell->version = (uint8) version;
+	memcpy(cell->item, slot->item, slot->len);
+
+	leaf->chain = node->buf_start;
+	leaf->nbuffered++;
+	node->nbuffered++;
+	pg_atomic_fetch_add_u32(pmb_live_count(&tree->log, version), 1);
+}
+
+/* Write a leaf's cells to their slots.  Their space waits for the next repack. */
+void
+pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+	uint32 flushed[PMB_LIVE_COUNTS] = {0};
+
+	if (leaf->nbuffered == 0)
+		return;
+	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+	{
+		pmb_slot_write(&index->pool, leaf->shape.page, &iter.slot, false);
+		flushed[iter.cell->version % PMB_LIVE_COUNTS]++;
+	}
+	PMB_CRASH_POINT("flush-after-write");
+
+	/* Only now, since a write may have raised an error. */
+	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
+	{
+		if (flushed[i] > 0)
+			pg_atomic_fetch_sub_u32(pmb_live_count(&index->tree->log, i), flushed[i]);
+	}
+	place.node->nbuffered -= leaf->nbuffered;
+	leaf->nbuffered = 0;
+}
+
+/* Pack the cells of the node's leaves, now in another node, into its own buffer. */
+void
+pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
+{
+	node->buf_start = PMB_NODE_SIZE;
+	node->nbuffered = 0;
+	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+	{
+		char *link = (char *) &leaf->chain;
+
+		for (PmbCellIterator iter = pmb_cells(from, leaf); pmb_next_cell(&iter);)
+		{
+			PmbCell *cell;
+
+			node->buf_start -= pmb_cell_size(iter.slot.len);
+			cell = memcpy((char *) node + node->buf_start, iter.cell, pmb_cell_size(iter.slot.len));
+			pmb_put16(link, node->buf_start);
+			link = cell->older;
+		}
+		node->nbuffered += leaf->nbuffered;
+	}
+}
+
+/* Close the gaps that flushed cells have left. */
+void
+pmb_buffer_repack(PmbNode *node)
+{
+	char old[PMB_NODE_SIZE] pg_attribute_aligned(64);
+
+	if (node->nbuffered > 0)
+		memcpy(old + node->buf_start, (char *) node + node->buf_start, PMB_NODE_SIZE - node->buf_start);
+	pmb_buffer_adopt(node, (const PmbNode *) old);
+}
+
+/* Overlap the cache misses of leaves that are about to be written. */
+static void
+prefetch_slots(PmbIndex *index, const PmbLeaf *leaf)
+{
+	const char *page = pmb_pool_page(&index->pool, leaf->shape.page);
+	int width = leaf->shape.width;
+	int last = leaf->fill.count - 1;
+
+	__builtin_prefetch(page + pmb_fingerprint_offset(width > 0, last), 1);
+	__builtin_prefetch(page + (width > 0 ? pmb_packed_offset(width, last) : leaf->fill.low), 1);
+}
+
+/* Flush the leaves that a mask names. */
+static void
+flush_leaves(PmbIndex *index, PmbNode *node, uint64 chosen)
+{
+	for (int i = 0; i < node->nleaves; i++)
+	{
+		if ((chosen >> i & 1) && node->leaves[i].nbuffered > 0)
+			prefetch_slots(index, &node->leaves[i]);
+	}
+	for (int i = 0; i < node->nleaves; i++)
+	{
+		if (chosen >> i & 1)
+			pmb_buffer_flush_leaf(index, (PmbPlace){node, i});
+	}
+	pmb_buffer_repack(node);
+}
+
+/* The t_node leaves with the most cells, so that each write carries many. */
+static uint64
+fullest_leaves(const PmbNode *node, int t_node)
+{
+	uint64 chosen = 0;
+
+	while (t_node-- > 0)
+	{
+		int best = 0;
+		int most = 0;
+
+		for (int i = 0; i < node->nleaves; i++)
+		{
+			if (node->leaves[i].nbuffered > most && !(chosen >> i & 1))
+			{
+				best = i;
+				most = node->leaves[i].nbuffered;
+			}
+		}
+		if (most == 0)
+			break;
+		chosen |= UINT64CONST(1) << best;
+	}
+	return chosen;
+}
+
+/* The leaf-count flush, as often as it takes to free so many bytes. */
+void
+pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes)
+{
+	while (pmb_buffer_room(node) < bytes)
+	{
+		flush_leaves(index, node, fullest_leaves(node, pmb_index_options(index)->t_node));
+		pmb_count(index->tree, PMB_COUNT_FLUSHES, 1);
+	}
+}
+
+void
+pmb_buffer_flush_all(PmbIndex *index, PmbNode *node)
+{
+	flush_leaves(index, node, PG_UINT64_MAX);
+}
+
+/* Flush the leaves that have a cell which counts as live in a version. */
+void
+pmb_buffer_flush_version(PmbIndex *index, PmbNode *node, uint64 version)
+{
+	uint64 chosen = 0;
+
+	for (int i = 0; node->nbuffered > 0 && i < node->nleaves; i++)
+	{
+		for (PmbCellIterator iter = pmb_cells(node, &node->leaves[i]); pmb_next_cell(&iter);)
+			chosen |= (uint64) (iter.cell->version % PMB_LIVE_COUNTS == version % PMB_LIVE_COUNTS) << i;
+	}
+	if (chosen != 0)
+		flush_leaves(index, node, chosen);
+}

@@ -1,0 +1,312 @@
+/*
+ * index.c
+ *	  One process's handle on an index, and the life cycle of its tree.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/objectaccess.h"
+#include "catalog/storage.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "tree/index.h"
+#include "tree/load.h"
+
+/* What rd_amcache holds.  It spares each use a hash lookup. */
+typedef struct CachedHandle
+{
+	PmbIndex *index;
+	uint64 closings;
+} CachedHandle;
+
+static HTAB *handles;
+static uint64 closings;
+static uint64 removals_seen;
+static object_access_hook_type previous_access_hook;
+
+/* The handle has no relation until pmb_index_open gives it one. */
+PmbIndex *
+pmb_index_for_file(const PmbFileId *id, char persistence)
+{
+	PmbIndex *index;
+	bool found;
+
+	if (handles == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(PmbFileId), .entrysize = sizeof(PmbIndex)};
+
+		handles = hash_create("pmbtree handles", 16, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	index = hash_search(handles, id, HASH_ENTER, &found);
+	if (!found)
+		*index = (PmbIndex){.storage.id = *id, .pool.storage = &index->storage};
+	index->storage.persistence = persistence;
+	return index;
+}
+
+static void
+describe(PmbIndex *index, Relation rel)
+{
+	MemoryContext caller;
+
+	index->relid = InvalidOid;
+	if (index->context == NULL)
+		index->context = AllocSetContextCreate(TopMemoryContext, "pmbtree index", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(index->context);
+
+	caller = MemoryContextSwitchTo(index->context);
+	index->desc = pmb_key_describe(rel);
+	MemoryContextSwitchTo(caller);
+	index->relid = RelationGetRelid(rel);
+}
+
+/* Loads nothing.  The handle may be used while the relation is open. */
+PmbIndex *
+pmb_index_open(Relation rel)
+{
+	CachedHandle *cached = rel->rd_amcache;
+	PmbFileId id = pmb_file_id(rel);
+	PmbIndex *index;
+
+	if (likely(cached != NULL && cached->closings == closings && pmb_same_file(&cached->index->storage.id, &id)))
+	{
+		cached->index->storage.rel = rel;
+		return cached->index;
+	}
+
+	index = pmb_index_for_file(&id, rel->rd_rel->relpersistence);
+	index->storage.rel = rel;
+	if (index->relid != RelationGetRelid(rel))
+		describe(index, rel);
+	if (rel->rd_amcache == NULL)
+		rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
+	*(CachedHandle *) rel->rd_amcache = (CachedHandle){index, closings};
+	return index;
+}
+
+static void
+close_handles(bool all)
+{
+	HASH_SEQ_STATUS status;
+	PmbIndex *index;
+
+	hash_seq_init(&status, handles);
+	while ((index = hash_seq_search(&status)) != NULL)
+	{
+		if (!all && index->tree != NULL && index->tree->generation == index->generation)
+			continue;
+		closings++;
+		pmb_pool_unmap(&index->pool);
+		if (index->context != NULL)
+			MemoryContextDelete(index->context);
+		hash_search(handles, &index->storage.id, HASH_REMOVE, NULL);
+	}
+}
+
+/* Close the handles whose trees are gone.  None may be in use. */
+void
+pmb_index_close_stale(void)
+{
+	uint64 removals;
+
+	if (handles == NULL || (removals = pmb_registry_removals()) == removals_seen)
+		return;
+	removals_seen = removals;
+	close_handles(false);
+}
+
+/* For redo, whose handles have no trees to outlive. */
+void
+pmb_index_close_all(int keep_up_to)
+{
+	if (handles != NULL && hash_get_num_entries(handles) > keep_up_to)
+		close_handles(true);
+}
+
+/* For the planner, so it loads nothing. */
+uint64
+pmb_index_pool_bytes(Relation rel)
+{
+	PmbIndex *index;
+	uint32 npages;
+
+	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
+		return 0;
+	index = pmb_index_open(rel);
+	if (index->tree != NULL && index->tree->usable == index->generation)
+		npages = index->tree->space.npages;
+	else
+		npages = pmb_pool_file_pages(&index->storage);
+
+	/* The least pool is mostly empty, and must not make a small index look dear. */
+	return npages <= 2 * PMB_DIRECTORY_PAGES ? 2 * BLCKSZ : (uint64) npages * PMB_PAGE_SIZE;
+}
+
+/* Make the handle follow a tree that this process has announced. */
+void
+pmb_index_attach(PmbIndex *index, PmbTree *tree)
+{
+	if (index->tree == tree && index->generation == tree->generation)
+		return;
+	pmb_pool_unmap_if_replaced(&index->pool);
+	index->tree = tree;
+	index->generation = tree->generation;
+	index->detours = 0;
+}
+
+/*
+ * Find the index's tree, loading it if need be.  One of another build is
+ * discarded: files can be replaced without a word to this extension.
+ */
+static void
+find_or_load(PmbIndex *index)
+{
+	PmbTree *tree = pmb_registry_visit(&index->storage);
+	bool loaded_here;
+
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	loaded_here = !tree->loaded;
+	if (loaded_here)
+	{
+		pmb_index_attach(index, tree);
+		pmb_load(index);
+		pmb_registry_mark_loaded(tree);
+	}
+	pmb_gate_leave(&tree->load_gate);
+
+	if (!loaded_here && pmb_checked_meta(index).build_id != tree->log.build_id)
+	{
+		uint64 generation = tree->generation;
+
+		pmb_visit->tree = NULL;
+		pmb_discard_generation(tree, generation);
+		return;
+	}
+	pmb_index_attach(index, tree);
+}
+
+/* A standby's tree knows neither its free space nor its log's pages. */
+static inline bool
+outlived_recovery(const PmbTree *tree)
+{
+	return unlikely(tree->standby) && !RecoveryInProgress();
+}
+
+/* Begin a visit to the index's tree.  The caller holds no lock within it. */
+void
+pmb_enter(PmbIndex *index)
+{
+	pmb_visit_begin();
+	for (;;)
+	{
+		PmbTree *tree = index->tree;
+
+		if (unlikely(tree == NULL || !pmb_visit_tree(tree, index->generation)))
+			find_or_load(index);
+		else if (outlived_recovery(tree))
+		{
+			pmb_visit->tree = NULL;
+			pmb_discard_generation(tree, index->generation);
+		}
+		else
+			break;
+	}
+	if (unlikely(index->tree->last_used != *pmb_tick))
+		index->tree->last_used = *pmb_tick;
+}
+
+/* Begin a visit only if that tree is still there.  Does not count as a use. */
+bool
+pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation)
+{
+	pmb_visit_begin();
+	if (!pmb_visit_tree(tree, generation))
+	{
+		pmb_visit_end();
+		return false;
+	}
+	pmb_index_attach(index, tree);
+	return true;
+}
+
+/*
+ * Discard the trees of the files that the transaction's end will remove.  Its
+ * locks are still held, so the worker cannot be writing to them.
+ */
+static void
+discard_doomed(bool at_commit)
+{
+	RelFileLocator *locators;
+	int n = smgrGetPendingDeletes(at_commit, &locators);
+
+	for (int i = 0; i < n; i++)
+	{
+		PmbFileId id = {locators[i], INVALID_PROC_NUMBER};
+
+		pmb_discard_file(&id);
+	}
+	if (n > 0)
+		pfree(locators);
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+			discard_doomed(true);
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			discard_doomed(true);
+			discard_doomed(false);
+			break;
+		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
+			pmb_visit_end_all();
+			discard_doomed(false);
+			pmb_index_close_stale();
+			break;
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PREPARE:
+			pmb_index_close_stale();
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	pmb_visit_end_all();
+	discard_doomed(false);
+}
+
+/*
+ * Core does not list the doomed files of temporary indexes.  And ALTER TABLE
+ * may hand a dropped index's files to a new one, whose OID the tree must have.
+ */
+static void
+at_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (previous_access_hook != NULL)
+		previous_access_hook(access, class, object, column, arg);
+	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
+		get_rel_relkind(object) == RELKIND_INDEX)
+		pmb_discard_relation(object);
+}
+
+void
+pmb_index_hooks_init(void)
+{
+	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterSubXactCallback(at_subtransaction_end, NULL);
+	previous_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
+}

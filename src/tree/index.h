@@ -1,0 +1,52 @@
+/*
+ * index.h
+ *	  One process's handle on an index.
+ *
+ * All work on a tree happens between pmb_enter and pmb_leave.  Nothing in a
+ * tree may be relied on from one visit to the next without its generation.
+ */
+#ifndef PMB_TREE_INDEX_H
+#define PMB_TREE_INDEX_H
+
+#include "tree/registry.h"
+
+/* A handle lasts at least until the end of the top-level transaction. */
+typedef struct PmbIndex
+{
+	PmbStorage storage; /* begins with the hash key */
+	PmbTree *tree;
+	uint64 generation;
+	PmbPool pool;
+	uint32 detours; /* that searches have made because the upper levels lag */
+
+	/* Not in redo or in the worker. */
+	Oid relid;
+	MemoryContext context;
+	const PmbKeyDesc *desc;
+} PmbIndex;
+
+extern void pmb_index_hooks_init(void);
+extern PmbIndex *pmb_index_open(Relation rel);
+extern PmbIndex *pmb_index_for_file(const PmbFileId *id, char persistence);
+extern void pmb_index_close_stale(void);
+extern void pmb_index_close_all(int keep_up_to);
+extern uint64 pmb_index_pool_bytes(Relation rel);
+
+extern void pmb_enter(PmbIndex *index);
+extern bool pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation);
+extern void pmb_index_attach(PmbIndex *index, PmbTree *tree);
+
+static inline void
+pmb_leave(PmbIndex *index)
+{
+	Assert(pmb_visit->tree == index->tree);
+	pmb_visit_end();
+}
+
+static inline const PmbOptions *
+pmb_index_options(const PmbIndex *index)
+{
+	return pmb_options(index->storage.rel);
+}
+
+#endif /* PMB_TREE_INDEX_H */

@@ -1,0 +1,317 @@
+/*
+ * load.c
+ *	  Making a tree from the pool and the live log.
+ *
+ * A load reads the directory and the log, and compares no keys.  The first
+ * pass over the log brings the headers up to date, in private memory.  The
+ * nodes are built from those.  The second pass puts live entries back in the
+ * surrogate buffers, which is far quicker than writing them to their leaves.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "base/crashpoint.h"
+#include "tree/bulk.h"
+#include "tree/change.h"
+#include "tree/load.h"
+
+/* What the load knows of one leaf id. */
+typedef struct LeafState
+{
+	PmbDirEntry *logged; /* its entry, if the live log changes it */
+	PmbPlace place;
+} LeafState;
+
+typedef struct Load
+{
+	PmbIndex *index;
+	PmbTree *tree;
+	uint32 capacity;
+	LeafState *leaves;
+	List *replacements;
+	uint64 version; /* that is being read */
+} Load;
+
+typedef void (*RecordAction)(Load *load, const PmbRecord *record);
+
+/* Read the metapage, and check that the keys are in the format that it names. */
+PmbMeta
+pmb_checked_meta(PmbIndex *index)
+{
+	const PmbStorage *storage = &index->storage;
+	PmbMeta meta;
+
+	if (pmb_fork_blocks(storage) == 0)
+		pmb_corrupt(storage, "The metapage is missing.");
+	meta = pmb_meta_read(storage);
+	if (meta.build_id == PMB_NOT_BUILT)
+		return meta;
+	if (pmb_fork_blocks(storage) < meta.nblocks)
+		pmb_corrupt(storage, "The log should have %u blocks, but has fewer.", meta.nblocks);
+	if (meta.signature != index->desc->signature)
+		pmb_corrupt(storage, "Its keys are not in the format that its definition calls for.");
+	return meta;
+}
+
+static void
+reset_tree(PmbTree *tree)
+{
+	/* An earlier load may have failed. */
+	tree->upper = NULL;
+	pmb_arena_reset(&tree->arena);
+
+	tree->standby = RecoveryInProgress();
+	tree->last_used = *pmb_tick;
+	tree->scan_block = 0;
+	tree->spare_nodes = NULL;
+	tree->old_uppers = NULL;
+	pg_atomic_init_u64(&tree->stamps, 0);
+	pg_atomic_init_u64(&tree->resizes, 0);
+	pg_atomic_init_u64(&tree->age, 0);
+	for (int i = 0; i < PMB_COUNTERS; i++)
+		pg_atomic_init_u64(&tree->counters[i], 0);
+	pmb_space_init(&tree->space);
+}
+
+/*
+ * Live records may name pages that a crash or a backup left out.  And a copy of
+ * the files may have holes, so even what exists is allocated.
+ */
+static void
+cover_pages(Load *load, uint32 npages)
+{
+	PmbSpace *space = &load->tree->space;
+
+	pmb_space_reserve(space, &load->tree->arena, npages);
+	pmb_pool_extend(&load->index->storage, space->npages, npages);
+	pmb_space_extend(space, npages);
+
+	if (npages > load->capacity)
+	{
+		uint32 capacity = npages + npages / 8;
+		LeafState *leaves = palloc_extended(capacity * sizeof(LeafState), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+
+		if (load->leaves != NULL)
+		{
+			memcpy(leaves, load->leaves, load->capacity * sizeof(LeafState));
+			pfree(load->leaves);
+		}
+		load->leaves = leaves;
+		load->capacity = capacity;
+	}
+}
+
+static void
+open_pool(Load *load, const PmbMeta *meta)
+{
+	PmbIndex *index = load->index;
+	uint32 npages = pmb_pool_file_pages(&index->storage);
+
+	if (npages < meta->pool_pages)
+		pmb_corrupt(&index->storage, "Its pool should have %u pages, but has %u.", meta->pool_pages, npages);
+	pmb_stamps_verify(&index->pool, meta->build_id, meta->pool_pages);
+	cover_pages(load, npages);
+}
+
+static void
+for_each_live_record(Load *load, RecordAction action)
+{
+	PmbLog *log = &load->tree->log;
+	PmbVersion version;
+
+	for (load->version = 0; pmb_log_next_version(log, load->version, PG_UINT64_MAX, &version);)
+	{
+		PmbVersionReader *reader = pmb_version_open(&load->index->storage, log->build_id, &version);
+		const PmbRecord *record;
+
+		load->version = version.number;
+		while ((record = pmb_version_next(reader)) != NULL)
+			action(load, record);
+		pfree(reader);
+		pmb_version_free(&version);
+	}
+}
+
+static void
+overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
+{
+	Load *load = arg;
+	LeafState *state = &load->leaves[id];
+
+	if (state->logged == NULL)
+	{
+		state->logged = palloc(sizeof(PmbDirEntry));
+		*state->logged = *pmb_published_entry(&load->index->pool, id);
+	}
+	memcpy((char *) state->logged + offset, part, len);
+}
+
+static void
+take_headers(Load *load, const PmbRecord *record)
+{
+	if (unlikely(pmb_record_extent(record) > load->tree->space.npages))
+		cover_pages(load, pmb_record_extent(record));
+	pmb_record_headers(record, overlay_part, load);
+
+	if (record->type == PMB_RECORD_IMAGE)
+	{
+		pmb_record_write_data(&load->index->pool, record, true);
+		PMB_CRASH_POINT("load-after-image");
+	}
+	else if (record->type == PMB_RECORD_REPLACE)
+	{
+		PmbReplacement *change = palloc(sizeof(PmbReplacement));
+
+		pmb_record_replacement(record, change);
+		load->replacements = lappend(load->replacements, change);
+	}
+}
+
+static void
+claim_page(Load *load, uint32 page)
+{
+	if (!pmb_space_claim(&load->tree->space.pages, page))
+		pmb_corrupt(&load->index->storage, "Page %u of the pool is used twice.", page);
+}
+
+static void
+claim_id(Load *load, uint32 id)
+{
+	if (!pmb_space_claim(&load->tree->space.ids, id))
+		pmb_corrupt(&load->index->storage, "Leaf %u is reached twice.", id);
+}
+
+/* Returns how many pages the leaf has. */
+static int
+claim_pages(Load *load, const PmbOldLeaf *leaf)
+{
+	claim_page(load, leaf->page);
+	if (!pmb_has_fence_page(leaf))
+		return 1;
+	claim_page(load, leaf->fence_page);
+	return 2;
+}
+
+/* What a live record freed stays in use until its version is retired. */
+static void
+claim_pending(Load *load)
+{
+	ListCell *cell;
+
+	foreach(cell, load->replacements)
+	{
+		const PmbReplacement *change = lfirst(cell);
+
+		for (int i = 0; i < change->nold; i++)
+		{
+			pg_atomic_fetch_add_u32(&load->tree->space.pending, claim_pages(load, &change->old[i]));
+			if (i > 0)
+				claim_id(load, change->old[i].id);
+		}
+	}
+}
+
+static void
+read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
+{
+	static const uint8 none[PMB_BITMAP_BYTES];
+	PmbIndex *index = load->index;
+	const PmbDirEntry *logged = load->leaves[id].logged;
+	PmbDirEntry entry = logged != NULL ? *logged : *pmb_published_entry(&index->pool, id);
+	const PmbLeafShape *shape = &entry.shape.shape;
+
+	if (!pmb_dir_entry_is_sound(id, &entry, load->tree->space.npages))
+		pmb_corrupt(&index->storage, "The directory entry of leaf %u is damaged.", id);
+	claim_id(load, id);
+	claim_pages(load, &(PmbOldLeaf){id, shape->page, shape->fence_page});
+
+	*leaf = (PmbLeaf){.fence = pmb_load_fence(index, id, &entry.shape),
+					  .id = id,
+					  .shape = *shape,
+					  .fill = entry.fill.fill,
+					  .flags = memcmp(entry.dead.bits, none, sizeof(none)) != 0 ? PMB_LEAF_HAS_DEAD : 0};
+	memcpy(leaf->dead, entry.dead.bits, sizeof(leaf->dead));
+}
+
+static void
+build_nodes(Load *load)
+{
+	PmbTree *tree = load->tree;
+	PmbNode *node = tree->first = pmb_node_new(tree);
+
+	for (uint32 id = PMB_FIRST_LEAF; id != 0;)
+	{
+		PmbLeaf leaf;
+
+		read_leaf(load, id, &leaf);
+		if (node->nleaves == PMB_LOADED_LEAVES)
+		{
+			CHECK_FOR_INTERRUPTS();
+			node->next = pmb_node_new(tree);
+			node->high = leaf.fence;
+			pmb_node_refresh(tree, node);
+			node = node->next;
+		}
+		load->leaves[id].place = (PmbPlace){node, node->nleaves};
+		node->leaves[node->nleaves++] = leaf;
+		id = leaf.shape.next;
+	}
+	pmb_node_refresh(tree, node);
+}
+
+static void
+take_insert(Load *load, const PmbRecord *record)
+{
+	PmbPlace place;
+	const PmbLeaf *leaf;
+
+	if (record->type != PMB_RECORD_INSERT)
+		return;
+	place = load->leaves[record->id].place;
+	leaf = place.node != NULL ? pmb_leaf_at(place) : NULL;
+
+	/* Its leaf has been replaced, but may yet be published. */
+	if (leaf == NULL || leaf->shape.page != record->page)
+	{
+		pmb_record_write_data(&load->index->pool, record, true);
+		return;
+	}
+
+	if (leaf->shape.width != (record->slot.packed ? record->slot.len : 0) ||
+		(leaf->nbuffered > 0 && record->slot.number != leaf->fill.count))
+		pmb_corrupt(&load->index->storage, "The log does not fit leaf %u.", leaf->id);
+	pmb_apply_logged(load->index, place, record, load->version);
+}
+
+/* The caller is in the tree's load gate, and no other process can use it. */
+void
+pmb_load(PmbIndex *index)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Load load = {.index = index, .tree = index->tree};
+	PmbMeta meta = pmb_checked_meta(index);
+
+	if (meta.build_id == PMB_NOT_BUILT)
+	{
+		pmb_bulk_finish(pmb_bulk_begin(index));
+		meta = pmb_checked_meta(index);
+	}
+	reset_tree(load.tree);
+	open_pool(&load, &meta);
+	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
+
+	for_each_live_record(&load, take_headers);
+	build_nodes(&load);
+	claim_pending(&load);
+	for_each_live_record(&load, take_insert);
+	PMB_CRASH_POINT("load-after-inserts");
+
+	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);
+	pmb_upper_rebuild(load.tree);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}

@@ -1,0 +1,21 @@
+/*
+ * load.h
+ *	  Making a tree from the pool and the live log, and keeping up with redo.
+ */
+#ifndef PMB_TREE_LOAD_H
+#define PMB_TREE_LOAD_H
+
+#include "tree/index.h"
+
+/* How many leaves a node starts with.  The rest of it is surrogate buffer. */
+#define PMB_LOADED_LEAVES 30
+
+/* load.c */
+extern PmbMeta pmb_checked_meta(PmbIndex *index);
+extern void pmb_load(PmbIndex *index);
+
+/* follow.c */
+extern void pmb_follow(PmbIndex *index, const PmbRecord *record);
+extern void pmb_follow_forget_stale(void);
+
+#endif /* PMB_TREE_LOAD_H */
