@@ -146,8 +146,8 @@ fence_fits(const PmbRunSize *size, const PmbFence *fence, int prefix, int reserv
 		   unpacked_bytes(size, prefix, 1) + fence->size + reserve <= PMB_PAGE_SIZE;
 }
 
-static PmbRunSize
-measure(PmbRunSize size, const PmbEntry *entries, int nentries)
+PmbRunSize
+pmb_run_measure(PmbRunSize size, const PmbEntry *entries, int nentries)
 {
 	for (int i = 0; i < nentries; i++)
 		pmb_run_add(&size, i > 0 ? &entries[i - 1] : NULL, &entries[i]);
@@ -158,14 +158,14 @@ measure(PmbRunSize size, const PmbEntry *entries, int nentries)
 static PmbRunSize
 measure_to_fit(PmbRunSize empty, const PmbEntry *entries, int nentries, int prefix)
 {
-	PmbRunSize size = measure(empty, entries, nentries);
+	PmbRunSize size = pmb_run_measure(empty, entries, nentries);
 
 	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
 		size.t_split = empty.t_split = PMB_MAX_SLOTS;
 	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
 	{
 		empty.deduplicate = true;
-		size = measure(empty, entries, nentries);
+		size = pmb_run_measure(empty, entries, nentries);
 	}
 	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
 		elog(ERROR, "%d entries do not fit a pmbtree leaf", nentries);

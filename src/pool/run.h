@@ -39,6 +39,7 @@ typedef struct PmbLeafImage
 } PmbLeafImage;
 
 extern PmbRunSize pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options);
+extern PmbRunSize pmb_run_measure(PmbRunSize size, const PmbEntry *entries, int nentries);
 extern int pmb_run_fullness(const PmbRunSize *size, int prefix);
 extern int pmb_leaf_prefix(const PmbFence *low, const PmbFence *high);
 extern void pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry *entries,

@@ -23,6 +23,7 @@ typedef struct PmbIndex
 	Oid relid;
 	MemoryContext context;
 	const PmbKeyDesc *desc;
+	Buffer scan_buffers[2]; /* where the blocks that scans pin were last */
 } PmbIndex;
 
 extern void pmb_index_hooks_init(void);

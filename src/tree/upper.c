@@ -44,12 +44,12 @@ struct PmbUpper
 };
 
 /* The chain as it was read, in private memory. */
-typedef struct Snapshot
+typedef struct Chain
 {
 	int nentries;
 	StringInfoData entries;
 	StringInfoData fences;
-} Snapshot;
+} Chain;
 
 static inline int
 search(const PmbKeyDesc *desc, const PmbUpper *upper, const PmbProbe *probe, bool backward)
@@ -123,20 +123,20 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 }
 
 static void
-read_chain(PmbTree *tree, Snapshot *snapshot)
+read_chain(PmbTree *tree, Chain *chain)
 {
-	snapshot->nentries = 0;
-	initStringInfo(&snapshot->entries);
-	initStringInfo(&snapshot->fences);
+	chain->nentries = 0;
+	initStringInfo(&chain->entries);
+	initStringInfo(&chain->fences);
 
 	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 	{
 		const PmbFence *fence = node->leaves[0].fence;
 		Entry entry = {NULL, node, node->resized};
 
-		appendBinaryStringInfo(&snapshot->entries, (const char *) &entry, sizeof(entry));
-		appendBinaryStringInfo(&snapshot->fences, (const char *) fence, SHORTALIGN(fence->size));
-		snapshot->nentries++;
+		appendBinaryStringInfo(&chain->entries, (const char *) &entry, sizeof(entry));
+		appendBinaryStringInfo(&chain->fences, (const char *) fence, SHORTALIGN(fence->size));
+		chain->nentries++;
 	}
 }
 
@@ -172,23 +172,23 @@ fill_level(PmbUpper *upper, int l, int n, char *memory)
 }
 
 static PmbUpper *
-build(PmbTree *tree, const Snapshot *snapshot, bool must)
+build(PmbTree *tree, const Chain *chain, bool must)
 {
 	Size header = TYPEALIGN(64, sizeof(PmbUpper));
-	Size size = header + snapshot->entries.len + MAXALIGN(snapshot->fences.len + PMB_KEY_SLACK);
+	Size size = header + chain->entries.len + MAXALIGN(chain->fences.len + PMB_KEY_SLACK);
 	Size levels = 0;
 	PmbUpper *upper;
 	char *next;
 
-	for (int n = snapshot->nentries; n > 1; n = blocks_of(n))
+	for (int n = chain->nentries; n > 1; n = blocks_of(n))
 		levels += level_size(n);
 	upper = must ? pmb_alloc(&tree->arena, size + levels) : pmb_try_alloc(&tree->arena, size + levels);
 	if (upper == NULL)
 		return NULL;
 
-	upper->nentries = snapshot->nentries;
-	upper->entries = memcpy((char *) upper + header + levels, snapshot->entries.data, snapshot->entries.len);
-	next = memcpy(upper->entries + upper->nentries, snapshot->fences.data, snapshot->fences.len);
+	upper->nentries = chain->nentries;
+	upper->entries = memcpy((char *) upper + header + levels, chain->entries.data, chain->entries.len);
+	next = memcpy(upper->entries + upper->nentries, chain->fences.data, chain->fences.len);
 	for (Entry *entry = upper->entries; entry < upper->entries + upper->nentries; entry++)
 	{
 		entry->fence = (PmbFence *) next;
@@ -246,14 +246,14 @@ void
 pmb_upper_rebuild(PmbTree *tree)
 {
 	uint64 resizes = pg_atomic_read_u64(&tree->resizes);
-	Snapshot snapshot;
+	Chain chain;
 	PmbUpper *upper;
 	PmbUpper *old;
 
-	read_chain(tree, &snapshot);
-	upper = build(tree, &snapshot, tree->upper == NULL);
-	pfree(snapshot.entries.data);
-	pfree(snapshot.fences.data);
+	read_chain(tree, &chain);
+	upper = build(tree, &chain, tree->upper == NULL);
+	pfree(chain.entries.data);
+	pfree(chain.fences.data);
 	if (upper == NULL)
 		return;
 	pmb_visit->upper = upper;

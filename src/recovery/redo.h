@@ -1,0 +1,21 @@
+/*
+ * redo.h
+ *	  The resource manager.
+ */
+#ifndef PMB_RECOVERY_REDO_H
+#define PMB_RECOVERY_REDO_H
+
+#include "tree/index.h"
+
+/* Work on an index's pool, or on its loaded tree. */
+typedef void (*PmbRedoAction)(PmbIndex *index, XLogReaderState *record);
+
+/* redo.c */
+extern void pmb_register_rmgr(void);
+
+/* guard.c */
+extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
+								 void (*on_pages)(XLogReaderState *record),
+								 PmbRedoAction on_pool, bool only_if_loaded);
+
+#endif /* PMB_RECOVERY_REDO_H */
