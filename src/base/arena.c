@@ -120,6 +120,16 @@ pmb_region_init(PmbReclaimer reclaimer)
 	reclaim = reclaimer;
 }
 
+void
+pmb_require_preload(void)
+{
+	if (area == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("pmbtree must be loaded via \"shared_preload_libraries\""),
+				 errhint("Add pmbtree to \"shared_preload_libraries\" and restart the server.")));
+}
+
 Size
 pmb_region_used(void)
 {

@@ -20,6 +20,7 @@ typedef struct PmbArena
 typedef bool (*PmbReclaimer)(void);
 
 extern void pmb_region_init(PmbReclaimer reclaimer);
+extern void pmb_require_preload(void);
 extern Size pmb_region_used(void);
 extern bool pmb_region_has_spare(void);
 extern void *pmb_alloc_forever(Size size);

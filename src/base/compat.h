@@ -54,6 +54,7 @@ typedef union PGIOAlignedBlock
 #define pmb_wait_event_new(name)			   WaitEventExtensionNew(name)
 #define pmb_estimate_array_length(root, array) estimate_array_length(root, array)
 #else
+#define RestrictSearchPath()				   ((void) 0)
 #define INVALID_PROC_NUMBER					   InvalidBackendId
 #define MyProcNumber						   (MyProc->pgprocno)
 #define pmb_wait_event_new(name)			   ((void) (name), PG_WAIT_EXTENSION)

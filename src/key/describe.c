@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/nbtree.h"
+#include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -78,10 +79,13 @@ static bool
 has_equal_image(Relation index, int column)
 {
 	Oid proc = index_getprocid(index, column + 1, BTEQUALIMAGE_PROC);
+	Oid type = index->rd_opcintype[column];
 
+	/* The catalogs say yes for these, or once did, but their bytes can differ. */
+	if (type == BPCHAROID || type == INTERVALOID || type == OIDVECTOROID)
+		return false;
 	return OidIsValid(proc) &&
-		   DatumGetBool(OidFunctionCall1Coll(proc, index->rd_indcollation[column],
-											 ObjectIdGetDatum(index->rd_opcintype[column])));
+		   DatumGetBool(OidFunctionCall1Coll(proc, index->rd_indcollation[column], ObjectIdGetDatum(type)));
 }
 
 static void

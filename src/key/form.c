@@ -6,7 +6,6 @@
 
 #include "access/detoast.h"
 #include "access/nbtree.h"
-#include "common/hashfn.h"
 #include "utils/datum.h"
 
 #include "key/key.h"
@@ -101,16 +100,6 @@ add_trailer(PmbKeyBuffer *buffer)
 		buffer->data[key->len++] = (char) (0x80 | rest >> 8);
 }
 
-static inline void
-set_fingerprint(PmbKeyBuffer *buffer)
-{
-	/* A CRC is linear: without mixing, some patterns of keys would collide. */
-	uint32 hash = murmurhash32(pmb_crc(0, buffer->data, buffer->key.len));
-
-	buffer->match_len = buffer->key.len;
-	buffer->fingerprint = 1 + (((uint64) hash * 255) >> 32);
-}
-
 /*
  * Form the key columns alone, to be found by fingerprint.  Returns false if
  * equal keys may have other bytes.
@@ -130,7 +119,8 @@ pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnu
 		buffer->key = encode_plain(desc, desc->nkeys, desc->nkeys, values, isnull, buffer->data);
 	else
 		return false;
-	set_fingerprint(buffer);
+	buffer->match_len = buffer->key.len;
+	buffer->fingerprint = pmb_fingerprint(buffer->data, buffer->match_len);
 	return true;
 }
 

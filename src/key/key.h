@@ -13,6 +13,7 @@
 #define PMB_KEY_KEY_H
 
 #include "access/itup.h"
+#include "common/hashfn.h"
 #include "utils/sortsupport.h"
 
 #include "base/bits.h"
@@ -158,6 +159,14 @@ pmb_tid_write(char *to, PmbTid tid)
 
 	memcpy(to, &block, sizeof(block));
 	return pmb_put16(to + sizeof(block), pg_hton16((uint16) tid));
+}
+
+/* Of the bytes that hold the key columns.  Never PMB_NO_FINGERPRINT. */
+static inline uint8
+pmb_fingerprint(const char *data, int len)
+{
+	/* A CRC is linear: without mixing, some patterns of keys would collide. */
+	return 1 + (((uint64) murmurhash32(pmb_crc(0, data, len)) * 255) >> 32);
 }
 
 /* The length of the ordered part of a whole key of len bytes that ends here. */

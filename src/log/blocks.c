@@ -50,10 +50,11 @@ reserve(PmbLog *log, PmbArena *arena, uint32 nblocks)
 	PmbLivePage *old = log->live;
 	PmbLivePage *live;
 	uint32 capacity = Max(nblocks + nblocks / 4, 8);
+	Size size = capacity * (sizeof(PmbLivePage) + sizeof(BlockNumber));
 
 	if (nblocks <= log->capacity)
 		return;
-	live = pmb_alloc(arena, capacity * (sizeof(PmbLivePage) + sizeof(BlockNumber)));
+	live = arena != NULL ? pmb_alloc(arena, size) : palloc(size);
 
 	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
 	if (old != NULL)
@@ -98,7 +99,10 @@ compare_found(const void *left, const void *right)
 	return (a->ordinal > b->ordinal) - (a->ordinal < b->ordinal);
 }
 
-/* Find the live pages.  Every version that has one counts as sealed. */
+/*
+ * Find the live pages.  Every version that has one counts as sealed.  With no
+ * arena the log is in private memory, and is only for reading.
+ */
 void
 pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta)
 {

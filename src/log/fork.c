@@ -173,11 +173,14 @@ advance_meta(const PmbStorage *storage, const PmbVersion *version, uint32 pool_p
 	MarkBufferDirty(buffer);
 	if (pmb_needs_wal(storage))
 	{
+		XLogRecPtr lsn;
+
 		XLogBeginInsert();
 		register_meta(buffer);
 		XLogRegisterData((char *) &retire, sizeof(retire));
 		XLogRegisterData((char *) version->pages, version->npages * sizeof(PmbVersionPage));
-		PageSetLSN(BufferGetPage(buffer), XLogInsert(PMB_RMGR_ID, PMB_WAL_RETIRE));
+		lsn = XLogInsert(PMB_RMGR_ID, PMB_WAL_RETIRE);
+		PageSetLSN(BufferGetPage(buffer), lsn);
 	}
 	END_CRIT_SECTION();
 	UnlockReleaseBuffer(buffer);

@@ -109,9 +109,12 @@ extern void pmb_log_release(PmbLog *log, uint64 version);
 
 /* version.c */
 typedef struct PmbVersionReader PmbVersionReader;
+typedef void (*PmbRecordAction)(void *arg, const PmbRecord *record, uint64 version);
 
 extern PmbVersionReader *pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *version);
 extern const PmbRecord *pmb_version_next(PmbVersionReader *reader);
+extern void pmb_log_for_each(PmbLog *log, const PmbStorage *storage, uint64 before,
+							 PmbRecordAction action, void *arg);
 extern void pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version);
 extern void pmb_version_free(PmbVersion *version);
 

@@ -114,6 +114,24 @@ pmb_version_next(PmbVersionReader *reader)
 	return reader->current >= 0 ? &active[reader->current]->record : NULL;
 }
 
+/* Go through the live versions before a given one, in order. */
+void
+pmb_log_for_each(PmbLog *log, const PmbStorage *storage, uint64 before, PmbRecordAction action, void *arg)
+{
+	PmbVersion version = {0};
+
+	while (pmb_log_next_version(log, version.number, before, &version))
+	{
+		PmbVersionReader *reader = pmb_version_open(storage, log->build_id, &version);
+		const PmbRecord *record;
+
+		while ((record = pmb_version_next(reader)) != NULL)
+			action(arg, record, version.number);
+		pfree(reader);
+		pmb_version_free(&version);
+	}
+}
+
 /* Flush the WAL of a sealed version, which ends in each partition's last page. */
 void
 pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version)

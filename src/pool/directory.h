@@ -17,7 +17,7 @@
 #define PMB_GROUP_PAGES		256
 #define PMB_DIRECTORY_PAGES 8
 #define PMB_FIRST_LEAF		PMB_DIRECTORY_PAGES /* the id of the leftmost */
-#define PMB_INLINE_FENCE	50
+#define PMB_INLINE_FENCE	54
 
 /*
  * An entry has three parts.  Each is replaced whole by one kind of record and

@@ -8,12 +8,6 @@
 
 #include "tree/cursor.h"
 
-static inline PmbEnd
-opposite(PmbEnd end)
-{
-	return end == PMB_LOW ? PMB_HIGH : PMB_LOW;
-}
-
 /* NULL at an end of the index. */
 static inline const PmbFence *
 fence_at(PmbPlace place, PmbEnd end)
@@ -109,9 +103,9 @@ read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
 void
 pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 {
-	PmbPlace place = pmb_find(cursor->index, &bounds->ends[opposite(toward)], toward == PMB_LOW, LW_SHARED);
+	PmbPlace place = pmb_find(cursor->index, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
 
-	cursor->more[opposite(toward)] = false;
+	cursor->more[pmb_opposite(toward)] = false;
 	note_end(cursor, bounds, place, toward);
 	read_within_bounds(cursor, bounds, place);
 }
@@ -146,7 +140,7 @@ static pg_noinline void
 resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
 {
 	const PmbKeyDesc *desc = cursor->index->desc;
-	PmbEnd from = opposite(toward);
+	PmbEnd from = pmb_opposite(toward);
 	PmbFence *behind = &cursor->fences[from].fence;
 	const PmbProbe *limits[2];
 	PmbProbeSpace space;
@@ -178,12 +172,12 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 
 /*
  * Read the next batch, which more[toward] promises.  With a cut to skip to,
- * which lies ahead and within the bounds, leaves before it are passed over.
+ * which lies ahead, leaves before it are passed over.
  */
 void
 pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
 {
-	PmbEnd from = opposite(toward);
+	PmbEnd from = pmb_opposite(toward);
 	PmbPlace place;
 
 	Assert(cursor->more[toward]);
@@ -196,6 +190,16 @@ pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 	pmb_fence_copy(&cursor->fences[from].fence, &cursor->fences[toward].fence);
 	note_end(cursor, bounds, place, toward);
 	read_within_bounds(cursor, bounds, place);
+}
+
+/* Go on from where another process's batch ended.  NULL if its range did too. */
+void
+pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
+{
+	cursor->tree = NULL;
+	cursor->more[toward] = fence != NULL;
+	if (fence != NULL)
+		pmb_fence_copy(&cursor->fences[toward].fence, fence);
 }
 
 /* Hint the batch's dead entries.  A slot is never reused, so no TID can be mistaken. */

@@ -48,6 +48,13 @@ extern void pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd 
 extern void pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to);
 extern void pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe);
 
+extern void pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence);
 extern void pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead);
+
+static inline PmbEnd
+pmb_opposite(PmbEnd end)
+{
+	return end == PMB_LOW ? PMB_HIGH : PMB_LOW;
+}
 
 #endif /* PMB_TREE_CURSOR_H */

@@ -77,6 +77,7 @@ pmb_index_open(Relation rel)
 		return cached->index;
 	}
 
+	pmb_require_preload();
 	index = pmb_index_for_file(&id, rel->rd_rel->relpersistence);
 	index->storage.rel = rel;
 	if (index->relid != RelationGetRelid(rel))

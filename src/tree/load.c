@@ -32,10 +32,7 @@ typedef struct Load
 	uint32 capacity;
 	LeafState *leaves;
 	List *replacements;
-	uint64 version; /* that is being read */
 } Load;
-
-typedef void (*RecordAction)(Load *load, const PmbRecord *record);
 
 /* Read the metapage, and check that the keys are in the format that it names. */
 PmbMeta
@@ -104,35 +101,16 @@ cover_pages(Load *load, uint32 npages)
 	}
 }
 
-static void
-open_pool(Load *load, const PmbMeta *meta)
+/* Check that the pool is whole and is this build's.  Returns its size. */
+uint32
+pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta)
 {
-	PmbIndex *index = load->index;
 	uint32 npages = pmb_pool_file_pages(&index->storage);
 
 	if (npages < meta->pool_pages)
 		pmb_corrupt(&index->storage, "Its pool should have %u pages, but has %u.", meta->pool_pages, npages);
 	pmb_stamps_verify(&index->pool, meta->build_id, meta->pool_pages);
-	cover_pages(load, npages);
-}
-
-static void
-for_each_live_record(Load *load, RecordAction action)
-{
-	PmbLog *log = &load->tree->log;
-	PmbVersion version;
-
-	for (load->version = 0; pmb_log_next_version(log, load->version, PG_UINT64_MAX, &version);)
-	{
-		PmbVersionReader *reader = pmb_version_open(&load->index->storage, log->build_id, &version);
-		const PmbRecord *record;
-
-		load->version = version.number;
-		while ((record = pmb_version_next(reader)) != NULL)
-			action(load, record);
-		pfree(reader);
-		pmb_version_free(&version);
-	}
+	return npages;
 }
 
 static void
@@ -150,8 +128,10 @@ overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
 }
 
 static void
-take_headers(Load *load, const PmbRecord *record)
+take_headers(void *arg, const PmbRecord *record, uint64 version)
 {
+	Load *load = arg;
+
 	if (unlikely(pmb_record_extent(record) > load->tree->space.npages))
 		cover_pages(load, pmb_record_extent(record));
 	pmb_record_headers(record, overlay_part, load);
@@ -263,8 +243,9 @@ build_nodes(Load *load)
 }
 
 static void
-take_insert(Load *load, const PmbRecord *record)
+take_insert(void *arg, const PmbRecord *record, uint64 version)
 {
+	Load *load = arg;
 	PmbPlace place;
 	const PmbLeaf *leaf;
 
@@ -283,7 +264,7 @@ take_insert(Load *load, const PmbRecord *record)
 	if (leaf->shape.width != (record->slot.packed ? record->slot.len : 0) ||
 		(leaf->nbuffered > 0 && record->slot.number != leaf->fill.count))
 		pmb_corrupt(&load->index->storage, "The log does not fit leaf %u.", leaf->id);
-	pmb_apply_logged(load->index, place, record, load->version);
+	pmb_apply_logged(load->index, place, record, version);
 }
 
 /* The caller is in the tree's load gate, and no other process can use it. */
@@ -301,13 +282,13 @@ pmb_load(PmbIndex *index)
 		meta = pmb_checked_meta(index);
 	}
 	reset_tree(load.tree);
-	open_pool(&load, &meta);
+	cover_pages(&load, pmb_check_pool_files(index, &meta));
 	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
 
-	for_each_live_record(&load, take_headers);
+	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_headers, &load);
 	build_nodes(&load);
 	claim_pending(&load);
-	for_each_live_record(&load, take_insert);
+	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_insert, &load);
 	PMB_CRASH_POINT("load-after-inserts");
 
 	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);

@@ -12,6 +12,7 @@
 
 /* load.c */
 extern PmbMeta pmb_checked_meta(PmbIndex *index);
+extern uint32 pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta);
 extern void pmb_load(PmbIndex *index);
 
 /* follow.c */

@@ -184,8 +184,8 @@ expand(PmbLeafCopy *copy, int from, int to)
 }
 
 /* How many selected entries are left of the cut. */
-static int
-count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe)
+int
+pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe)
 {
 	int from = 0;
 	int to = copy->nrefs;
@@ -226,8 +226,8 @@ pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower
 	/* A cut may pass through a posting list. */
 	expand(copy, 0, copy->nordered);
 	if (upper != NULL)
-		copy->nrefs = count_refs_left_of(desc, copy, upper);
-	from = lower != NULL ? count_refs_left_of(desc, copy, lower) : 0;
+		copy->nrefs = pmb_count_refs_left_of(desc, copy, upper);
+	from = lower != NULL ? pmb_count_refs_left_of(desc, copy, lower) : 0;
 	copy->nrefs -= from;
 	memmove(copy->refs, copy->refs + from, copy->nrefs * sizeof(PmbRef));
 }

@@ -23,8 +23,10 @@ verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
 }
 
 static void
-copy_page(const char *page, const PmbLeaf *leaf, char *to)
+copy_page(PmbIndex *index, PmbPlace place, char *to)
 {
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const char *page = pmb_pool_page(&index->pool, leaf->shape.page);
 	int width = leaf->shape.width;
 
 	if (width > 0)
@@ -34,6 +36,18 @@ copy_page(const char *page, const PmbLeaf *leaf, char *to)
 		memcpy(to, page, pmb_groups_end(leaf->fill.count));
 		memcpy(to + leaf->fill.low, page + leaf->fill.low, PMB_PAGE_SIZE - leaf->fill.low);
 	}
+	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+		pmb_slot_put(to, &iter.slot);
+}
+
+/* Verify a leaf, whether or not that has been done before. */
+void
+pmb_leaf_check(PmbIndex *index, PmbPlace place)
+{
+	PmbLeafCopy copy;
+
+	copy_page(index, place, copy.page);
+	verify(index, pmb_leaf_at(place), &copy);
 }
 
 /* Selects no entries yet. */
@@ -44,9 +58,7 @@ pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *co
 	uint8 hint_mask = skip_hinted ? 0xff : 0;
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(pmb_pool_page(&index->pool, leaf->shape.page), leaf, copy->page);
-	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
-		pmb_slot_put(copy->page, &iter.slot);
+	copy_page(index, place, copy->page);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(index, leaf, copy);
 
@@ -63,6 +75,23 @@ pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *co
 	copy->nordered = leaf->order != NULL ? leaf->order->count : 0;
 	if (leaf->order != NULL)
 		memcpy(copy->order, leaf->order->slots, copy->nordered * sizeof(uint16));
+}
+
+/* The entries that have not been deleted.  A packed leaf need not be read. */
+int
+pmb_leaf_entries(PmbIndex *index, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	PmbLeafCopy copy;
+	int entries = 0;
+
+	if (leaf->shape.width > 0)
+		return leaf->fill.count - (int) pg_popcount((const char *) leaf->dead, PMB_BITMAP_BYTES);
+
+	pmb_leaf_copy(index, place, false, &copy);
+	for (int slot = 0; slot < leaf->fill.count; slot++)
+		entries += pmb_bit_test(leaf->dead, slot) ? 0 : pmb_slot_ref(&copy, slot).ntids;
+	return entries;
 }
 
 static inline bool
@@ -138,7 +167,7 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 
 	Assert(key->match_len >= leaf->shape.prefix);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		pmb_leaf_copy(index, place, false, copy);
+		pmb_leaf_check(index, place);
 	pmb_prefetch(page, pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
 
 	copy->shape = leaf->shape;

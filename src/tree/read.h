@@ -39,12 +39,15 @@ typedef struct PmbLeafCopy
 extern void pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_leaf_check(PmbIndex *index, PmbPlace place);
+extern int pmb_leaf_entries(PmbIndex *index, PmbPlace place);
 extern void pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead);
 
 /* order.c */
 extern void pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy);
 extern void pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy,
 							const PmbProbe *lower, const PmbProbe *upper);
+extern int pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe);
 extern void pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entries);
 extern void pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy);
 

@@ -1,0 +1,14 @@
+/*
+ * check.h
+ *	  The parts of pmbtree_check.  None of them shows a key.
+ */
+#ifndef PMB_INSPECT_CHECK_H
+#define PMB_INSPECT_CHECK_H
+
+#include "tree/index.h"
+
+/* The caller of these has entered the tree. */
+extern void pmb_check_structure(PmbIndex *index);
+extern void pmb_check_stored(PmbIndex *index);
+
+#endif /* PMB_INSPECT_CHECK_H */

@@ -1,0 +1,121 @@
+/*
+ * stats.c
+ *	  pmbtree_stats, pmbtree_shared_bytes and pmbtree_flush.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+
+#include "inspect/open.h"
+#include "tree/change.h"
+#include "tree/read.h"
+
+PG_FUNCTION_INFO_V1(pmbtree_stats);
+PG_FUNCTION_INFO_V1(pmbtree_shared_bytes);
+PG_FUNCTION_INFO_V1(pmbtree_flush);
+
+#define SIZE_COLUMNS 9
+
+typedef struct Census
+{
+	int64 entries;
+	int64 leaves;
+	int64 nodes;
+	int64 buffered;
+	int64 pages;
+} Census;
+
+static void
+count_node(PmbIndex *index, PmbNode *node, Census *census)
+{
+	census->nodes++;
+	census->leaves += node->nleaves;
+	census->buffered += node->nbuffered;
+	for (int i = 0; i < node->nleaves; i++)
+	{
+		const PmbLeafShape *shape = &node->leaves[i].shape;
+
+		census->entries += pmb_leaf_entries(index, (PmbPlace){node, i});
+		census->pages += 1 + pmb_has_fence_page(&(PmbOldLeaf){0, shape->page, shape->fence_page});
+	}
+}
+
+/* Counted from the leaves, since a standby does not track its free space. */
+static int64
+unused_pages(const PmbTree *tree, const Census *census)
+{
+	uint32 npages = tree->space.npages;
+	uint32 ngroups = (npages + PMB_GROUP_PAGES - 1) / PMB_GROUP_PAGES;
+
+	return Max((int64) npages - ngroups * PMB_DIRECTORY_PAGES - census->pages, 0);
+}
+
+Datum
+pmbtree_stats(PG_FUNCTION_ARGS)
+{
+	Relation rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
+	PmbIndex *index = pmb_index_open(rel);
+	Datum values[SIZE_COLUMNS + PMB_COUNTERS];
+	bool nulls[SIZE_COLUMNS + PMB_COUNTERS] = {0};
+	Datum *next = values;
+	Census census = {0};
+	TupleDesc tupdesc;
+	PmbTree *tree;
+
+	if (get_call_result_type(fcinfo, NULL, &tupdesc) != TYPEFUNC_COMPOSITE || tupdesc->natts > lengthof(values))
+		elog(ERROR, "unexpected result type of pmbtree_stats");
+	pmb_require_readable(rel);
+
+	pmb_enter(index);
+	tree = index->tree;
+	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+		count_node(index, node, &census);
+	pmb_pool_map(&index->pool, 1);
+
+	*next++ = Int64GetDatum(census.entries);
+	*next++ = Int64GetDatum(census.leaves);
+	*next++ = Int64GetDatum(census.nodes);
+	*next++ = Int64GetDatum(census.buffered);
+	*next++ = Int64GetDatum((int64) tree->space.npages * PMB_PAGE_SIZE);
+	*next++ = Int64GetDatum(unused_pages(tree, &census) * PMB_PAGE_SIZE);
+	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
+	nulls[next - values] = tree->standby;
+	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
+	*next++ = BoolGetDatum(index->pool.segments[0].is_pmem);
+	for (int i = 0; i < PMB_COUNTERS; i++)
+		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
+	pmb_leave(index);
+
+	relation_close(rel, NoLock);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(tupdesc, values, nulls)));
+}
+
+Datum
+pmbtree_shared_bytes(PG_FUNCTION_ARGS)
+{
+	pmb_require_preload();
+	PG_RETURN_INT64(pmb_region_used());
+}
+
+Datum
+pmbtree_flush(PG_FUNCTION_ARGS)
+{
+	Relation rel;
+	PmbIndex *index;
+
+	PreventCommandDuringRecovery("pmbtree_flush()");
+	rel = pmb_open_argument(PG_GETARG_OID(0), RowExclusiveLock);
+	index = pmb_index_open(rel);
+
+	pmb_enter(index);
+	pmb_retire_all(index);
+	pmb_leave(index);
+
+	relation_close(rel, NoLock);
+	PG_RETURN_VOID();
+}

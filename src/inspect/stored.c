@@ -1,0 +1,91 @@
+/*
+ * stored.c
+ *	  Checking that the files would give the loaded tree again.
+ *
+ * A leaf's published header must equal its working one, unless a live record
+ * changes it.  Retiring, or on a standby redo, is held off meanwhile; that is
+ * brief, since no leaf is read.
+ */
+#include "postgres.h"
+
+#include "inspect/check.h"
+#include "tree/load.h"
+#include "tree/node.h"
+
+static bool
+is_published(PmbIndex *index, const PmbLeaf *leaf)
+{
+	PmbDirEntry entry = {pmb_fill_part(leaf->id, &leaf->fill), pmb_dead_part(leaf->id, leaf->dead),
+						 pmb_shape_part(leaf->id, &leaf->shape, leaf->fence)};
+	PmbFenceBuffer fence;
+
+	pmb_read_fence(&index->pool, leaf->id, &entry.shape, &fence.fence);
+	return memcmp(&entry, pmb_published_entry(&index->pool, leaf->id), sizeof(entry)) == 0;
+}
+
+static Bitmapset *
+find_unpublished(PmbIndex *index)
+{
+	Bitmapset *ids = NULL;
+
+	for (PmbNode *node = pmb_walk_first(index->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	{
+		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+		{
+			if (!is_published(index, leaf))
+				ids = bms_add_member(ids, (int) leaf->id);
+		}
+	}
+	return ids;
+}
+
+static void
+excuse(void *ids, uint32 id, Size offset, const void *part, Size len)
+{
+	*(Bitmapset **) ids = bms_del_member(*(Bitmapset **) ids, (int) id);
+}
+
+static void
+excuse_record(void *ids, const PmbRecord *record, uint64 version)
+{
+	pmb_record_headers(record, excuse, ids);
+}
+
+/* The version before which the log's pages will not change. */
+static uint64
+freeze_log(PmbTree *tree)
+{
+	uint64 open = pmb_log_open_version(&tree->log);
+
+	if (tree->standby)
+		return PG_UINT64_MAX;
+	pmb_log_seal(&tree->log, open);
+	pmb_log_drain(&tree->log);
+	return open + 1;
+}
+
+void
+pmb_check_stored(PmbIndex *index)
+{
+	PmbTree *tree = index->tree;
+	PmbGate *gate = tree->standby ? &tree->load_gate : &tree->retire_gate;
+	Bitmapset *unpublished;
+	PmbLog found = {0};
+	PmbMeta meta;
+	uint64 before;
+
+	pmb_gate_enter(gate, tree->standby ? PMB_WAIT_LOAD : PMB_WAIT_RETIRE);
+	unpublished = find_unpublished(index);
+	before = freeze_log(tree);
+
+	meta = pmb_checked_meta(index);
+	pmb_check_pool_files(index, &meta);
+	pmb_log_load(&found, NULL, &index->storage, &meta);
+	pmb_log_for_each(&found, &index->storage, before, excuse_record, &unpublished);
+	pmb_gate_leave(gate);
+
+	if (!bms_is_empty(unpublished))
+		pmb_corrupt(&index->storage, "The directory entry of leaf %d is damaged or out of date.",
+					bms_next_member(unpublished, -1));
+	pfree(found.live);
+}

@@ -1,0 +1,172 @@
+/*
+ * structure.c
+ *	  Checking the loaded tree: its nodes, its leaves and the order of their keys.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "inspect/check.h"
+#include "tree/buffer.h"
+#include "tree/rewrite.h"
+
+static void
+broken_leaf(PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+{
+	pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+}
+
+static int
+compare_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence)
+{
+	PmbProbeSpace space;
+	PmbProbe probe;
+
+	pmb_probe_from_key(desc, &entry->key, PMB_AT_TID, entry->tid, &space, &probe);
+	return pmb_compare_fence(desc, &probe, fence);
+}
+
+static bool
+has_right_fingerprint(const PmbKeyDesc *desc, const PmbEntry *entry)
+{
+	PmbDatums row;
+	PmbKeyBuffer formed;
+
+	pmb_key_decode(desc, &entry->key, desc->natts, &row);
+	pmb_key_form_match(desc, row.values, row.isnull, &formed);
+	return formed.fingerprint == entry->fingerprint && formed.match_len <= entry->key.len &&
+		   memcmp(formed.data, entry->key.data, formed.match_len) == 0;
+}
+
+/* The order is the one that a scan would get, so this checks the run and the cache too. */
+static void
+check_entries(PmbIndex *index, PmbPlace place)
+{
+	const PmbKeyDesc *desc = index->desc;
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const PmbFence *high = pmb_high_fence(place.node, place.position);
+	PmbContents contents = pmb_read_contents(index, place, 1);
+	const PmbEntry *entries = contents.entries;
+
+	for (int i = 0; i < contents.n; i++)
+	{
+		if ((OffsetNumber) entries[i].tid == InvalidOffsetNumber)
+			broken_leaf(index, leaf, "has an invalid TID");
+		if (!has_right_fingerprint(desc, &entries[i]))
+			broken_leaf(index, leaf, "has a wrong fingerprint");
+		if (i > 0 && pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)
+			broken_leaf(index, leaf, "has entries out of order");
+	}
+	if (contents.n > 0 && (compare_with_fence(desc, &entries[0], leaf->fence) < 0 ||
+						   (high != NULL && compare_with_fence(desc, &entries[contents.n - 1], high) >= 0)))
+		broken_leaf(index, leaf, "has an entry outside its fences");
+}
+
+static void
+check_header(PmbIndex *index, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const PmbFence *high = pmb_high_fence(place.node, place.position);
+	PmbSpace *space = &index->tree->space;
+	PmbProbeSpace probe_space;
+	PmbProbe low;
+
+	pmb_probe_from_fence(index->desc, leaf->fence, &probe_space, &low);
+	if (high != NULL && pmb_compare_fence(index->desc, &low, high) >= 0)
+		broken_leaf(index, leaf, "has its fences out of order");
+	if (leaf->shape.prefix != pmb_leaf_prefix(leaf->fence, high))
+		broken_leaf(index, leaf, "has a prefix that its fences do not share");
+	if (place.node->heads[place.position] != pmb_fence_head(leaf->fence, place.node->skip))
+		broken_leaf(index, leaf, "has a wrong head in its node");
+	if (leaf->nbuffered > leaf->fill.count - leaf->shape.nsorted)
+		broken_leaf(index, leaf, "has more entries buffered than appended");
+	if (!index->tree->standby && (pmb_space_is_free(space, &space->ids, leaf->id) ||
+								  pmb_space_is_free(space, &space->pages, leaf->shape.page)))
+		broken_leaf(index, leaf, "counts as free space");
+}
+
+static void
+check_leaf(PmbIndex *index, PmbPlace place)
+{
+	MemoryContext caller = pmb_scratch_begin();
+
+	check_header(index, place);
+	pmb_leaf_check(index, place);
+	check_entries(index, place);
+	pmb_scratch_end(caller);
+}
+
+/* Returns the id of the leaf that should come next. */
+static uint32
+check_node(PmbIndex *index, PmbNode *node, uint32 expected, const PmbFence *previous_high)
+{
+	int nbuffered = 0;
+
+	if (node->nleaves == 0 || node->nleaves > PMB_NODE_LEAVES || node->born == PMB_DEAD_NODE ||
+		(previous_high != NULL && previous_high != node->leaves[0].fence) ||
+		(node->next == NULL) != (node->high == NULL) ||
+		node->skip != pmb_fences_share(node->leaves[0].fence, node->high))
+		pmb_corrupt(&index->storage, "The node that should begin with leaf %u is malformed.", expected);
+
+	for (int i = 0; i < node->nleaves; i++)
+	{
+		const PmbLeaf *leaf = &node->leaves[i];
+
+		if (leaf->id != expected)
+			broken_leaf(index, leaf, "is not the one that its left sibling names");
+		check_leaf(index, (PmbPlace){node, i});
+		expected = leaf->shape.next;
+		nbuffered += leaf->nbuffered;
+	}
+	if (nbuffered != node->nbuffered)
+		pmb_corrupt(&index->storage, "The surrogate buffer of the node with leaf %u is miscounted.", node->leaves[0].id);
+	return expected;
+}
+
+/* A search from the top must reach the leaf that a fence lies in. */
+static void
+check_searches(PmbIndex *index, const List *fences)
+{
+	const PmbKeyDesc *desc = index->desc;
+	ListCell *cell;
+
+	foreach(cell, fences)
+	{
+		PmbProbeSpace space;
+		PmbProbe probe;
+		PmbPlace place;
+		const PmbFence *high;
+
+		CHECK_FOR_INTERRUPTS();
+		pmb_probe_from_fence(desc, lfirst(cell), &space, &probe);
+		place = pmb_find(index, &probe, false, LW_SHARED);
+		high = pmb_high_fence(place.node, place.position);
+		if (pmb_compare_fence(desc, &probe, pmb_leaf_at(place)->fence) < 0 ||
+			(high != NULL && pmb_compare_fence(desc, &probe, high) >= 0))
+			broken_leaf(index, pmb_leaf_at(place), "is reached by a search for a key outside it");
+		pmb_unlock(place.node);
+	}
+}
+
+void
+pmb_check_structure(PmbIndex *index)
+{
+	uint32 expected = PMB_FIRST_LEAF;
+	const PmbFence *high = NULL;
+	List *fences = NIL;
+
+	for (PmbNode *node = pmb_walk_first(index->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	{
+		const PmbFence *sample;
+
+		expected = check_node(index, node, expected, high);
+		high = node->high;
+		sample = node->leaves[list_length(fences) % node->nleaves].fence;
+		fences = lappend(fences, memcpy(palloc(sample->size + PMB_KEY_SLACK), sample, sample->size));
+	}
+	if (expected != 0)
+		pmb_corrupt(&index->storage, "The last leaf names leaf %u as its sibling.", expected);
+
+	check_searches(index, fences);
+	list_free_deep(fences);
+}
