@@ -10,6 +10,7 @@
 #include "storage/ipc.h"
 
 #include "am/callbacks.h"
+#include "am/copy.h"
 #include "am/cost.h"
 #include "am/hooks.h"
 #include "am/validate.h"
@@ -37,6 +38,7 @@ start_shared_memory(void)
 void
 _PG_init(void) /* NOLINT: the name is core's */
 {
+	pmb_copy_hooks_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -7,7 +7,8 @@ use PmbtreeTest;
 use PmbtreeWorkload;
 use Test::More;
 
-my $node = start_node('node');
+my $node = start_node('node', 'allow_in_place_tablespaces = on');
+$node->safe_psql('postgres', "CREATE TABLESPACE other LOCATION ''");
 $node->safe_psql('postgres',
 	table_sql('t', 4000) . table_sql('doomed', 100) . 'CREATE TABLE plain (k int)');
 my $hint = qr/shared_preload_libraries/;
@@ -27,6 +28,7 @@ for my $statement (
 	'SET enable_seqscan = off; SELECT * FROM t WHERE k = 1',
 	'CREATE INDEX ON plain USING pmbtree (k)',
 	'REINDEX INDEX t_k',
+	'ALTER INDEX t_k SET TABLESPACE other',
 	"SELECT pmbtree_check('t_k')",
 	"SELECT pmbtree_flush('t_k')",
 	"SELECT pmbtree_stats('t_k')",
