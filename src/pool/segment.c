@@ -199,6 +199,26 @@ sync_now(const PmbStorage *storage, uint32 segment)
 	pfree(path);
 }
 
+/*
+ * Incremental backup tools skip a file whose size and time are unchanged, and a
+ * store to a mapped page that is writable already changes neither.
+ */
+static void
+mark_modified(const PmbStorage *storage, uint32 segment)
+{
+	char *path = pmb_segment_path(&storage->id, segment);
+
+	if (utimensat(AT_FDCWD, path, NULL, 0) != 0)
+	{
+		if (errno == ENOENT)
+			pmb_corrupt(storage, "File \"%s\" is missing.", path);
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not set the time of file \"%s\": %m", path)));
+	}
+	pfree(path);
+}
+
 /* Make what was written to a segment durable by the end of the next checkpoint. */
 void
 pmb_segment_sync(const PmbStorage *storage, uint32 segment)
@@ -208,6 +228,7 @@ pmb_segment_sync(const PmbStorage *storage, uint32 segment)
 	if (storage->persistence == RELPERSISTENCE_TEMP)
 		return;
 
+	mark_modified(storage, segment);
 	memset(&tag, 0, sizeof(tag));
 	tag.handler = SYNC_HANDLER_MD;
 	tag.forknum = FSM_FORKNUM;
