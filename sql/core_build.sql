@@ -1,0 +1,51 @@
+-- Builds that spill to disk, or that meet dead rows.
+\set schema core_build
+\getenv source PG_ABS_SRCDIR
+\i :source/test/lib/regress.sql
+
+CREATE TABLE t AS
+SELECT nullif(hashint4(g) % 30000, 0)::bigint AS k, md5(g::text) AS s
+FROM generate_series(1, 75000) g;
+
+-- The sort spills: with no room for temporary files it fails.
+SET maintenance_work_mem = '1MB';
+SET max_parallel_maintenance_workers = 0;
+SET temp_file_limit = 0;
+SELECT left(error_of('CREATE INDEX ON t USING pmbtree (k)'), 5);
+RESET temp_file_limit;
+CREATE INDEX t_k ON t USING pmbtree (k);
+CREATE UNIQUE INDEX t_s ON t USING pmbtree (s DESC);
+SELECT sound('t_k'), sound('t_s');
+
+-- Two equal keys meet only when the sorted runs are merged.
+DROP INDEX t_s;
+INSERT INTO t VALUES (0, md5('1'));
+CREATE UNIQUE INDEX t_s ON t USING pmbtree (s);
+RESET maintenance_work_mem;
+
+-- Where core plans workers for a build, the result is the same.
+SET max_parallel_maintenance_workers = 2;
+ALTER TABLE t SET (parallel_workers = 2);
+SELECT error_of('CREATE UNIQUE INDEX t_s ON t USING pmbtree (s)');
+REINDEX INDEX t_k;
+SELECT sound('t_k');
+
+-- Dead rows whose toasted values are gone, or still needed by this transaction.
+CREATE TABLE toasted (id int, k text) WITH (autovacuum_enabled = off);
+ALTER TABLE toasted ALTER k SET STORAGE EXTERNAL;
+CREATE UNIQUE INDEX toasted_k ON toasted USING pmbtree (k);
+INSERT INTO toasted SELECT g, noise(g, 2500) FROM generate_series(1, 60) g;
+DELETE FROM toasted WHERE id <= 20;
+SELECT reltoastrelid::regclass AS toast FROM pg_class WHERE oid = 'toasted'::regclass \gset
+VACUUM :toast;
+REINDEX TABLE toasted;
+SELECT sound('toasted_k');
+BEGIN;
+DELETE FROM toasted WHERE id <= 40;
+INSERT INTO toasted SELECT g, noise(g, 2500) FROM generate_series(1, 30) g;
+REINDEX TABLE toasted;
+COMMIT;
+SELECT sound('toasted_k');
+
+SET client_min_messages = warning;
+DROP SCHEMA :schema CASCADE;
