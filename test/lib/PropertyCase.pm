@@ -67,6 +67,7 @@ sub new_case
 	my $keys = chance(0.03) ? 32 : one_of(1, 1, 1, 2, 2, 2, 3, 3, 4);
 	my $included = $keys < 32 && chance(0.25) ? between(1, 2) : 0;
 	my @types = grep { $keys < 32 || $_->{name} !~ /^near/ && !$_->{long} } @weighted_types;
+	@types = one_of(@types) if $keys == 32 && chance(0.5);
 	my $case = { unique => chance(0.2), last_id => 0 };
 
 	for my $number (0 .. $keys + $included - 1)
@@ -116,7 +117,7 @@ sub create_indexes
 	  'fillfactor = ' . one_of(10, 70, 90, 100),
 	  'deduplicate_items = ' . one_of('on', 'on', 'off'),
 	  chance(0.4) ? 't_node = ' . one_of(1, 3, 64) : (),
-	  chance(0.4) ? 't_split = ' . one_of(4, 9, 60, 352) : ();
+	  chance(0.4) ? 't_split = ' . one_of(4, 9, 60, 320) : ();
 
 	return (
 		"$create ours_i ON ours USING pmbtree $definition WITH ($options)"

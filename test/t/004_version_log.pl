@@ -53,12 +53,12 @@ sub check_bounded
 		CREATE INDEX endless_k ON endless USING pmbtree (k);
 		SQL
 		. <<~'SQL' x $rounds . 'DROP TABLE endless');
-		INSERT INTO endless SELECT rpad(random()::text, 400) FROM generate_series(1, 15000);
+		INSERT INTO endless SELECT rpad(random()::text, 400) FROM generate_series(1, 5000);
 		SELECT pg_relation_size('endless_k');
 		SQL
 
 	note "$kind log: @sizes";
-	return cmp_ok(max(@sizes), '<', $rounds * 15000 * 400 / 2,
+	return cmp_ok(max(@sizes), '<', $rounds * 5000 * 400 / 4,
 		"the log of a $kind index stays far smaller than what went through it");
 }
 

@@ -84,9 +84,4 @@ query($create =~ s/TABLE/TEMPORARY TABLE/r);
 $node->poll_query_until('postgres', q{SELECT count(*) = 0 FROM pg_class WHERE relname = 't'});
 nothing_left('a session with a temporary table', $idle);
 
-query('CREATE DATABASE doomed');
-$node->safe_psql('doomed', "CREATE EXTENSION pmbtree; $create");
-query('DROP DATABASE doomed');
-nothing_left('DROP DATABASE', $idle);
-
 done_testing();

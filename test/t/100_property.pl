@@ -6,6 +6,7 @@ use strict;
 use warnings;
 
 use FindBin;
+use IPC::Run;
 use PmbtreeTest;
 use PostgreSQL::Test::Utils;
 use PropertyCase qw(case_script);
@@ -44,10 +45,10 @@ sub run_script
 	my ($output, $errors) = ('', '');
 
 	$node->poll_query_until('postgres', 'SELECT true');
-	IPC::Run::run(
+	my $passed = IPC::Run::run(
 		[ 'psql', '-XAtq', '-v', 'ON_ERROR_STOP=1', '-f', '-', $node->connstr('postgres') ],
-		'<', \$script, '>', \$output, '2>', \$errors)
-	  or return $errors || 'psql failed';
+		'<', \$script, '>', \$output, '2>', \$errors);
+	return $errors || 'psql failed' if !$passed;
 	$plans_seen{$_}++ for split /\n/, $output;
 	return '';
 }
@@ -75,6 +76,6 @@ if ($last - $first >= 29)
 	cmp_ok($plans_seen{$_} // 0, '>', 0, "some plan used the index for: $_")
 	  for split /\n/, $node->safe_psql('postgres', 'SELECT kind FROM plan_kinds');
 }
-note "$plans_seen{$_} times: $_" for grep { /\w/ } sort keys %plans_seen;
+note "$plans_seen{$_} times: $_" for grep { /[a-z]/ } sort keys %plans_seen;
 
 done_testing();
