@@ -23,7 +23,7 @@ INSERT INTO t VALUES (0, md5('1'));
 CREATE UNIQUE INDEX t_s ON t USING pmbtree (s);
 RESET maintenance_work_mem;
 
--- Where core plans workers for a build, the result is the same.
+-- Settings that ask for a parallel build change nothing in the result.
 SET max_parallel_maintenance_workers = 2;
 ALTER TABLE t SET (parallel_workers = 2);
 SELECT error_of('CREATE UNIQUE INDEX t_s ON t USING pmbtree (s)');

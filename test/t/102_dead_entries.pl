@@ -53,13 +53,17 @@ for my $unique ('UNIQUE', '')
 query(<<~'SQL');
 	CREATE TABLE churn AS SELECT g AS id, g AS k, 0 AS v FROM generate_series(1, 2000) g;
 	CREATE INDEX churn_k ON churn USING pmbtree (k);
+	CREATE INDEX churn_btree ON churn (k);
 	CREATE INDEX ON churn (id, v);
 	DO 'BEGIN FOR i IN 1 .. 4000 LOOP
 		UPDATE churn SET v = i WHERE id = ANY (ARRAY(SELECT generate_series(i % 100, 2000, 100)));
 		COMMIT;
 	END LOOP; END';
 	SQL
-cmp_ok(index_stat($node, 'churn_k', 'entries'), '<', 12_000, '40 versions of each row leave few entries');
+cmp_ok(index_stat($node, 'churn_k', 'leaves * 4096'),
+	'<=', query(q{SELECT pg_relation_size('churn_btree')}),
+	'40 versions of each row take no more room than in btree');
+query('DROP INDEX churn_btree');
 cmp_ok(index_stat($node, 'churn_k', 'leaf_rewrites'), '>', 0, 'leaves were rewritten, not split');
 index_agrees($node, 'churn_k', 'the live versions remain');
 
