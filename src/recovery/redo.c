@@ -63,6 +63,7 @@ append_to_pages(XLogReaderState *record)
 {
 	for (int block = 0; block <= XLogRecMaxBlockId(record); block++)
 		append_to_page(record, block);
+	PMB_CRASH_POINT("redo-after-append");
 }
 
 static void
@@ -133,6 +134,7 @@ apply_version(PmbIndex *index, XLogReaderState *wal)
 		PMB_CRASH_POINT("redo-publishing");
 	}
 	pmb_stamps_write(&index->pool, meta->build_id, retire->old_pool_pages, meta->pool_pages);
+	PMB_CRASH_POINT("redo-before-sync");
 	pmb_pool_sync(&index->pool);
 }
 

@@ -55,6 +55,7 @@ pmb_bulk_reset(PmbPool *pool)
 
 	pmb_pool_unmap(pool);
 	pmb_pool_truncate(storage);
+	PMB_CRASH_POINT("build-after-reset");
 	if (must_log(pool))
 		pmb_wal_insert(PMB_WAL_RESET_POOL, &storage->id.locator, sizeof(RelFileLocator));
 }
@@ -270,6 +271,7 @@ pmb_bulk_finish(PmbBulk *bulk)
 	meta.pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page);
 	PMB_CRASH_POINT("build-before-metapage");
 	pmb_fork_create(&bulk->index->storage, &meta);
+	PMB_CRASH_POINT("build-after-metapage");
 	MemoryContextDelete(bulk->scratch);
 	pfree(bulk);
 }

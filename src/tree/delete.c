@@ -9,6 +9,7 @@
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 
+#include "base/crashpoint.h"
 #include "tree/delete.h"
 #include "tree/rewrite.h"
 
@@ -137,6 +138,7 @@ delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
 	{
 		deletion->result->kept += total - removed;
 		deletion->result->removed += removed;
+		PMB_CRASH_POINT("vacuum-after-leaf");
 	}
 	return need;
 }

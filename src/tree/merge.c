@@ -9,6 +9,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "base/crashpoint.h"
 #include "tree/delete.h"
 #include "tree/load.h"
 #include "tree/rewrite.h"
@@ -63,6 +64,7 @@ try_merge(PmbIndex *index, PmbPlace place, int nleaves, PmbNeed *need)
 	if (fits)
 		*need = pmb_rewrite(index, place, nleaves, &contents, 0);
 	pmb_charge_vacuum(nleaves, fits);
+	PMB_CRASH_POINT("vacuum-after-merge");
 	pmb_scratch_end(caller);
 	return fits;
 }

@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 
+#include "base/crashpoint.h"
 #include "tree/buffer.h"
 
 /* The paper's t: how much shorter or longer an interval must be to count. */
@@ -157,6 +158,7 @@ pmb_node_split(PmbTree *tree, PmbNode *node)
 	node->hotness = (PmbHotness){node->hotness.ls_counter, global_counter, fanout};
 	for (int i = fanout - 1; i > 0; i--)
 		split_off(tree, node, nleaves * i / fanout, siblings[i]);
+	PMB_CRASH_POINT("split-node");
 	finish_resize(tree, node, fanout - 1);
 	pmb_count(tree, kind, 1);
 }

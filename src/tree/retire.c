@@ -114,6 +114,7 @@ retire(PmbIndex *index, const PmbVersion *version)
 	pmb_version_flush_wal(&index->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	flush_buffers(index, version->number);
+	PMB_CRASH_POINT("retire-after-flush");
 	publish(index, version, &freed);
 	pmb_stamps_write(&index->pool, tree->log.build_id, pmb_meta_read(&index->storage).pool_pages, pool_pages);
 	PMB_CRASH_POINT("retire-before-sync");
@@ -183,6 +184,7 @@ provide_log(PmbIndex *index, bool frugal)
 	if (!provided && pmb_log_may_grow(log, frugal))
 	{
 		pmb_log_grow(log, &tree->arena, &index->storage);
+		PMB_CRASH_POINT("grow-after-log");
 		provided = true;
 	}
 	pmb_gate_leave(&tree->grow_gate);
