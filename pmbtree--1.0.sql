@@ -449,7 +449,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- The figures of an index, summed over its partitions.  A 4 kB leaf takes 330
--- bytes of shared memory, holds up to 352 entries of a key, a TID and a
+-- bytes of shared memory, holds up to 320 entries of a key, a TID and a
 -- fingerprint, and is four fifths full.
 CREATE FUNCTION pmbtree_advise_figures(
     root regclass,
@@ -464,7 +464,7 @@ CREATE FUNCTION pmbtree_advise_figures(
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(sum(pg_relation_size(member)), 0),
            coalesce(sum(330 * ceil(greatest(c.reltuples, 1) /
-                                   (0.8 * least(352, 4096.0 / (k.key_bytes + 7))))), 0),
+                                   (0.8 * least(320, 4096.0 / (k.key_bytes + 7))))), 0),
            coalesce(sum(pg_stat_get_tuples_inserted(indrelid) + pg_stat_get_tuples_updated(indrelid)
                         - pg_stat_get_tuples_hot_updated(indrelid)), 0),
            sum(pg_stat_get_numscans(member)),

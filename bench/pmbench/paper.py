@@ -8,7 +8,7 @@ from .harness import MB, METHODS, Bench
 from .pgbench import BATCH, INSERT_BATCH, INSERT_HOT_BATCH, Load, run_load
 from .report import Panel, Report, Shape
 
-PARAMETERS = {"t_node": (1, 2, 4, 16, 64), "t_split": (4, 16, 64, 176, 352)}
+PARAMETERS = {"t_node": (1, 2, 4, 16, 64), "t_split": (4, 16, 64, 160, 320)}
 SPLIT_KINDS = ("adding", "normal", "reducing")
 LOG_SAMPLES = 64
 
