@@ -99,7 +99,7 @@ next_record(PmbSpool *spool, PmbEntry *entry)
 
 	if (record != NULL)
 		*entry = (PmbEntry){pmb_whole_key(spool->desc, record, len), pmb_tid_read(record + len),
-							pmb_fingerprint(record, len)};
+							pmb_fingerprint(0, record, len)};
 	return record != NULL;
 }
 

@@ -163,6 +163,8 @@ pmb_key_describe(Relation index)
 	desc->fixed_len = fixed_length(desc, natts);
 	if (desc->fixed_len < 0 || desc->fixed_len > MAX_FIXED_LEN)
 		desc->fixed_len = 0;
+	if (desc->fixed_len > 0 && desc->equal_image)
+		desc->match_len = fixed_length(desc, desc->nkeys);
 	desc->signature = sign(desc);
 	return desc;
 }

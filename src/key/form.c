@@ -120,7 +120,7 @@ pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnu
 	else
 		return false;
 	buffer->match_len = buffer->key.len;
-	buffer->fingerprint = pmb_fingerprint(buffer->data, buffer->match_len);
+	buffer->fingerprint = pmb_fingerprint(0, buffer->data, buffer->match_len);
 	return true;
 }
 

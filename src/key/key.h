@@ -64,6 +64,7 @@ typedef struct PmbKeyDesc
 	int nordered;	 /* columns in the ordered part */
 	int ordered_len; /* or -1 if it varies */
 	int fixed_len;	 /* of every key, or 0 if it varies */
+	int match_len;	 /* of such keys' key columns, or 0 if they have no fingerprints */
 	bool equal_image;
 	uint32 signature; /* of all that decides the format */
 	PmbColumn columns[FLEXIBLE_ARRAY_MEMBER];
@@ -161,12 +162,15 @@ pmb_tid_write(char *to, PmbTid tid)
 	return pmb_put16(to + sizeof(block), pg_hton16((uint16) tid));
 }
 
-/* Of the bytes that hold the key columns.  Never PMB_NO_FINGERPRINT. */
+/*
+ * Of the bytes that hold the key columns, or of those after a prefix whose CRC
+ * is given.  Never PMB_NO_FINGERPRINT.
+ */
 static inline uint8
-pmb_fingerprint(const char *data, int len)
+pmb_fingerprint(uint32 prefix_crc, const char *data, int len)
 {
 	/* A CRC is linear: without mixing, some patterns of keys would collide. */
-	return 1 + (((uint64) murmurhash32(pmb_crc(0, data, len)) * 255) >> 32);
+	return 1 + (((uint64) murmurhash32(pmb_crc(prefix_crc, data, len)) * 255) >> 32);
 }
 
 /* The length of the ordered part of a whole key of len bytes that ends here. */

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "log/record.h"
+#include "log/squeeze.h"
 
 #define PACKED_INSERT 0x80
 
@@ -79,9 +80,15 @@ has_id(PmbRecordType type)
 }
 
 static inline bool
-has_page(PmbRecordType type)
+has_offset(PmbRecordType type)
 {
 	return type == PMB_RECORD_INSERT || type == PMB_RECORD_IMAGE;
+}
+
+static inline bool
+has_page(PmbRecordType type)
+{
+	return has_offset(type) || type == PMB_RECORD_RUN;
 }
 
 /* Returns the end of the encoded record. */
@@ -104,7 +111,7 @@ pmb_record_encode(const PmbRecord *record, char *to)
 	}
 	if (!slot->packed)
 	{
-		if (has_page(record->type))
+		if (has_offset(record->type))
 			to = put_uint16(to, slot->offset);
 		to = put_varint(to, slot->len);
 	}
@@ -112,24 +119,57 @@ pmb_record_encode(const PmbRecord *record, char *to)
 	return to + slot->len;
 }
 
+/* The rest of the inline fence is zeros, which are not logged. */
 static Size
-replacement_size(int nold)
+new_leaf_size(const PmbNewLeaf *leaf)
 {
-	return offsetof(PmbReplacement, old) + nold * sizeof(PmbOldLeaf);
+	Size used = leaf->shape.fence_size <= PMB_INLINE_FENCE ? leaf->shape.fence_size : sizeof(uint32);
+
+	return offsetof(PmbNewLeaf, shape.fence) + used;
 }
 
-/* The record refers to the replacement. */
+/* The record refers to the buffer, which is as large as a replacement. */
 PmbRecord
-pmb_replace_record(const PmbReplacement *replacement)
+pmb_replace_record(const PmbReplacement *change, char *buffer)
 {
-	return (PmbRecord){.type = PMB_RECORD_REPLACE,
-					   .slot = {.item = (const char *) replacement, .len = replacement_size(replacement->nold)}};
+	Size len = offsetof(PmbReplacement, old) + change->nold * sizeof(PmbOldLeaf);
+
+	memcpy(buffer, change, len);
+	for (const PmbNewLeaf *leaf = change->new; leaf < change->new + change->nnew; leaf++)
+	{
+		memcpy(buffer + len, leaf, new_leaf_size(leaf));
+		len += new_leaf_size(leaf);
+	}
+	return (PmbRecord){.type = PMB_RECORD_REPLACE, .slot = {.item = buffer, .len = len}};
 }
 
-void
-pmb_record_replacement(const PmbRecord *record, PmbReplacement *replacement)
+static void
+get_bytes(Input *in, void *to, Size len)
 {
-	memcpy(replacement, record->slot.item, record->slot.len);
+	in->failed |= len > in->end - in->next;
+	if (in->failed)
+		return;
+	memcpy(to, in->next, len);
+	in->next += len;
+}
+
+/* Returns false if it is malformed, which no record that was decoded is. */
+bool
+pmb_record_replacement(const PmbRecord *record, PmbReplacement *change)
+{
+	Input in = {record->slot.item, record->slot.item + record->slot.len, false};
+
+	memset(change, 0, sizeof(*change));
+	get_bytes(&in, change, offsetof(PmbReplacement, old));
+	if (change->nold < 1 || change->nold > PMB_MAX_OLD_LEAVES || change->nnew < 1 || change->nnew > PMB_MAX_NEW_LEAVES)
+		return false;
+	get_bytes(&in, change->old, change->nold * sizeof(PmbOldLeaf));
+	for (PmbNewLeaf *leaf = change->new; leaf < change->new + change->nnew; leaf++)
+	{
+		get_bytes(&in, leaf, offsetof(PmbNewLeaf, shape.fence));
+		get_bytes(&in, leaf->shape.fence, new_leaf_size(leaf) - offsetof(PmbNewLeaf, shape.fence));
+	}
+	return !in.failed && in.next == in.end;
 }
 
 static inline bool
@@ -142,13 +182,7 @@ static bool
 replacement_is_sound(const PmbRecord *record)
 {
 	PmbReplacement change;
-	bool sound;
-
-	if (record->slot.len < replacement_size(1) || record->slot.len > sizeof(change))
-		return false;
-	pmb_record_replacement(record, &change);
-	sound = record->slot.len == replacement_size(change.nold) &&
-			change.nnew >= 1 && change.nnew <= PMB_MAX_NEW_LEAVES && change.new[0].id == change.old[0].id;
+	bool sound = pmb_record_replacement(record, &change) && change.new[0].id == change.old[0].id;
 
 	for (int i = 0; sound && i < change.nold; i++)
 		sound = is_leaf_number(change.old[i].id) && is_leaf_number(change.old[i].page) &&
@@ -171,7 +205,7 @@ record_is_sound(const PmbRecord *record)
 
 	if ((has_id(record->type) && !is_leaf_number(record->id)) ||
 		(has_page(record->type) && !is_leaf_number(record->page)) ||
-		slot->offset + slot->len > PMB_PAGE_SIZE)
+		(has_offset(record->type) && slot->offset + slot->len > PMB_PAGE_SIZE))
 		return false;
 
 	switch (record->type)
@@ -186,6 +220,8 @@ record_is_sound(const PmbRecord *record)
 			return slot->len == PMB_BITMAP_BYTES;
 		case PMB_RECORD_IMAGE:
 			return true;
+		case PMB_RECORD_RUN:
+			return pmb_squeezed_is_sound(slot->item, slot->len);
 		case PMB_RECORD_REPLACE:
 			return replacement_is_sound(record);
 	}
@@ -221,7 +257,7 @@ pmb_record_decode(const char *from, const char *end, PmbRecord *record)
 	}
 	else
 	{
-		if (has_page(record->type))
+		if (has_offset(record->type))
 			slot->offset = get_uint16(&in);
 		slot->len = get_varint(&in);
 	}

@@ -16,6 +16,7 @@ typedef enum PmbRecordType
 	PMB_RECORD_INSERT = 1, /* fill a slot */
 	PMB_RECORD_DELETE,	   /* set a leaf's bitmap of dead slots */
 	PMB_RECORD_IMAGE,	   /* some bytes of a page that no leaf uses yet */
+	PMB_RECORD_RUN,		   /* likewise all of a packed leaf, squeezed */
 	PMB_RECORD_REPLACE	   /* put the leaves so written in place of others */
 } PmbRecordType;
 
@@ -30,11 +31,12 @@ typedef struct PmbRecord
 	PmbRecordType type;
 	uint32 sequence; /* within its version; the records of one change share it */
 	uint32 id;		 /* INSERT, DELETE */
-	uint32 page;	 /* INSERT, IMAGE */
+	uint32 page;	 /* INSERT, IMAGE, RUN */
 	uint16 checksum; /* INSERT: the leaf's, afterwards */
 
 	/* All have item and len as their data.  IMAGE also has the offset. */
 	PmbSlot slot;
+	const char *unsqueezed; /* RUN: the page, if that is at hand */
 } PmbRecord;
 
 typedef struct PmbOldLeaf
@@ -47,9 +49,9 @@ typedef struct PmbOldLeaf
 typedef struct PmbNewLeaf
 {
 	uint32 id;
-	PmbShapePart shape;
 	PmbLeafFill fill;
 	uint16 padding;
+	PmbShapePart shape;
 } PmbNewLeaf;
 
 /*
@@ -60,15 +62,15 @@ typedef struct PmbReplacement
 {
 	uint16 nold;
 	uint16 nnew;
-	PmbNewLeaf new[PMB_MAX_NEW_LEAVES];
 	PmbOldLeaf old[PMB_MAX_OLD_LEAVES];
+	PmbNewLeaf new[PMB_MAX_NEW_LEAVES];
 } PmbReplacement;
 
 /* record.c */
 extern char *pmb_record_encode(const PmbRecord *record, char *to);
 extern const char *pmb_record_decode(const char *from, const char *end, PmbRecord *record);
-extern PmbRecord pmb_replace_record(const PmbReplacement *replacement);
-extern void pmb_record_replacement(const PmbRecord *record, PmbReplacement *replacement);
+extern PmbRecord pmb_replace_record(const PmbReplacement *change, char *buffer);
+extern bool pmb_record_replacement(const PmbRecord *record, PmbReplacement *change);
 extern uint32 pmb_record_extent(const PmbRecord *record);
 
 /* replay.c */
@@ -83,6 +85,13 @@ static inline bool
 pmb_has_fence_page(const PmbOldLeaf *leaf)
 {
 	return leaf->fence_page != 0 && leaf->fence_page != leaf->page;
+}
+
+/* Is all that it does to write to a page that no leaf uses yet? */
+static inline bool
+pmb_is_image(const PmbRecord *record)
+{
+	return record->type == PMB_RECORD_IMAGE || record->type == PMB_RECORD_RUN;
 }
 
 static inline PmbLeafFill

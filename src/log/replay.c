@@ -8,6 +8,40 @@
 #include "postgres.h"
 
 #include "log/record.h"
+#include "log/squeeze.h"
+
+/* The bytes of its page that a record's data fills.  Returns how many ranges. */
+static inline int
+data_ranges(const PmbRecord *record, PmbRange *ranges)
+{
+	switch (record->type)
+	{
+		case PMB_RECORD_INSERT:
+			return pmb_slot_ranges(&record->slot, ranges);
+		case PMB_RECORD_IMAGE:
+			ranges[0] = (PmbRange){record->slot.offset, record->slot.len};
+			return 1;
+		case PMB_RECORD_RUN:
+			pmb_squeezed_ranges(record->slot.item, ranges);
+			return 2;
+		default:
+			return 0;
+	}
+}
+
+static void
+write_run(PmbPool *pool, const PmbRecord *record, bool repair)
+{
+	char buffer[PMB_PAGE_SIZE];
+	const char *page = record->unsqueezed != NULL ? record->unsqueezed : buffer;
+	PmbRange ranges[PMB_MAX_RANGES];
+	int nranges = data_ranges(record, ranges);
+
+	if (record->unsqueezed == NULL)
+		pmb_unsqueeze(record->slot.item, record->slot.len, buffer);
+	for (const PmbRange *range = ranges; range < ranges + nranges; range++)
+		pmb_pool_store(pool, record->page, range->offset, page + range->offset, range->len, repair);
+}
 
 /* With repair, bytes that are in place already are not written again. */
 void
@@ -17,10 +51,10 @@ pmb_record_write_data(PmbPool *pool, const PmbRecord *record, bool repair)
 
 	if (record->type == PMB_RECORD_INSERT)
 		pmb_slot_write(pool, record->page, slot, repair);
-	else if (record->type == PMB_RECORD_IMAGE && repair)
-		pmb_pool_repair(pool, record->page, slot->offset, slot->item, slot->len);
 	else if (record->type == PMB_RECORD_IMAGE)
-		pmb_pool_write(pool, record->page, slot->offset, slot->item, slot->len);
+		pmb_pool_store(pool, record->page, slot->offset, slot->item, slot->len, repair);
+	else if (record->type == PMB_RECORD_RUN)
+		write_run(pool, record, repair);
 }
 
 /* Hand the sink each part of a directory entry that the record sets. */
@@ -72,11 +106,9 @@ publish_part(void *pool, uint32 id, Size offset, const void *part, Size len)
 void
 pmb_record_publish(PmbPool *pool, const PmbRecord *record)
 {
-	PmbRange ranges[PMB_MAX_RANGES] = {{record->slot.offset, record->slot.len}};
-	int nranges = record->type == PMB_RECORD_IMAGE ? 1 : 0;
+	PmbRange ranges[PMB_MAX_RANGES];
+	int nranges = data_ranges(record, ranges);
 
-	if (record->type == PMB_RECORD_INSERT)
-		nranges = pmb_slot_ranges(&record->slot, ranges);
 	for (int i = 0; i < nranges; i++)
 		pmb_pool_persist(pool, record->page, ranges[i].offset, ranges[i].len);
 	pmb_record_headers(record, publish_part, pool);

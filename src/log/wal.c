@@ -46,6 +46,7 @@ describe_log_record(StringInfo out, const PmbRecord *record)
 			appendStringInfo(out, "delete leaf %u; ", record->id);
 			break;
 		case PMB_RECORD_IMAGE:
+		case PMB_RECORD_RUN:
 			appendStringInfo(out, "image page %u, %u bytes; ", record->page, record->slot.len);
 			break;
 		case PMB_RECORD_REPLACE:

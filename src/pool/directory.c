@@ -45,6 +45,12 @@ pmb_dead_part(uint32 id, const uint8 *bits)
 	return part;
 }
 
+static uint32
+shape_crc(uint32 id, const PmbShapePart *part)
+{
+	return pmb_crc(id, &part->shape, sizeof(*part) - offsetof(PmbShapePart, shape));
+}
+
 PmbShapePart
 pmb_shape_part(uint32 id, const PmbLeafShape *shape, const PmbFence *fence)
 {
@@ -58,7 +64,7 @@ pmb_shape_part(uint32 id, const PmbLeafShape *shape, const PmbFence *fence)
 
 		memcpy(part.fence, &crc, sizeof(crc));
 	}
-	part.crc = pmb_crc(id, &part, offsetof(PmbShapePart, crc));
+	part.crc = shape_crc(id, &part);
 	return part;
 }
 
@@ -99,7 +105,7 @@ pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages)
 {
 	return entry->fill.crc == pmb_fill_part(id, &entry->fill.fill).crc &&
 		   entry->dead.crc == pmb_crc(id, entry->dead.bits, sizeof(entry->dead.bits)) &&
-		   entry->shape.crc == pmb_crc(id, &entry->shape, offsetof(PmbShapePart, crc)) &&
+		   entry->shape.crc == shape_crc(id, &entry->shape) &&
 		   shape_is_sound(&entry->shape, npages) &&
 		   fill_is_sound(&entry->shape.shape, &entry->fill.fill);
 }

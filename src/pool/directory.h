@@ -37,10 +37,10 @@ typedef struct PmbDeadPart
 
 typedef struct PmbShapePart
 {
+	uint32 crc;
 	PmbLeafShape shape;
 	uint16 fence_size;
 	char fence[PMB_INLINE_FENCE]; /* or the CRC of a longer one */
-	uint32 crc;
 } PmbShapePart;
 
 typedef struct PmbDirEntry

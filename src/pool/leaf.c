@@ -50,12 +50,7 @@ pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot, bool repair)
 	int n = pmb_slot_ranges(slot, ranges);
 
 	for (int i = 0; i < n; i++)
-	{
-		if (repair)
-			pmb_pool_repair(pool, page, ranges[i].offset, sources[i], ranges[i].len);
-		else
-			pmb_pool_write(pool, page, ranges[i].offset, sources[i], ranges[i].len);
-	}
+		pmb_pool_store(pool, page, ranges[i].offset, sources[i], ranges[i].len, repair);
 }
 
 /* Returns what is wrong with a leaf, or NULL.  Trusts no byte of the page. */

@@ -106,6 +106,14 @@ pmb_fingerprint_offset(bool packed, int slot)
 	return (int) sizeof(PmbPageHeader) + skipped + slot;
 }
 
+/* The two ranges that a packed leaf's first slots fill, with the page header. */
+static inline void
+pmb_packed_ranges(int width, int count, PmbRange *ranges)
+{
+	ranges[0] = (PmbRange){0, pmb_fingerprint_offset(true, count)};
+	ranges[1] = (PmbRange){pmb_packed_offset(width, 0), count * width};
+}
+
 /* Where a leaf that is not packed keeps the offset of the slot's item. */
 static inline int
 pmb_pointer_offset(int slot)

@@ -102,8 +102,7 @@ lay_out_packed(PmbLeafImage *image, const PmbEntry *entries, int nentries)
 		put_item(image->page + offset, &entries[i], 1, image->shape.prefix);
 		add_slot(image, offset, width, entries[i].fingerprint);
 	}
-	image->ranges[0] = (PmbRange){0, pmb_fingerprint_offset(true, nentries)};
-	image->ranges[1] = (PmbRange){pmb_packed_offset(width, 0), nentries * width};
+	pmb_packed_ranges(width, nentries, image->ranges);
 	image->nranges = 2;
 }
 

@@ -34,7 +34,7 @@ typedef struct PmbLeafImage
 	union
 	{
 		PmbPageHeader header;
-		char page[PMB_PAGE_SIZE];
+		char page[PMB_PAGE_SIZE + PMB_KEY_SLACK];
 	};
 } PmbLeafImage;
 

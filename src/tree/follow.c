@@ -199,7 +199,7 @@ pmb_follow(PmbIndex *index, const PmbRecord *record)
 		space->npages = extent;
 	}
 
-	if (record->type == PMB_RECORD_IMAGE)
+	if (pmb_is_image(record))
 		pmb_record_write_data(&index->pool, record, false);
 	else if (record->type == PMB_RECORD_REPLACE)
 		follow_replace(index, map_of(index->tree), record);

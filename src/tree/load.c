@@ -136,7 +136,7 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 		cover_pages(load, pmb_record_extent(record));
 	pmb_record_headers(record, overlay_part, load);
 
-	if (record->type == PMB_RECORD_IMAGE)
+	if (pmb_is_image(record))
 	{
 		pmb_record_write_data(&load->index->pool, record, true);
 		PMB_CRASH_POINT("load-after-image");

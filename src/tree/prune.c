@@ -92,13 +92,14 @@ pmb_prune_hinted(PmbIndex *index, Relation heap, uint32 id, PmbContents *content
 	run_request(index, heap, &request, contents);
 }
 
-/* Look for old versions of updated rows, which show as repeated keys. */
-void
+/* Look for old versions of updated rows, which show as repeated keys.  Found any? */
+bool
 pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents)
 {
 	TM_IndexDeleteOp request = begin_request(index, id, contents, true);
 	const PmbEntry *entries = contents->entries;
 	bool like_previous = false;
+	int before = contents->n;
 
 	for (int i = 0; i < contents->n; i++)
 	{
@@ -110,4 +111,5 @@ pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *conte
 		like_previous = like_next;
 	}
 	run_request(index, heap, &request, contents);
+	return contents->n < before;
 }

@@ -7,6 +7,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+#include "log/squeeze.h"
 #include "tree/rewrite.h"
 
 /* Each new leaf's ranges and fence, and the record that commits them. */
@@ -89,12 +90,20 @@ image_record(uint32 page, int offset, const void *data, int len)
 
 /* Returns the end of the records. */
 static PmbRecord *
-add_image_records(PmbRecord *next, const PmbLeafImage *image)
+add_image_records(const PmbKeyDesc *desc, PmbRecord *next, const PmbLeafImage *image, char *squeezed)
 {
 	const PmbFence *fence = image->fence;
 
-	for (const PmbRange *range = image->ranges; range < image->ranges + image->nranges; range++)
-		*next++ = image_record(image->shape.page, range->offset, image->page + range->offset, range->len);
+	if (image->shape.width > 0)
+		*next++ = (PmbRecord){.type = PMB_RECORD_RUN,
+							  .page = image->shape.page,
+							  .slot = {.item = squeezed, .len = pmb_squeeze(image, desc->match_len, squeezed)},
+							  .unsqueezed = image->page};
+	else
+	{
+		for (const PmbRange *range = image->ranges; range < image->ranges + image->nranges; range++)
+			*next++ = image_record(image->shape.page, range->offset, image->page + range->offset, range->len);
+	}
 	if (image->needs_fence_page)
 		*next++ = image_record(image->shape.fence_page, PMB_PAGE_SIZE - fence->size, fence, fence->size);
 	return next;
@@ -130,6 +139,8 @@ log_replacement(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeaf
 {
 	PmbRecord records[MAX_RECORDS];
 	PmbRecord *end = records;
+	char encoded[sizeof(PmbReplacement)];
+	char squeezed[PMB_MAX_NEW_LEAVES][PMB_MAX_SQUEEZED];
 
 	for (int i = 0; i < change->nnew; i++)
 	{
@@ -141,9 +152,9 @@ log_replacement(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeaf
 		image->shape.next = i + 1 < change->nnew ? leaf[1].id : pmb_leaf_at(place)[change->nold - 1].shape.next;
 		leaf->shape = pmb_shape_part(leaf->id, &image->shape, image->fence);
 		leaf->fill = image->fill;
-		end = add_image_records(end, image);
+		end = add_image_records(index->desc, end, image, squeezed[i]);
 	}
-	*end++ = pmb_replace_record(change);
+	*end++ = pmb_replace_record(change, encoded);
 
 	/* First, since it can fail, and a lock too many does no harm. */
 	move_predicate_locks(index->storage.rel, change);

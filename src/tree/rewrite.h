@@ -40,6 +40,6 @@ extern PmbNeed pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *in
 
 /* prune.c */
 extern void pmb_prune_hinted(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
-extern void pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
+extern bool pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
 
 #endif /* PMB_TREE_REWRITE_H */

@@ -10,6 +10,12 @@
 /* Duplicates mostly arrive in TID order, so a leaf of them gets no more. */
 #define SINGLE_KEY_PERCENT 96
 
+/*
+ * The table looks at a few blocks in each round.  btree is content with any room
+ * that they yield, but a rewrite is worth it only for much more.
+ */
+#define MAX_PRUNE_ROUNDS 16
+
 /* A leaf's entries with the incoming one in its place. */
 typedef struct Sequence
 {
@@ -149,8 +155,8 @@ pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *incoming, Relatio
 	contents = pmb_read_contents(index, place, 1);
 	if (pmb_leaf_at(place)->flags & PMB_LEAF_HAS_HINTS)
 		pmb_prune_hinted(index, heap, id, &contents);
-	if (churning && !fits_one_leaf(index, place, &contents, incoming))
-		pmb_prune_versions(index, heap, id, &contents);
+	for (int round = 0; churning && round < MAX_PRUNE_ROUNDS && !fits_one_leaf(index, place, &contents, incoming); round++)
+		churning = pmb_prune_versions(index, heap, id, &contents);
 
 	if (fits_one_leaf(index, place, &contents, incoming))
 		need = pmb_rewrite(index, place, 1, &contents, incoming->key.len + PMB_TID_SIZE);
