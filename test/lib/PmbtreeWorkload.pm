@@ -93,9 +93,11 @@ sub start_churn
 		'retire@2'  => "SELECT pmbtree_flush('${table}_k');",
 		'vacuum@1'  => "VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) $table;",
 		%more);
-	my $run = start_pgbench($node, \%scripts, '--client=2', '--rate=300',
-		"--time=$PostgreSQL::Test::Utils::timeout_default");
 
+	local $ENV{PGAPPNAME} = 'churn';
+	my $run = start_pgbench($node, \%scripts, qw(--client=2 --rate=300 --time=3600));
+
+	$run->{node} = $node;
 	await_churn($node);
 	return $run;
 }
@@ -113,13 +115,16 @@ sub await_churn
 # stop_churn(run, test name)
 #
 # One test: the writers met no error.  Until it ends, pgbench prints only its
-# version and errors.
+# version and errors.  Their last transactions are over on return.
 sub stop_churn
 {
 	my ($run, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $output = stop_pgbench($run) =~ s/^pgbench \(.*\n//r;
 
-	return is(stop_pgbench($run) =~ s/^pgbench \(.*\n//r, '', $name);
+	await($run->{node},
+		"SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'churn'");
+	return is($output, '', $name);
 }
 
 # start_standby(upstream, name, [settings]): a running, streaming standby.

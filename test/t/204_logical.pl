@@ -55,9 +55,6 @@ kill_server($subscriber);
 $subscriber->start;
 await_churn($publisher);
 stop_churn($churn, 'writers');
-await($publisher,
-	"SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'"
-);
 $publisher->wait_for_catchup('s');
 
 for my $table (qw(t keyless))

@@ -44,7 +44,7 @@ for my $shard (@shards)
 }
 
 my $writers = start_pgbench($coordinator, { insert => rows_sql('t', 20) },
-	'--rate=100', "--time=$PostgreSQL::Test::Utils::timeout_default");
+	qw(--rate=100 --time=3600));
 await($coordinator, 'SELECT count(*) > 40100 FROM t');
 
 for my $order ('ASC', 'DESC')
@@ -69,7 +69,7 @@ for my $order ('ASC', 'DESC')
 		"$order: shard $_ reads it from its index") for 0, 1;
 }
 
-stop_churn($writers, 'writers');
+unlike(stop_pgbench($writers), qr/error/, 'writers');
 table_agrees($_, 't', $_->name) for @shards;
 
 done_testing();

@@ -48,6 +48,26 @@ for my $copy (sort keys %options)
 table_agrees($primary, 't', 'source', 'source');
 stop_churn($churn, 'writers in another database');
 
+# Core has made the directories by the time that a pool turns out unreadable.
+sub database_directories
+{
+	my ($node) = @_;
+
+	return [ glob $node->data_dir . '/{base,pg_tblspc/*/*}/[0-9]*' ];
+}
+
+my @before = map { database_directories($_) } $primary, $standby;
+my ($unreadable) = pool_files($primary, 'elsewhere_k', 'source');
+chmod 0, $unreadable;
+my (undef, undef, $error) =
+  $primary->psql('postgres', 'CREATE DATABASE failed TEMPLATE source');
+chmod 0600, $unreadable;
+like($error, qr/could not map file .*Permission denied/, 'a copy that fails');
+$primary->safe_psql('postgres', 'CHECKPOINT');
+catch_up($standby, $primary);
+is_deeply([ map { database_directories($_) } $primary, $standby ],
+	\@before, 'leaves no directory on either server');
+
 # No tree of the source is in memory, and only the WAL can bring back the copy.
 $primary->restart;
 $primary->safe_psql('postgres', 'CREATE DATABASE cold TEMPLATE source');

@@ -4,11 +4,13 @@ use warnings;
 
 use PmbtreeTest;
 use PmbtreeWorkload;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $primary = start_node('primary', <<~'CONF');
 	allow_in_place_tablespaces = on
 	autovacuum = off
+	wal_keep_size = 128MB
 	pmbtree.version_age = 1s
 	CONF
 my $standby = start_standby($primary, 'standby');
@@ -72,7 +74,7 @@ for my $strategy (qw(file_copy wal_log))
 	use_database("created again by $strategy");
 }
 
-# A drop that fails must leave the trees of a busy database alone.
+# pmbtree hears of a drop before core has decided to refuse it.
 $primary->safe_psql('postgres', 'ALTER DATABASE d IS_TEMPLATE true');
 my $session = open_session($primary, 'd');
 $session->query_safe(<<~'SQL');
@@ -92,6 +94,11 @@ $primary->safe_psql('postgres', 'ALTER DATABASE d IS_TEMPLATE false');
 use_database('before the last drop');
 $primary->safe_psql('postgres', 'DROP DATABASE d');
 catch_up($standby, $primary);
+
+# A mapping would keep the space of a removed file.
+my $startup = process_of($standby, "backend_type = 'startup'");
+unlike(slurp_file("/proc/$startup/maps"), qr{/50000/}, 'redo maps none of its files');
+
 kill_server($_) for @nodes;
 $_->start       for @nodes;
 catch_up($standby, $primary);
@@ -101,5 +108,15 @@ for my $node (@nodes)
 	ok(!-e $node->data_dir . '/base/50000', $node->name . ': no file is left');
 	table_agrees($node, 't', $node->name . ': the template', 'source');
 }
+
+$primary->safe_psql('postgres', 'CREATE EXTENSION pg_walinspect');
+my $start = $primary->lsn('insert');
+is( $primary->safe_psql('postgres', <<~"SQL"), 0, 'a database without pools needs no redo');
+	CREATE DATABASE plain STRATEGY file_copy;
+	ALTER DATABASE plain SET TABLESPACE other;
+	DROP DATABASE plain;
+	SELECT count(*) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+	WHERE record_type = 'FORGET_DATABASE'
+	SQL
 
 done_testing();
