@@ -56,7 +56,7 @@ sub new_column
 
 	choose_text_rules($column);
 	$column->{key} = chance(0.1)
-	  ? "coalesce(c$number, $type->{name}_of(1))"
+	  ? "coalesce(c$number, $type->{name}_of(1)" . collate($column) . ')'
 	  : "c$number";
 	return $column;
 }

@@ -125,7 +125,7 @@ sub _value_function
 
 	return <<~"SQL";
 		CREATE FUNCTION $type->{name}_of(n int) RETURNS $type->{sql}
-		LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS \$\$
+		LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = public AS \$\$
 		BEGIN RETURN CASE n $cases ELSE ($type->{value})::$type->{sql} END; END \$\$;
 		SQL
 }
