@@ -39,10 +39,11 @@ append_to_page(XLogReaderState *record, int block)
 	const PmbLogPageHeader *header;
 	Size len;
 	const char *records = pmb_wal_appended(record, block, &header, &len);
+	ReadBufferMode mode = header != NULL ? RBM_ZERO_AND_LOCK : RBM_ZERO_ON_ERROR;
 	Buffer buffer;
 
-	if (XLogReadBufferForRedoExtended(record, block, header != NULL ? RBM_ZERO_AND_LOCK : RBM_ZERO_ON_ERROR,
-									  false, &buffer) == BLK_NEEDS_REDO)
+	/* A cached page is not zeroed, and its LSN may be that of a later use. */
+	if (XLogReadBufferForRedoExtended(record, block, mode, false, &buffer) == BLK_NEEDS_REDO || header != NULL)
 	{
 		Page page = BufferGetPage(buffer);
 
