@@ -161,6 +161,9 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 	{
 		limits[from] = &resume;
 		read_batch(cursor, place, NULL, limits);
+
+		/* A scan that turns round must not step over the rest of this leaf. */
+		cursor->changed = PMB_NO_STAMP;
 	}
 	else
 	{

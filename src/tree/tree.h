@@ -19,6 +19,9 @@
 /* The stamps of a node that is out of use. */
 #define PMB_DEAD_NODE PG_UINT64_MAX
 
+/* No node has this stamp. */
+#define PMB_NO_STAMP 0
+
 /* The first count slots of a leaf in key order, kept where sorting is dear. */
 typedef struct PmbOrder
 {

@@ -1,0 +1,38 @@
+# A cursor that turns round after VACUUM has merged the leaves under it.
+use strict;
+use warnings;
+
+use PmbtreeTest;
+use Test::More;
+
+my $node   = start_node('main', 'autovacuum = off');
+my $reader = open_session($node);
+
+for my $order ('ASC', 'DESC')
+{
+	$node->safe_psql('postgres', <<~'SQL');
+		CREATE TABLE t AS SELECT k, 0 AS other FROM generate_series(1, 400) k;
+		CREATE INDEX t_k ON t USING pmbtree (k) WITH (t_split = 40, fillfactor = 10);
+		INSERT INTO t VALUES (0);
+		DELETE FROM t WHERE k = 0;
+		SQL
+	my $leaves = index_stat($node, 't_k', 'leaves');
+
+	$reader->query_safe(<<~"SQL");
+		BEGIN;
+		SET LOCAL enable_sort = off;
+		DECLARE c SCROLL CURSOR FOR SELECT k + other FROM t ORDER BY k $order;
+		MOVE 202 IN c;
+		SQL
+	$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP on, TRUNCATE off) t');
+	cmp_ok(index_stat($node, 't_k', 'leaves'), '<', $leaves / 4, "$order: leaves were merged");
+
+	my @rows = $order eq 'ASC' ? (1 .. 400) : reverse(1 .. 400);
+	is( $reader->query_safe('MOVE 4 IN c; FETCH BACKWARD ALL FROM c'),
+		join("\n", reverse @rows[ 0 .. 204 ]),
+		"$order: going back returns every row");
+	$reader->query_safe('COMMIT; DROP TABLE t');
+}
+$reader->quit;
+
+done_testing();
