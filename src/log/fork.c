@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "access/xlogrecovery.h"
+#include "catalog/pg_control.h"
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
@@ -186,11 +187,24 @@ advance_meta(const PmbStorage *storage, const PmbVersion *version, uint32 pool_p
 	UnlockReleaseBuffer(buffer);
 }
 
+/*
+ * GetRedoRecPtr can lag a checkpoint that is just beginning, until the process
+ * inserts a record. A recovery from that checkpoint would then replay an earlier
+ * retirement or the build over the pool, and skip this one.
+ */
+static XLogRecPtr
+current_redo_pointer(void)
+{
+	XLogBeginInsert();
+	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+	return GetRedoRecPtr();
+}
+
 static void
 log_retirement(const PmbStorage *storage, const PmbVersion *version, uint32 pool_pages)
 {
 	/* After a promotion the redo pointer lags until the first checkpoint. */
-	XLogRecPtr redo = GetRedoRecPtr();
+	XLogRecPtr redo = current_redo_pointer();
 	XLogRecPtr recovered = GetXLogReplayRecPtr(NULL);
 	XLogRecPtr horizon = Max(redo, recovered);
 
