@@ -234,6 +234,6 @@ pmb_segment_sync(const PmbStorage *storage, uint32 segment)
 	tag.forknum = FSM_FORKNUM;
 	tag.segno = segment + 1;
 	pmb_file_tag_locator(tag) = storage->id.locator;
-	if (!RegisterSyncRequest(&tag, SYNC_REQUEST, false))
+	if (PMB_INJECT_FAULT("sync-request") || !RegisterSyncRequest(&tag, SYNC_REQUEST, false))
 		sync_now(storage, segment);
 }
