@@ -59,6 +59,11 @@ for my $mode (qw(copy link))
 		table_agrees($new, $table, $mode);
 	}
 
+	$new->safe_psql('postgres', 'SELECT pmbtree_mirror_opclasses(builtin_only => true)');
+	is( $new->safe_psql('postgres', <<~'SQL'), 't', "$mode: operator classes");
+		SELECT bool_and(amvalidate(c.oid))
+		FROM pg_opclass c JOIN pg_am a ON a.oid = opcmethod WHERE amname = 'pmbtree'
+		SQL
 	$new->safe_psql('postgres',
 		    rows_sql('empty_t', 2000)
 		  . rows_sql('t', 5000)
