@@ -285,7 +285,7 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 {
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
-	pmb_visit_end_all();
+	pmb_visit_abort_subtransaction();
 	discard_doomed(false);
 }
 

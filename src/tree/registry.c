@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
@@ -33,6 +34,7 @@ static Registry *registry;
 static VisitStack *stacks;
 static int nstacks;
 static int depth;
+static int nest_levels[PMB_MAX_NESTING]; /* of the transaction that began each visit */
 
 /* Runs in the postmaster, at startup and again after a crash. */
 void
@@ -57,6 +59,7 @@ pmb_visit_begin(void)
 		ereport(ERROR,
 				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 				 errmsg("uses of pmbtree indexes are nested too deeply")));
+	nest_levels[depth] = GetCurrentTransactionNestLevel();
 	pmb_visit = &stacks[MyProcNumber][depth++];
 }
 
@@ -75,6 +78,15 @@ pmb_visit_end_all(void)
 {
 	pmb_gate_leave_all();
 	while (depth > 0)
+		pmb_visit_end();
+}
+
+/* The visits outside it go on: a comparison function may catch an error of its own. */
+void
+pmb_visit_abort_subtransaction(void)
+{
+	pmb_gate_leave_all();
+	while (depth > 0 && nest_levels[depth - 1] >= GetCurrentTransactionNestLevel())
 		pmb_visit_end();
 }
 

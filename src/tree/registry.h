@@ -44,6 +44,7 @@ extern int pmb_registry_list(PmbTreeRef **refs);
 extern void pmb_visit_begin(void);
 extern void pmb_visit_end(void);
 extern void pmb_visit_end_all(void);
+extern void pmb_visit_abort_subtransaction(void);
 extern bool pmb_upper_in_use(const PmbUpper *upper);
 
 extern PmbTree *pmb_registry_visit(const PmbStorage *storage);
