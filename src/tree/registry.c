@@ -338,24 +338,36 @@ pmb_forget_database(Oid database)
 	pmb_wal_insert(PMB_WAL_FORGET_DATABASE, &database, sizeof(database));
 }
 
+/* Tries the shared lock first, since redo may hold that for a whole retirement. */
+static PmbTree *
+lock_and_find_or_add(const PmbStorage *storage)
+{
+	PmbTree *tree;
+
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	tree = find_tree(&storage->id);
+	if (tree != NULL)
+		return tree;
+	LWLockRelease(&registry->lock);
+
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	tree = find_tree(&storage->id);
+	if (tree != NULL)
+		return tree;
+	if (dlist_is_empty(&registry->unused))
+		add_unused_tree();
+	return add_tree(storage);
+}
+
 /* Announce an index's tree, loaded or not, adding it if there is none. */
 PmbTree *
 pmb_registry_visit(const PmbStorage *storage)
 {
 	for (;;)
 	{
-		PmbTree *tree;
-		uint64 generation;
+		PmbTree *tree = lock_and_find_or_add(storage);
+		uint64 generation = tree->generation;
 
-		LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-		tree = find_tree(&storage->id);
-		if (tree == NULL)
-		{
-			if (dlist_is_empty(&registry->unused))
-				add_unused_tree();
-			tree = add_tree(storage);
-		}
-		generation = tree->generation;
 		if (!tree->discarded)
 			pmb_visit->tree = tree;
 		LWLockRelease(&registry->lock);
