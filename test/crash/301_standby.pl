@@ -1,0 +1,35 @@
+# Power cuts on a standby, during replay and restartpoints, lose nothing.
+use strict;
+use warnings;
+
+use lib 'test/crash/lib';
+use PowerStandbyTrial;
+use Test::More;
+
+my $crashes = $ENV{PMBTREE_CRASHES} // ($ENV{PMBTREE_LONG} ? 200 : 0);
+
+for my $mode (qw(cache pmem))
+{
+	my $trial  = PowerStandbyTrial->new("standby_$mode", $mode);
+	my @points = grep { /^redo/ } PowerPoints::crash_points();
+	my @missed = @points;
+
+	my $survived = eval {
+		while ($trial->crashes < $crashes || @missed && $trial->rounds < 100)
+		{
+			$trial->standby_round($trial->crashes < $crashes ? () : @missed);
+			@missed = grep { !$trial->crashes($_) } @points;
+		}
+		1;
+	};
+	ok($survived, "$mode: nothing is lost") or diag("round @{[ $trial->rounds ]}: $@");
+	is("@missed", '', "$mode: every point of redo had a crash");
+	ok(eval { $trial->overtaking_round($_); 1 }, "$mode: a checkpoint may overtake $_")
+	  or diag($@)
+	  for $ENV{PMBTREE_LONG} ? PowerTrial::steps() : 'retire-before-record';
+	ok(eval { $trial->failover_round; 1 }, "$mode: nothing is lost after a promotion") or diag($@);
+	diag($trial->summary);
+	$trial->end;
+}
+
+done_testing();

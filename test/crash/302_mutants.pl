@@ -1,0 +1,54 @@
+# The harness can fail: it notices when a flush or a sync does nothing.  In the
+# copy that test/crash/mutate makes, it notices each rule that is removed.
+use strict;
+use warnings;
+
+use lib 'test/crash/lib';
+use PowerMutants;
+use PowerStandbyTrial;
+use Test::More;
+
+my $limit = $ENV{PMBTREE_CRASHES} // 300;
+
+# What a loss looks like, as against a harness that is broken.
+my $LOSS = qr/REINDEX|the heap has|has lost|could not read block|unexpected zero page/;
+
+sub play_round
+{
+	my ($trial, $kind) = @_;
+
+	return $trial->primary_round  if $kind eq 'primary';
+	return $trial->standby_round  if $kind eq 'standby';
+	return $trial->failover_round if $kind eq 'failover';
+	return $trial->overtaking_round($kind);
+}
+
+sub is_noticed
+{
+	my ($point, $mode, $kind) = @_;
+	my $trial = ($kind eq 'primary' ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
+
+	$trial->break_always($point);
+	my $error = eval { play_round($trial, $kind) while $trial->crashes < $limit; '' } // $@;
+	like($error, $LOSS, "$point is noticed after " . $trial->crashes . ' crashes');
+	note $error;
+	return $trial->end;
+}
+
+my %built  = map { $_ => 1 } PowerPoints::fault_points();
+my %wanted = map { $_ => 1 } split ' ', $ENV{PMBTREE_MUTANTS} // '';
+
+if (!%wanted)
+{
+	is_noticed('sync-pool',  'cache', 'primary');
+	is_noticed('pmem-flush', 'pmem',  'primary');
+	is_noticed('pmem-drain', 'pmem',  'primary');
+}
+for my $mutant (@PowerMutants::MUTANTS)
+{
+	my ($name, $mode, $kind) = @$mutant;
+
+	is_noticed("no-$name", $mode, $kind) if $built{"no-$name"} && (!%wanted || $wanted{$name});
+}
+
+done_testing();

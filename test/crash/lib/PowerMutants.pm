@@ -1,0 +1,120 @@
+# Ways to break durability, each of which the harness should notice.
+#
+# Each removes one rule by an edit to a file, in which OFF stands for a switch
+# that a test can turn on.  So one build of an edited copy holds them all.
+package PowerMutants;
+
+use strict;
+use warnings;
+
+use Carp;
+
+# An edit that puts the switch before a statement.
+sub _skip
+{
+	my ($file, $statement) = @_;
+
+	return [ $file, $statement, "if (!OFF) $statement" ];
+}
+
+my $POOL_PAGES_RECORD = <<~'C';
+	if (OFF && must_log(pool))
+	{
+		XLogBeginInsert();
+		XLogRegisterData((char *) &record, sizeof(record));
+		XLogRegisterData((char *) pages, npages * PMB_PAGE_SIZE);
+		XLogInsert(PMB_RMGR_ID, PMB_WAL_POOL_PAGES);
+		PMB_CRASH_POINT("build-after-group");
+	}
+	C
+
+# name, mode, the kind of round that finds it, edits as [file, old, new] ...
+our @MUTANTS = (
+	[ 'retire-wal-flush', 'cache', 'primary', _skip('tree/retire.c', 'pmb_version_flush_wal(&') ],
+	[ 'retire-buffers',   'cache', 'primary', _skip('tree/retire.c', 'flush_buffers(index,') ],
+	[ 'retire-drain',     'cache', 'primary', _skip('tree/retire.c', 'pmb_log_drain(&') ],
+	[ 'retire-sync',      'cache', 'primary', _skip('tree/retire.c', 'pmb_pool_sync(&') ],
+	[ 'retire-images',    'cache', 'primary', _skip('log/fork.c',    'log_older_pages(storage,') ],
+	[
+		'retire-sync-order', 'cache', 'retire-after-record',
+		_skip('tree/retire.c', 'pmb_pool_sync(&'),
+		[ 'tree/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&index->pool); release(tree, version,' ]
+	],
+	[
+		'checkpoint-delay', 'cache', 'retire-before-record',
+		_skip('log/fork.c', 'MyProc->delayChkptFlags |=')
+	],
+	[
+		'promotion-horizon', 'cache', 'failover',
+		[ 'log/fork.c', 'Max(redo, recovered)', 'OFF ? redo : Max(redo, recovered)' ]
+	],
+	[
+		'log-reuse', 'cache', 'primary',
+		[ 'tree/retire.c', 'pmb_fork_retire(&',
+			'if (OFF) { pmb_log_release(&tree->log, version->number); pg_usleep(20000); } pmb_fork_retire(&' ]
+	],
+	[
+		'leaf-reuse', 'cache', 'primary',
+		_skip('tree/retire.c', 'pmb_space_give(space, &space->pages,'),
+		_skip('tree/load.c',   'claim_pending(&'),
+		[ 'tree/rewrite.c', 'pg_atomic_fetch_add_u32(&space->pending,',
+			'if (OFF) pmb_space_give(space, &space->pages, &change.old[0].page, 1);'
+			  . ' pg_atomic_fetch_add_u32(&space->pending,' ]
+	],
+	[ 'split-flush', 'cache', 'primary', _skip('tree/apply.c', 'pmb_buffer_flush_leaf(index, (PmbPlace)') ],
+	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
+	[ 'flush-slots',   'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, record->page,') ],
+	[ 'flush-headers', 'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, page,') ],
+	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/directory.c', 'pmb_pool_persist(pool,') ],
+	[ 'flush-build',   'pmem', 'build-after-metapage',  _skip('tree/bulk.c', 'pmb_pool_persist(pool,') ],
+	[ 'build-sync',    'cache', 'build-after-metapage', _skip('tree/bulk.c', 'pmb_pool_sync(pool') ],
+	[
+		'build-sync-order', 'cache', 'build-after-group',
+		[ 'tree/bulk.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
+		[ 'tree/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
+	],
+	[ 'init-fork-sync', 'cache', 'primary', _skip('log/fork.c',  'smgrimmedsync(') ],
+	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record, true);\n\t\tPMB") ],
+	[ 'load-old-slots', 'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record, true);\n\t\treturn") ],
+	[ 'load-pending',   'cache', 'primary', _skip('tree/load.c', 'claim_pending(&') ],
+	[ 'redo-sync',      'cache', 'standby', _skip('recovery/redo.c', 'pmb_pool_sync(&') ],
+	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', 'XLogFlush(') ],
+	[
+		'redo-horizon', 'cache', 'retire-before-record',
+		[ 'recovery/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
+	],);
+
+# Edit a copy of the source.  Dies if the code that an edit names has changed.
+sub apply
+{
+	my ($directory) = @_;
+
+	for my $mutant (@MUTANTS)
+	{
+		my ($name, undef, undef, @edits) = @$mutant;
+
+		_edit($directory, $name, @$_) for @edits;
+	}
+	return;
+}
+
+sub _edit
+{
+	my ($directory, $name, $file, $old, $new) = @_;
+	my $path = "$directory/src/$file";
+
+	open my $in, '<', $path or croak "$path: $!";
+	my $text = do { local $/ = undef; <$in> };
+	close $in;
+
+	$new =~ s/\bOFF\b/PMB_INJECT_FAULT("no-$name")/g;
+	($text =~ s/\Q$old\E/$new/g) == 1 or die "$name: $file must have \"$old\" once\n";
+	$text =~ s/(#include "postgres.h"\n)/$1#include "base\/crashpoint.h"\n/;
+
+	open my $out, '>', $path or croak "$path: $!";
+	print {$out} $text;
+	close $out or croak "$path: $!";
+	return;
+}
+
+1;

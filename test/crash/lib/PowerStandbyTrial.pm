@@ -1,0 +1,162 @@
+# A trial in which it is the standby that crashes.
+package PowerStandbyTrial;
+
+use strict;
+use warnings;
+
+use parent 'PowerTrial';
+
+use PowerServer;
+use PowerWorkload;
+use Time::HiRes qw(time);
+
+sub new
+{
+	my ($class, @arguments) = @_;
+	my $self = $class->SUPER::new(@arguments);
+
+	$self->{standby} = $self->primary->standby("$self->{name}_1");
+	return $self;
+}
+
+sub standby { my ($self) = @_; return $self->{standby}; }
+
+sub catch_up
+{
+	my ($self, $standby) = @_;
+
+	# Committing the message flushes the WAL before it.
+	my $lsn = $self->primary->query("SELECT pg_logical_emit_message(true, 'catch_up', '')");
+
+	return $standby->await("SELECT pg_last_wal_replay_lsn() >= '$lsn'");
+}
+
+# Restartpoints, and reads that load the trees.  Replay may cancel a read.
+sub _begin_reader
+{
+	my ($self) = @_;
+	my @steps = ('CHECKPOINT', 'CHECKPOINT', map { "SELECT pmbtree_stats('t_$_')" } qw(batch k s));
+	my $sql   = join '', map { "SELECT pg_sleep(" . rand(0.02) . ");\n$steps[rand @steps];\n" } 1 .. 12;
+
+	return $self->standby->begin_script('reader', $sql);
+}
+
+# A standby answers queries from its minimum recovery point on, so the pool must
+# not be ahead of that.  Only a pause there shows it.
+sub _check_when_first_consistent
+{
+	my ($self) = @_;
+	my $standby = $self->standby;
+
+	$standby->start('recovery_target=immediate', 'recovery_target_action=pause');
+	$standby->await(q{SELECT pg_get_wal_replay_pause_state() = 'paused'});
+
+	# The pause may have come amid a REINDEX.
+	$standby->query(PowerWorkload::check_sql())
+	  if !$standby->query(q{SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'});
+	$self->{crashes}{consistent}++;
+	return $self->crash($standby);
+}
+
+# standby_round([point, ...]): work on the primary, and crash the standby, if
+# possible at one of these points.
+sub standby_round
+{
+	my ($self, @wanted) = @_;
+	my ($primary, $standby) = ($self->primary, $self->standby);
+
+	$self->begin_round;
+	my ($point, $visit) = $self->choose('replay', @wanted);
+	$standby->points->arm(PowerTrial::halt_at($point, $visit));
+	$primary->points->arm(PowerTrial::hazards());
+	my $reader = $self->_begin_reader;
+	PowerTrial::watch($standby, $reader, $self->workload->begin($primary, $self->wants_rebuild($point)));
+	$self->{crashes}{idle}++ if !$self->conclude($standby, 'replay', $point);
+	$self->crash($standby);
+	PowerServer::finish_script($reader);
+	$self->workload->finish;
+
+	$self->_check_when_first_consistent if rand() < 0.5;
+	$self->recover($standby);
+	$self->catch_up($standby);
+	$self->workload->verify($standby);
+	PowerTrial::check_log($_) for $primary, $standby;
+	return;
+}
+
+sub _write_rows
+{
+	my ($self) = @_;
+
+	$self->workload->begin($self->primary, 0);
+	return $self->workload->finish;
+}
+
+# Let a checkpoint, and a restartpoint at it, overtake a process that is at one
+# step of retiring or building.  Then crash both servers before the next.
+sub overtaking_round
+{
+	my ($self, $step) = @_;
+	my ($primary, $standby) = ($self->primary, $self->standby);
+	my $insert = "INSERT INTO t SELECT 0, k, text_key(k) FROM generate_series(1, 300) g, hashint8extended(g, %d) k";
+
+	$self->begin_round;
+	$primary->query("DELETE FROM t WHERE batch = 0; SELECT pmbtree_flush('t_k');" . sprintf $insert, 2 + $self->rounds);
+	$primary->points->arm($step => [ 'hold', 1 ]);
+	my $held = $primary->begin_script('held', $step =~ /^build/ ? 'REINDEX INDEX t_k' : "SELECT pmbtree_flush('t_k')");
+	PowerServer::wait_until("a visit to $step", sub { $primary->points->visits->{$step} });
+
+	# Where the step keeps a checkpoint waiting, nothing shows that it does.
+	my $checkpoint = $primary->begin_script('checkpoint', 'CHECKPOINT');
+	my $patience   = time + 0.5;
+	PowerServer::wait_until('a checkpoint', sub { PowerServer::script_has_ended($checkpoint) || time > $patience });
+	$self->catch_up($standby);
+	$standby->query('CHECKPOINT');
+
+	$primary->points->arm;
+	PowerServer::finish_script($_) =~ /ERROR/ and die "a statement failed at $step\n" for $held, $checkpoint;
+	$self->catch_up($standby);
+	$self->reseed('crash');
+	$_->cut_power for $standby, $primary;
+	$self->{crashes}{overtaken} += 2;
+
+	$_->start for $primary, $standby;
+	$self->catch_up($standby);
+	$self->workload->verify($_) for $primary, $standby;
+	PowerTrial::check_log($_) for $primary, $standby;
+	return;
+}
+
+# Promote the standby, and have it retire versions before its first checkpoint.
+# A second standby follows it, whose recovery began at a later checkpoint than
+# the promoted server's last restartpoint.  Then crash both.
+sub failover_round
+{
+	my ($self) = @_;
+	my ($primary, $heir) = ($self->primary, $self->standby);
+
+	$self->begin_round;
+	$self->_write_rows;
+	$self->{standby} = $primary->standby("$self->{name}_" . (1 + $self->rounds), $heir);
+	$primary->query("INSERT INTO t VALUES (0, $self->{round}, '')");
+	$self->catch_up($self->standby);
+	$primary->kill_all;
+	$self->{primary} = $heir;
+
+	kill 'STOP', $heir->query(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'});
+	$heir->query('SELECT pg_promote(wait => false)');
+	$heir->await('SELECT NOT pg_is_in_recovery()');
+	$heir->query(join '', map { "SELECT pmbtree_flush('t_$_');" } qw(batch k s));
+	$self->catch_up($self->standby);
+	$self->reseed('crash');
+	$_->cut_power for $self->standby, $heir;
+	$self->{crashes}{promoted} += 2;
+
+	$_->start for $heir, $self->standby;
+	$self->catch_up($self->standby);
+	$self->workload->verify($_) for $heir, $self->standby;
+	PowerTrial::check_log($_) for $heir, $self->standby;
+	return;
+}
+
+1;

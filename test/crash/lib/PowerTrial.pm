@@ -1,0 +1,306 @@
+# Rounds of work, crash, recovery and verification.  Any loss makes a round die.
+#
+# A round has phases: work, then recovery and load as often as those crash too.
+# Each phase remembers how often it reaches each point, and crashes at a random
+# visit to the point that has had the fewest crashes.
+package PowerTrial;
+
+use strict;
+use warnings;
+
+use Digest::MD5 qw(md5);
+use List::Util qw(all first min shuffle sum0);
+use PowerServer;
+use PowerWorkload;
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+our $SEED = $ENV{PMBTREE_SEED} // 1;
+
+# new(name, 'cache' or 'pmem'): a primary with the workload's tables.
+sub new
+{
+	my ($class, $name, $mode) = @_;
+	my $primary = PowerServer->primary($name, $mode);
+	my $self    = bless {
+		name     => $name,
+		primary  => $primary,
+		workload => PowerWorkload->new($primary),
+		round    => 0,
+		crashes  => {},
+		visits   => {},
+	}, $class;
+
+	$primary->query("SELECT is_pmem FROM pmbtree_stats('t_k')") eq ($mode eq 'pmem' ? 't' : 'f')
+	  or die "the pool is not in $mode mode\n";
+	return $self;
+}
+
+sub primary  { my ($self) = @_; return $self->{primary}; }
+sub workload { my ($self) = @_; return $self->{workload}; }
+sub rounds   { my ($self) = @_; return $self->{round}; }
+
+# How many crashes there were, at the named points or at all.
+sub crashes
+{
+	my ($self, @points) = @_;
+	my $crashes = $self->{crashes};
+
+	return sum0 map { $_ // 0 } @points ? @$crashes{@points} : values %$crashes;
+}
+
+# Timing decides how many numbers a step draws, so each starts a new sequence.
+sub reseed
+{
+	my ($self, $step) = @_;
+
+	srand unpack 'L', md5("$SEED $self->{name} $self->{round} $step");
+	return;
+}
+
+sub begin_round
+{
+	my ($self) = @_;
+
+	sleep 1 while -e ($ENV{PMBTREE_PAUSE_FILE} // '');
+	$self->{round}++;
+	$self->reseed('plan');
+	return;
+}
+
+# choose(phase, [candidate points])
+#
+# A point and the visit to crash at, or nothing if the phase is known to reach none.
+sub choose
+{
+	my ($self, $phase, @candidates) = @_;
+	my $visits = $self->{visits}{$phase} // {};
+	my $misses = $self->{misses}{$phase} //= {};
+	my @points = shuffle grep { $visits->{$_} } @candidates ? @candidates : PowerPoints::crash_points();
+	my %turns  = map { $_ => $self->crashes($_) * 4 + ($misses->{$_} // 0) } @points;
+	my $fewest = min values %turns;
+	my $point  = first { $turns{$_} == $fewest } @points or return;
+
+	return ($point, 1 + int rand $visits->{$point} / ($self->crashes($point) ? 1 : 4));
+}
+
+# Note what a phase that was aimed at a point did.  Returns whether it crashed.
+sub conclude
+{
+	my ($self, $server, $phase, $point) = @_;
+	my $halted = $server->points->halted;
+	my $seen   = $server->points->visits;
+	my $known  = $self->{visits}{$phase} //= {};
+
+	$server->points->arm if !$halted;
+	for my $name (grep { $seen->{$_} } keys %$seen)
+	{
+		$known->{$name} = $seen->{$name} if !$halted || $seen->{$name} > ($known->{$name} // 0);
+	}
+	$self->{crashes}{$point}++ if $halted;
+	$self->{misses}{$phase}{$point}++ if !$halted && defined $point;
+	note "round $self->{round}: $phase crashed at $point, visit $seen->{$point}" if $halted;
+	return $halted;
+}
+
+# Some crashes are only a kill: what they leave unsynced is exposed to the next.
+sub crash
+{
+	my ($self, $server) = @_;
+
+	$self->reseed('crash ' . $self->crashes);
+	$server->kill_all;
+	if (rand() < 0.1)
+	{
+		$self->{kills}++;
+		return;
+	}
+	return $server->cut_power;
+}
+
+# Wait for a halt or for the end of some scripts.  Pools are written back meanwhile.
+sub watch
+{
+	my ($server, @scripts) = @_;
+	my $due = time + rand 0.3;
+
+	return PowerServer::wait_until(
+		'a crash point or the end of the work',
+		sub {
+			if (time > $due)
+			{
+				$server->medium->write_back;
+				$due = time + 0.3;
+			}
+			return $server->points->halted || all { PowerServer::script_has_ended($_) } @scripts;
+		});
+}
+
+# The steps of retiring and building, each of which is reached once.
+sub steps
+{
+	return grep { /^(retire|build)-(before|after)/ } PowerPoints::crash_points();
+}
+
+# Rules for what is otherwise rare: others overtake a process in the middle of
+# its work, or the checkpointer has no room for a request.
+sub hazards
+{
+	my @steps  = steps();
+	my $change = 1 + int rand 1000;
+	my @rules  = (
+		[ $steps[ rand @steps ] => [ 'stall', 1,       4 ] ],
+		[ 'change-after-log'    => [ 'stall', $change, $change + 2 ] ],
+		[ 'sync-request'        => [ 'fail',  1,       $PowerPoints::FOREVER ] ]);
+
+	return map { @$_ } grep { rand() < 0.25 } @rules;
+}
+
+sub halt_at
+{
+	my ($point, $visit) = @_;
+
+	return defined $point ? ($point => [ 'halt', $visit ]) : ();
+}
+
+sub wants_rebuild
+{
+	my ($self, $point) = @_;
+
+	return $self->{round} == 1 || ($point // '') =~ /^(build|grow)/ || rand() < 0.1;
+}
+
+# Die if a server has logged trouble that a crash does not explain.
+sub check_log
+{
+	my ($server) = @_;
+	my @trouble = grep { !/conflict with recovery|deadlock|requested WAL|could not (?:connect|receive|send)/ }
+	  $server->new_log =~ /^.*(?:PANIC|ERROR|TRAP|WARNING.*pmbtree|dropping pmbtree|by signal).*/mg;
+
+	die "the server logged: @trouble\n" if @trouble;
+	return;
+}
+
+# Does a phase reach a point that has had no crash, and was seldom aimed at?
+sub _has_untried
+{
+	my ($self, $phase) = @_;
+
+	return scalar grep { !$self->crashes($_) && ($self->{misses}{$phase}{$_} // 0) < $self->{round} / 4 }
+	  grep { $self->{visits}{$phase}{$_} } PowerPoints::crash_points();
+}
+
+# Returns false if the server crashed in recovery or while it loaded the indexes.
+sub _try_recovery
+{
+	my ($self, $server, $phase) = @_;
+	my ($point, $visit) = $self->choose($phase);
+
+	$server->try_start({ $phase eq 'recovery' ? halt_at($point, $visit) : () }) ne 'exited'
+	  or die 'recovery failed: ' . $server->new_log . "\n";
+	return 0 if $self->conclude($server, 'recovery', $phase eq 'recovery' ? $point : undef);
+	return 1 if $phase ne 'load';
+
+	$server->points->arm(halt_at($point, $visit));
+	my $load = $server->begin_script('load', join '', map { "SELECT pmbtree_stats('t_$_');\n" } qw(batch k s));
+	watch($server, $load);
+	my $halted = $self->conclude($server, 'load', $point);
+	$server->kill_all if $halted;
+	PowerServer::finish_script($load);
+	return !$halted;
+}
+
+# Bring a crashed server up, through as many as three more crashes.
+sub recover
+{
+	my ($self, $server) = @_;
+
+	for (1 .. 3)
+	{
+		my $phase = first { $self->_has_untried($_) } shuffle qw(recovery load);
+
+		return if $self->_try_recovery($server, $phase // ('recovery', 'load', '', '')[ rand 4 ]);
+		$self->crash($server);
+	}
+	return $self->_try_recovery($server, '');
+}
+
+# Work on the primary until it crashes, or else crash it when the work is done.
+sub primary_round
+{
+	my ($self) = @_;
+	my $primary = $self->primary;
+
+	$self->begin_round;
+	my ($point, $visit) = $self->choose('work');
+	$primary->points->arm(hazards(), halt_at($point, $visit));
+	watch($primary, $self->workload->begin($primary, $self->wants_rebuild($point)));
+	$self->{crashes}{idle}++ if !$self->conclude($primary, 'work', $point);
+	$self->crash($primary);
+	$self->workload->finish;
+
+	$self->recover($primary);
+	$self->workload->verify($primary);
+	$primary->query(PowerWorkload::check_sql('u_k'));
+	return check_log($primary);
+}
+
+# A clean shutdown has synced everything, unlogged indexes too.
+sub shutdown_round
+{
+	my ($self) = @_;
+	my $primary = $self->primary;
+
+	$self->begin_round;
+	$primary->points->arm;
+	$self->workload->begin($primary, 0);
+	$self->workload->finish;
+	my $rows = $primary->query(<<~'SQL');
+		INSERT INTO u SELECT hashint4(g) FROM generate_series(1, 500) g;
+		DO 'BEGIN PERFORM pmbtree_flush(''u_k''); END';
+		INSERT INTO u SELECT hashint4(g) FROM generate_series(1, 100) g;
+		SELECT count(*) FROM u;
+		SQL
+	$primary->stop;
+	$self->reseed('crash');
+	$primary->cut_power;
+	$self->{crashes}{shutdown}++;
+
+	$primary->start;
+	$self->workload->verify($primary);
+	$primary->query(PowerWorkload::check_sql('u_k') . 'SELECT count(*) FROM u') == $rows
+	  or die "the unlogged table has lost rows\n";
+	return check_log($primary);
+}
+
+# A line for the log: what the trial did.
+sub summary
+{
+	my ($self) = @_;
+	my $crashes = $self->{crashes};
+
+	return sprintf "%s, seed %s: %d rounds, %d crashes (%d only kills), %d commits acknowledged,"
+	  . " %d pieces dropped and %d kept\n%s",
+	  $self->{name}, $SEED, $self->{round}, $self->crashes, $self->{kills} // 0, $self->workload->acknowledged,
+	  PowerMedium::take_counts(),
+	  join ', ', map { "$_ $crashes->{$_}" } sort keys %$crashes;
+}
+
+# From now on, a point fails at every visit on every server.
+sub break_always
+{
+	my ($self, $point) = @_;
+
+	$_->points->break_always($point) for grep { defined } @$self{qw(primary standby)};
+	return;
+}
+
+sub end
+{
+	my ($self) = @_;
+
+	$_->kill_all for grep { defined } @$self{qw(primary standby)};
+	return;
+}
+
+1;
