@@ -66,7 +66,10 @@ our @MUTANTS = (
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, record->page,') ],
 	[ 'flush-headers', 'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, page,') ],
 	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/directory.c', 'pmb_pool_persist(pool,') ],
-	[ 'flush-build',   'pmem', 'build-after-metapage',  _skip('tree/bulk.c', 'pmb_pool_persist(pool,') ],
+	[
+		'flush-build', 'pmem', 'build-after-metapage',
+		[ 'tree/bulk.c', 'persist(pool, first + i, 0, ', 'persist(pool, first + i, 0, OFF ? 0 : ' ]
+	],
 	[ 'build-sync',    'cache', 'build-after-metapage', _skip('tree/bulk.c', 'pmb_pool_sync(pool') ],
 	[
 		'build-sync-order', 'cache', 'build-after-group',

@@ -271,13 +271,20 @@ sub script_has_ended
 	return $script->{ended} ||= waitpid $script->{pid}, WNOHANG;
 }
 
+sub script_output
+{
+	my ($script) = @_;
+
+	return slurp_file($script->{output});
+}
+
 # Wait for a script, and return what it printed.
 sub finish_script
 {
 	my ($script) = @_;
 
 	wait_until('psql to end', sub { script_has_ended($script) });
-	return slurp_file($script->{output});
+	return script_output($script);
 }
 
 # The output of some SQL.  Dies of an error.

@@ -84,7 +84,7 @@ sub standby_round
 	return;
 }
 
-sub _write_rows
+sub write_rows
 {
 	my ($self) = @_;
 
@@ -136,7 +136,7 @@ sub failover_round
 	my ($primary, $heir) = ($self->primary, $self->standby);
 
 	$self->begin_round;
-	$self->_write_rows;
+	$self->write_rows;
 	$self->{standby} = $primary->standby("$self->{name}_" . (1 + $self->rounds), $heir);
 	$primary->query("INSERT INTO t VALUES (0, $self->{round}, '')");
 	$self->catch_up($self->standby);

@@ -46,7 +46,7 @@ sub crashes
 	my ($self, @points) = @_;
 	my $crashes = $self->{crashes};
 
-	return sum0 map { $_ // 0 } @points ? @$crashes{@points} : values %$crashes;
+	return sum0 map { $crashes->{$_} // 0 } @points ? @points : keys %$crashes;
 }
 
 # Timing decides how many numbers a step draws, so each starts a new sequence.

@@ -119,5 +119,8 @@ pmb_reach_point(const char *name)
 		halt(point);
 	while (point->action == HOLD)
 		usleep(STALL_MICROSECONDS / 10);
-	return point->action == FAIL;
+	if (point->action != FAIL)
+		return false;
+	errno = ENOMEM;
+	return true;
 }
