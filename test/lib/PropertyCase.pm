@@ -119,10 +119,12 @@ sub create_indexes
 	  chance(0.4) ? 't_node = ' . one_of(1, 3, 64) : (),
 	  chance(0.4) ? 't_split = ' . one_of(4, 9, 60, 320) : ();
 
+	# In a posting list, btree can give a bpchar the padding of an equal one.
 	return (
 		"$create ours_i ON ours USING pmbtree $definition WITH ($options)"
 		  . " WHERE $case->{predicate}",
-		"$create theirs_i ON theirs USING btree $definition WHERE $case->{predicate}");
+		"$create theirs_i ON theirs USING btree $definition WITH (deduplicate_items = off)"
+		  . " WHERE $case->{predicate}");
 }
 
 # The second index finds rows by id, and keeps a new version from being HOT.

@@ -95,7 +95,8 @@ EXCEPTION
 END $$;
 
 -- A write does the same to both tables.  pmbtree must take every key that
--- btree takes, and is not offered the others.
+-- btree takes, and is not offered the others.  A row that is both a duplicate
+-- and too long may be refused for either reason.
 CREATE FUNCTION write(statement text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     theirs CONSTANT text := outcome(statement, 'theirs');
@@ -103,7 +104,7 @@ DECLARE
 BEGIN
     IF theirs <> 'too long' THEN
         ours := outcome(statement, 'ours');
-        IF ours <> theirs THEN
+        IF ours <> theirs AND NOT (ours = 'too long' AND theirs LIKE 'duplicate%') THEN
             RAISE E'pmbtree: %; btree: %\n%', ours, theirs, statement;
         END IF;
     END IF;
