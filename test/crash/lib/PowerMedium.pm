@@ -145,7 +145,7 @@ sub settle
 }
 
 # With the server down, drop or keep each unsynced piece.  A file that was never
-# synced may vanish.
+# synced may vanish, except an init fork: core cannot recover without that.
 sub cut
 {
 	my ($self) = @_;
@@ -154,7 +154,7 @@ sub cut
 		sub {
 			my ($path, $old, $new) = @_;
 
-			return if !defined $old && rand() < 0.25;
+			return if !defined $old && $path !~ /_init$/ && rand() < 0.25;
 			return $self->_tear($path, $old // '', $new);
 		});
 }

@@ -115,7 +115,11 @@ sub overtaking_round
 
 	$primary->points->arm;
 	PowerServer::finish_script($_) =~ /ERROR/ and die "a statement failed at $step\n" for $held, $checkpoint;
+
+	# If the checkpoint had to wait, its restartpoint writes log pages that are reused.
+	$primary->query(sprintf $insert, -$self->rounds);
 	$self->catch_up($standby);
+	$standby->query('CHECKPOINT');
 	$self->reseed('crash');
 	$_->cut_power for $standby, $primary;
 	$self->{crashes}{overtaken} += 2;

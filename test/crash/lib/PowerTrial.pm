@@ -118,19 +118,20 @@ sub crash
 	return $server->cut_power;
 }
 
-# Wait for a halt or for the end of some scripts.  Pools are written back meanwhile.
+# Wait for a halt or for the end of some scripts.  Pools are written back only at
+# times, since that hides a missing flush.
 sub watch
 {
 	my ($server, @scripts) = @_;
-	my $due = time + rand 0.3;
+	my $due = rand() < 0.3 ? time + rand 0.2 : undef;
 
 	return PowerServer::wait_until(
 		'a crash point or the end of the work',
 		sub {
-			if (time > $due)
+			if (defined $due && time > $due)
 			{
 				$server->medium->write_back;
-				$due = time + 0.3;
+				undef $due;
 			}
 			return $server->points->halted || all { PowerServer::script_has_ended($_) } @scripts;
 		});

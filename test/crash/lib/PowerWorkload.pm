@@ -112,7 +112,7 @@ sub _chore
 		("SELECT pmbtree_flush('$index')") x 3,
 		('VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) t') x 2,
 		'INSERT INTO u SELECT hashint4(g) FROM generate_series(1, 200) g',
-		_pick("SELECT pmbtree_flush('u_k')", 'TRUNCATE u'));
+		_pick("SELECT pmbtree_flush('u_k')", 'TRUNCATE u; CHECKPOINT'));
 }
 
 # Indexes are mostly left to age, since a build would also mend any damage.
