@@ -17,14 +17,39 @@ pmb_storage_name(const PmbStorage *storage)
 	return pmb_relation_path(storage->id.locator, storage->id.backend, MAIN_FORKNUM);
 }
 
-/* Pin a block of the main fork. */
-Buffer
-pmb_read_block(const PmbStorage *storage, BlockNumber block)
+static Buffer
+read_block(const PmbStorage *storage, BlockNumber block)
 {
 	if (storage->rel != NULL)
 		return ReadBuffer(storage->rel, block);
 	return ReadBufferWithoutRelcache(storage->id.locator, MAIN_FORKNUM, block,
 									 RBM_NORMAL, NULL, pmb_needs_wal(storage));
+}
+
+/* Pin a block of the main fork.  Core's report of a bad one would not name the index. */
+Buffer
+pmb_read_block(const PmbStorage *storage, BlockNumber block)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Buffer buffer = InvalidBuffer;
+
+	PG_TRY();
+	{
+		buffer = read_block(storage, block);
+	}
+	PG_CATCH();
+	{
+		const char *problem;
+
+		if (geterrcode() != ERRCODE_DATA_CORRUPTED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		problem = CopyErrorData()->message;
+		FlushErrorState();
+		pmb_corrupt(storage, "Reading its main fork failed: %s.", problem);
+	}
+	PG_END_TRY();
+	return buffer;
 }
 
 void
