@@ -153,6 +153,9 @@ pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version)
 		end = Max(end, BufferGetLSNAtomic(buffer));
 		UnlockReleaseBuffer(buffer);
 	}
+	if (end > GetXLogInsertRecPtr())
+		pmb_corrupt(storage, "A page of log version " UINT64_FORMAT " has an LSN beyond the end of the WAL.",
+					version->number);
 	XLogFlush(end);
 }
 
