@@ -43,6 +43,7 @@ typedef struct PmbPool
 extern char *pmb_segment_path(const PmbFileId *id, uint32 segment);
 extern bool pmb_pool_exists(const PmbFileId *id);
 extern uint32 pmb_pool_file_pages(const PmbStorage *storage);
+extern uint32 pmb_pool_require(const PmbStorage *storage, uint32 npages);
 extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page);
 extern void pmb_pool_truncate(const PmbStorage *storage);
 extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);

@@ -69,6 +69,17 @@ pmb_pool_file_pages(const PmbStorage *storage)
 	return npages - npages % PMB_GROWTH_PAGES;
 }
 
+/* Likewise, where fewer than npages means damage. */
+uint32
+pmb_pool_require(const PmbStorage *storage, uint32 npages)
+{
+	uint32 found = pmb_pool_file_pages(storage);
+
+	if (found < npages)
+		pmb_corrupt(storage, "Its pool should have %u pages, but has %u.", npages, found);
+	return found;
+}
+
 /* Core finds the segments only behind a first file that is not empty. */
 static void
 create_fork(const PmbStorage *storage)

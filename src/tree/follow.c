@@ -195,6 +195,7 @@ pmb_follow(PmbIndex *index, const PmbRecord *record)
 
 	if (extent > space->npages)
 	{
+		pmb_pool_require(&index->storage, space->npages);
 		pmb_pool_extend(&index->storage, space->npages, extent);
 		space->npages = extent;
 	}

@@ -105,10 +105,8 @@ cover_pages(Load *load, uint32 npages)
 uint32
 pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta)
 {
-	uint32 npages = pmb_pool_file_pages(&index->storage);
+	uint32 npages = pmb_pool_require(&index->storage, meta->pool_pages);
 
-	if (npages < meta->pool_pages)
-		pmb_corrupt(&index->storage, "Its pool should have %u pages, but has %u.", meta->pool_pages, npages);
 	pmb_stamps_verify(&index->pool, meta->build_id, meta->pool_pages);
 	return npages;
 }

@@ -213,6 +213,8 @@ provide_pool(PmbIndex *index, bool frugal)
 		uint32 growth = Min(space->npages / GROWTH_DIVISOR, frugal ? FRUGAL_PAGES : MAX_GROWTH);
 		uint32 npages = TYPEALIGN(PMB_GROWTH_PAGES, space->npages + Max(growth, 1));
 
+		/* Growing a file that was cut short would put zeros in place of verified leaves. */
+		pmb_pool_require(&index->storage, space->npages);
 		pmb_space_reserve(space, &tree->arena, npages);
 		pmb_pool_extend(&index->storage, space->npages, npages);
 		PMB_CRASH_POINT("grow-after-extend");
