@@ -53,14 +53,30 @@ pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot, bool repair)
 		pmb_pool_store(pool, page, ranges[i].offset, sources[i], ranges[i].len, repair);
 }
 
+/* Do the lengths of a key add up?  The suffix is what follows the leaf's prefix. */
+static bool
+key_is_sane(const PmbKeyDesc *desc, const char *suffix, int suffix_len, int prefix)
+{
+	int len = prefix + suffix_len;
+	int ordered_len;
+
+	if (desc->fixed_len > 0)
+		return len == desc->fixed_len;
+	if (suffix_len < 0 || len > PMB_MAX_KEY_SIZE)
+		return false;
+	ordered_len = pmb_ordered_len(desc, suffix + suffix_len, len);
+	return ordered_len >= prefix && ordered_len <= Min(len, PMB_MAX_ORDERED);
+}
+
 /* Returns what is wrong with a leaf, or NULL.  Trusts no byte of the page. */
 const char *
-pmb_leaf_verify(const char *page, uint64 build_id, const PmbLeafShape *shape,
+pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const PmbLeafShape *shape,
 				const PmbLeafFill *fill)
 {
 	const PmbPageHeader *header = (const PmbPageHeader *) page;
 	bool packed = shape->width > 0;
-	int first = packed ? 0 : pmb_groups_end(fill->count);
+	int first = packed ? 0 : fill->low;
+	int last = header->end;
 	uint16 checksum = 0;
 
 	if (header->build_id != build_id || header->page != shape->page || header->zero != 0 ||
@@ -77,9 +93,13 @@ pmb_leaf_verify(const char *page, uint64 build_id, const PmbLeafShape *shape,
 		if (range.offset < first || range.len < PMB_TID_SIZE || range.offset + range.len > PMB_PAGE_SIZE)
 			return "has an item out of bounds";
 		ntids = pmb_item_tids(item, range.len, &key_len);
-		if (key_len < 0 || ntids == 0 || (ntids > 1 && (packed || slot >= shape->nsorted)))
+		if (!key_is_sane(desc, item, key_len, shape->prefix) || ntids == 0 ||
+			(range.len - key_len > PMB_TID_SIZE && (packed || slot >= shape->nsorted)))
 			return "has a malformed item";
+		last = range.offset;
 		checksum += pmb_slot_checksum(item, range.len, slot, page[pmb_fingerprint_offset(packed, slot)]);
 	}
+	if (!packed && last != fill->low)
+		return "has items that do not end where its header says";
 	return checksum == fill->checksum ? NULL : "fails its checksum";
 }

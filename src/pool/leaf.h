@@ -84,8 +84,8 @@ typedef struct PmbRange
 extern int pmb_slot_ranges(const PmbSlot *slot, PmbRange *ranges);
 extern void pmb_slot_put(char *page, const PmbSlot *slot);
 extern void pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot, bool repair);
-extern const char *pmb_leaf_verify(const char *page, uint64 build_id, const PmbLeafShape *shape,
-								   const PmbLeafFill *fill);
+extern const char *pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id,
+								   const PmbLeafShape *shape, const PmbLeafFill *fill);
 
 /* Indexed by width. */
 extern uint16 pmb_packed_slots[PMB_MAX_WIDTH + 1];

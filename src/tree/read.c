@@ -13,7 +13,7 @@
 static void
 verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
 {
-	const char *problem = pmb_leaf_verify(copy->page, index->tree->log.build_id, &leaf->shape, &leaf->fill);
+	const char *problem = pmb_leaf_verify(index->desc, copy->page, index->tree->log.build_id, &leaf->shape, &leaf->fill);
 
 	if (problem != NULL)
 		pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
