@@ -100,6 +100,18 @@ fill_is_sound(const PmbLeafShape *shape, const PmbLeafFill *fill)
 		   pmb_groups_end(fill->count) <= fill->low;
 }
 
+/* An insert would take such a slot, and be dead at once. */
+static bool
+has_unused_dead_slot(const PmbDirEntry *entry)
+{
+	int count = entry->fill.fill.count;
+	uint8 found = count % 8 != 0 ? entry->dead.bits[count / 8] >> count % 8 : 0;
+
+	for (int i = (count + 7) / 8; i < PMB_BITMAP_BYTES; i++)
+		found |= entry->dead.bits[i];
+	return found != 0;
+}
+
 bool
 pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages)
 {
@@ -107,7 +119,7 @@ pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages)
 		   entry->dead.crc == pmb_crc(id, entry->dead.bits, sizeof(entry->dead.bits)) &&
 		   entry->shape.crc == shape_crc(id, &entry->shape) &&
 		   shape_is_sound(&entry->shape, npages) &&
-		   fill_is_sound(&entry->shape.shape, &entry->fill.fill);
+		   fill_is_sound(&entry->shape.shape, &entry->fill.fill) && !has_unused_dead_slot(entry);
 }
 
 /* Copy a leaf's fence, of part->fence_size bytes, from wherever it is. */

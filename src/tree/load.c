@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
+#include "pool/run.h"
 #include "tree/bulk.h"
 #include "tree/change.h"
 #include "tree/load.h"
@@ -214,6 +215,22 @@ read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 	memcpy(leaf->dead, entry.dead.bits, sizeof(leaf->dead));
 }
 
+/* Searches and inserts take for granted that a leaf agrees with its fences and the keys. */
+static void
+verify_shape(PmbIndex *index, const PmbLeaf *leaf, const PmbFence *high)
+{
+	const PmbKeyDesc *desc = index->desc;
+	const PmbLeafShape *shape = &leaf->shape;
+	const PmbFence *low = leaf->fence;
+
+	if (low->natts > desc->nkeys || (leaf->id == PMB_FIRST_LEAF) != (low->natts == 0) ||
+		(low->natts == 0 && low->size != PMB_FENCE_HEADER) ||
+		(high != NULL && memcmp(low->data, high->data, Min(low->ordered_len, high->ordered_len)) > 0) ||
+		shape->prefix != pmb_leaf_prefix(low, high) ||
+		(shape->width > 0 && (desc->fixed_len == 0 || shape->prefix + shape->width != desc->fixed_len + PMB_TID_SIZE)))
+		pmb_corrupt(&index->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
+}
+
 static void
 build_nodes(Load *load)
 {
@@ -225,6 +242,8 @@ build_nodes(Load *load)
 		PmbLeaf leaf;
 
 		read_leaf(load, id, &leaf);
+		if (node->nleaves > 0)
+			verify_shape(load->index, &node->leaves[node->nleaves - 1], leaf.fence);
 		if (node->nleaves == PMB_LOADED_LEAVES)
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -237,6 +256,7 @@ build_nodes(Load *load)
 		node->leaves[node->nleaves++] = leaf;
 		id = leaf.shape.next;
 	}
+	verify_shape(load->index, &node->leaves[node->nleaves - 1], NULL);
 	pmb_node_refresh(tree, node);
 }
 
