@@ -88,7 +88,7 @@ pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_i
 	const PmbLogPageHeader *header = pmb_log_page_header(page);
 
 	if (!pmb_log_page_has_room(page, 0) || header->build_id != build_id ||
-		header->partition >= PMB_LOG_PARTITIONS ||
+		header->partition >= PMB_LOG_PARTITIONS || header->version > PMB_MAX_VERSION ||
 		header->crc != pmb_crc(header_crc(header), page + PMB_LOG_PAGE_START,
 							   pmb_page_end(page) - PMB_LOG_PAGE_START))
 		pmb_corrupt(storage, "Log block %u is damaged, or belongs to another index.", block);

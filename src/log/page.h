@@ -16,6 +16,9 @@
 #define PMB_FIRST_LOG_BLOCK 1
 #define PMB_LOG_PARTITIONS	8
 
+/* Never reached, and low enough for the log's clock to hold. */
+#define PMB_MAX_VERSION (UINT64CONST(1) << 39)
+
 /* The build id of an init fork's metapage.  The first use makes the pool. */
 #define PMB_NOT_BUILT 0
 

@@ -19,6 +19,10 @@
 #include "tree/change.h"
 #include "tree/load.h"
 
+/* More pages than the records of one block can take, and than errors can waste. */
+#define PAGES_PER_LOG_BLOCK (BLCKSZ / 32)
+#define GROWTH_SLACK		(64 * 1024 * 1024 / PMB_PAGE_SIZE)
+
 /* What the load knows of one leaf id. */
 typedef struct LeafState
 {
@@ -30,6 +34,7 @@ typedef struct Load
 {
 	PmbIndex *index;
 	PmbTree *tree;
+	uint64 page_limit; /* more than the pool can have grown to */
 	uint32 capacity;
 	LeafState *leaves;
 	List *replacements;
@@ -47,6 +52,9 @@ pmb_checked_meta(PmbIndex *index)
 	meta = pmb_meta_read(storage);
 	if (meta.build_id == PMB_NOT_BUILT)
 		return meta;
+	if (meta.nblocks <= PMB_FIRST_LOG_BLOCK || meta.pool_pages <= PMB_FIRST_LEAF ||
+		meta.pool_pages % PMB_GROWTH_PAGES != 0 || meta.retired >= PMB_MAX_VERSION)
+		pmb_corrupt(storage, "The metapage has impossible values.");
 	if (pmb_fork_blocks(storage) < meta.nblocks)
 		pmb_corrupt(storage, "The log should have %u blocks, but has fewer.", meta.nblocks);
 	if (meta.signature != index->desc->signature)
@@ -132,7 +140,11 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 	Load *load = arg;
 
 	if (unlikely(pmb_record_extent(record) > load->tree->space.npages))
+	{
+		if (pmb_record_extent(record) > load->page_limit)
+			pmb_corrupt(&load->index->storage, "The log names a page far beyond the end of the pool.");
 		cover_pages(load, pmb_record_extent(record));
+	}
 	pmb_record_headers(record, overlay_part, load);
 
 	if (pmb_is_image(record))
@@ -260,6 +272,16 @@ build_nodes(Load *load)
 	pmb_node_refresh(tree, node);
 }
 
+/* A cell has no place of its own: it follows from the leaf's fill and the newer cells. */
+static bool
+insert_fits(const PmbLeaf *leaf, const PmbSlot *slot)
+{
+	if (leaf->shape.width != (slot->packed ? slot->len : 0) || slot->number < leaf->shape.nsorted)
+		return false;
+	return leaf->nbuffered == 0 ||
+		   (slot->number == leaf->fill.count && (slot->packed || slot->offset + slot->len == leaf->fill.low));
+}
+
 static void
 take_insert(void *arg, const PmbRecord *record, uint64 version)
 {
@@ -279,8 +301,7 @@ take_insert(void *arg, const PmbRecord *record, uint64 version)
 		return;
 	}
 
-	if (leaf->shape.width != (record->slot.packed ? record->slot.len : 0) ||
-		(leaf->nbuffered > 0 && record->slot.number != leaf->fill.count))
+	if (!insert_fits(leaf, &record->slot))
 		pmb_corrupt(&load->index->storage, "The log does not fit leaf %u.", leaf->id);
 	pmb_apply_logged(load->index, place, record, version);
 }
@@ -301,6 +322,7 @@ pmb_load(PmbIndex *index)
 	}
 	reset_tree(load.tree);
 	cover_pages(&load, pmb_check_pool_files(index, &meta));
+	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
 	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
 
 	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_headers, &load);
