@@ -124,6 +124,10 @@ apply_version(PmbIndex *index, XLogReaderState *wal)
 	uint32 npages = pmb_pool_file_pages(&index->storage);
 	const PmbRecord *record;
 
+	/* The pool of an index that later WAL drops is gone altogether, and has no tree. */
+	if (npages > 0 || (index->tree != NULL && index->tree->usable == index->generation))
+		pmb_pool_require(&index->storage, retire->old_pool_pages);
+
 	/* A copy of the files may end early, or have holes where nothing was written yet. */
 	pmb_pool_extend(&index->storage, Min(npages, retire->old_pool_pages), meta->pool_pages);
 	pmb_pool_unmap_if_replaced(&index->pool);
