@@ -195,7 +195,10 @@ advance_meta(const PmbStorage *storage, const PmbVersion *version, uint32 pool_p
 static XLogRecPtr
 current_redo_pointer(void)
 {
+	char filler = 0; /* no record may be empty */
+
 	XLogBeginInsert();
+	XLogRegisterData(&filler, sizeof(filler));
 	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 	return GetRedoRecPtr();
 }
