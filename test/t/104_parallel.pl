@@ -74,7 +74,11 @@ like(query("$in_worker; EXPLAIN $join"), qr/Gather.*Nested Loop.*-> +Index (Only
 	'a worker rescans the index');
 my ($rows, $growth) = split /\|/, query("$in_worker; $join");
 is($rows, 200_000, 'and finds every row');
-cmp_ok($growth, '<', 1024, 'in memory that stays flat');
+SKIP:
+{
+	skip 'ASan holds on to freed memory', 1 if $ENV{PMBTREE_SANITIZE};
+	cmp_ok($growth, '<', 1024, 'in memory that stays flat');
+}
 
 # Each row is returned once although leaves split under the workers.
 my $load = start_pgbench($node,
