@@ -161,10 +161,34 @@ log_replacement(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeaf
 	return pmb_change(index, place, records, end - records);
 }
 
-/*
- * Put one or two leaves in place of nold.  After an error, the pages that this
- * took stay unused until the next load.
- */
+static void
+give_back(PmbSpace *space, const PmbReplacement *change, const uint32 *pages, int npages)
+{
+	pmb_space_give(space, &space->pages, pages, npages);
+	pmb_space_give(space, &space->ids, &change->new[1].id, change->nnew - 1);
+}
+
+/* An error can only come before the change is logged, and retries must not use up the pool. */
+static PmbNeed
+log_or_give_back(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeafImage *images,
+				 const uint32 *pages, int npages)
+{
+	volatile PmbNeed need = PMB_NEED_POOL;
+
+	PG_TRY();
+	{
+		need = log_replacement(index, place, change, images, pages);
+	}
+	PG_FINALLY();
+	{
+		if (need != PMB_NEED_NOTHING)
+			give_back(&index->tree->space, change, pages, npages);
+	}
+	PG_END_TRY();
+	return need;
+}
+
+/* Put one or two leaves in place of nold. */
 PmbNeed
 pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int nnew)
 {
@@ -181,7 +205,7 @@ pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int
 	if (!pmb_space_take(space, old->shape.page, pages, npages, nnew > 1 ? &change.new[1].id : NULL))
 		return PMB_NEED_POOL;
 
-	need = log_replacement(index, place, &change, images, pages);
+	need = log_or_give_back(index, place, &change, images, pages, npages);
 	if (need == PMB_NEED_NOTHING)
 	{
 		pg_atomic_fetch_add_u32(&space->pending, nfreed);
@@ -189,11 +213,6 @@ pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int
 			pmb_count(index->tree, PMB_COUNT_LEAF_SPLITS, 1);
 		else
 			pmb_count(index->tree, nold > 1 ? PMB_COUNT_LEAF_MERGES : PMB_COUNT_LEAF_REWRITES, 1);
-	}
-	else
-	{
-		pmb_space_give(space, &space->pages, pages, npages);
-		pmb_space_give(space, &space->ids, &change.new[1].id, nnew - 1);
 	}
 	return need;
 }
