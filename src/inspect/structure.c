@@ -50,8 +50,6 @@ check_entries(PmbIndex *index, PmbPlace place)
 
 	for (int i = 0; i < contents.n; i++)
 	{
-		if ((OffsetNumber) entries[i].tid == InvalidOffsetNumber)
-			broken_leaf(index, leaf, "has an invalid TID");
 		if (!has_right_fingerprint(desc, &entries[i]))
 			broken_leaf(index, leaf, "has a wrong fingerprint");
 		if (i > 0 && pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)

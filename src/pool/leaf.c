@@ -68,6 +68,18 @@ key_is_sane(const PmbKeyDesc *desc, const char *suffix, int suffix_len, int pref
 	return ordered_len >= prefix && ordered_len <= Min(len, PMB_MAX_ORDERED);
 }
 
+/* Core takes it for granted that no index returns such a TID. */
+static bool
+has_invalid_tid(const char *tids, int ntids)
+{
+	for (int i = 0; i < ntids; i++, tids += PMB_TID_SIZE)
+	{
+		if ((OffsetNumber) pmb_tid_read(tids) == InvalidOffsetNumber)
+			return true;
+	}
+	return false;
+}
+
 /* Returns what is wrong with a leaf, or NULL.  Trusts no byte of the page. */
 const char *
 pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const PmbLeafShape *shape,
@@ -96,6 +108,8 @@ pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const
 		if (!key_is_sane(desc, item, key_len, shape->prefix) || ntids == 0 ||
 			(range.len - key_len > PMB_TID_SIZE && (packed || slot >= shape->nsorted)))
 			return "has a malformed item";
+		if (has_invalid_tid(item + key_len, ntids))
+			return "has an invalid TID";
 		last = range.offset;
 		checksum += pmb_slot_checksum(item, range.len, slot, page[pmb_fingerprint_offset(packed, slot)]);
 	}
