@@ -201,7 +201,97 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION pmbtree_shared_bytes() IS
     'shared memory in use by all pmbtree indexes of the cluster';
 
+CREATE FUNCTION pmbtree_leaves(
+    index regclass,
+    OUT node integer,
+    OUT temperature real,
+    OUT buffer_room integer,
+    OUT leaf bigint,
+    OUT page bigint,
+    OUT entries integer,
+    OUT slots integer,
+    OUT sorted_slots integer,
+    OUT buffered_slots integer,
+    OUT dead_slots integer,
+    OUT hinted_slots integer,
+    OUT packed boolean,
+    OUT prefix_bytes integer,
+    OUT fence_columns integer,
+    OUT fence text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pmbtree_leaves(regclass) IS
+    'the last-level nodes of a pmbtree index and their leaves, in key order';
+
+CREATE FUNCTION pmbtree_activity(
+    OUT indexrelid oid,
+    OUT filenode oid,
+    OUT shared_bytes bigint,
+    OUT nodes bigint,
+    OUT hot_nodes bigint,
+    OUT leaves bigint,
+    OUT mirrored_leaves bigint,
+    OUT buffered_entries bigint,
+    OUT buffer_fill double precision,
+    OUT log_bytes bigint,
+    OUT log_start timestamptz,
+    OUT counted_since timestamptz,
+    OUT flushes bigint,
+    OUT leaf_splits bigint,
+    OUT leaf_rewrites bigint,
+    OUT leaf_merges bigint,
+    OUT adding_splits bigint,
+    OUT normal_splits bigint,
+    OUT reducing_splits bigint,
+    OUT retired_versions bigint,
+    OUT inserted_bytes bigint,
+    OUT line_stores bigint,
+    OUT lines_written bigint,
+    OUT xplines_written bigint,
+    OUT pages_written bigint,
+    OUT leaf_reads bigint,
+    OUT buffer_hits bigint,
+    OUT mirror_hits bigint,
+    OUT order_hits bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pmbtree_activity() IS 'the source of pg_stat_pmbtree';
+
+CREATE VIEW pg_stat_pmbtree AS
+SELECT i.indrelid AS relid, i.indexrelid,
+       n.nspname AS schemaname, t.relname, c.relname AS indexrelname,
+       a.indexrelid IS NOT NULL AS loaded,
+       a.shared_bytes, a.nodes, a.hot_nodes, a.leaves, a.mirrored_leaves,
+       a.buffered_entries, a.buffer_fill, a.flushes,
+       a.leaf_splits, a.leaf_rewrites, a.leaf_merges,
+       a.adding_splits, a.normal_splits, a.reducing_splits,
+       a.log_bytes, pg_catalog.clock_timestamp() - a.log_start AS log_age,
+       a.retired_versions, a.inserted_bytes,
+       a.line_stores, a.lines_written, a.xplines_written, a.pages_written,
+       a.xplines_written::float8 * 256::float8 / nullif(a.inserted_bytes, 0::bigint)::float8
+           AS write_amplification,
+       a.leaf_reads, a.buffer_hits,
+       a.buffer_hits::float8 / nullif(a.leaf_reads, 0::bigint)::float8 AS buffer_hit_rate,
+       a.mirror_hits, a.order_hits, a.counted_since
+FROM pg_catalog.pg_index i
+JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
+JOIN pg_catalog.pg_class t ON t.oid = i.indrelid
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_am am ON am.oid = c.relam
+LEFT JOIN @extschema@.pmbtree_activity() a
+       ON a.indexrelid = c.oid AND a.filenode = c.relfilenode
+WHERE am.amname = 'pmbtree'::pg_catalog.name AND c.relkind = 'i'::pg_catalog."char";
+COMMENT ON VIEW pg_stat_pmbtree IS 'state and work of each pmbtree index of this database';
+GRANT SELECT ON pg_stat_pmbtree TO PUBLIC;
+
+CREATE FUNCTION pmbtree_stat_reset(index regclass DEFAULT NULL) RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION pmbtree_stat_reset(regclass) IS
+    'zero the counters of one pmbtree index, or of all in this database';
+
 REVOKE ALL ON FUNCTION
+    pmbtree_leaves(regclass),
+    pmbtree_stat_reset(regclass),
     pmbtree_check(regclass, boolean),
     pmbtree_flush(regclass),
     pmbtree_stats(regclass),

@@ -14,6 +14,7 @@
 #include "am/cost.h"
 #include "am/hooks.h"
 #include "am/validate.h"
+#include "base/numa.h"
 #include "recovery/redo.h"
 #include "recovery/worker.h"
 
@@ -43,6 +44,7 @@ _PG_init(void) /* NOLINT: the name is core's */
 		return;
 
 	pmb_settings_init();
+	pmb_numa_init();
 	pmb_vector_init();
 	pmb_leaf_format_init();
 	pmb_register_rmgr();

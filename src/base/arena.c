@@ -143,6 +143,13 @@ pmb_region_has_spare(void)
 	return pmb_region_used() < memory_limit() / 2;
 }
 
+/* Then caches should give theirs back. */
+bool
+pmb_region_is_tight(void)
+{
+	return pmb_region_used() > memory_limit() / 4 * 3;
+}
+
 /* Zeroed, aligned memory that is never freed and does not count as used. */
 void *
 pmb_alloc_forever(Size size)

@@ -23,6 +23,7 @@ extern void pmb_region_init(PmbReclaimer reclaimer);
 extern void pmb_require_preload(void);
 extern Size pmb_region_used(void);
 extern bool pmb_region_has_spare(void);
+extern bool pmb_region_is_tight(void);
 extern void *pmb_alloc_forever(Size size);
 extern void pmb_region_charge(int64 bytes);
 

@@ -75,7 +75,6 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	tree = index->tree;
 	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 		count_node(index, node, &census);
-	pmb_pool_map(&index->pool, 1);
 
 	*next++ = Int64GetDatum(census.entries);
 	*next++ = Int64GetDatum(census.leaves);
@@ -86,7 +85,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
 	nulls[next - values] = tree->standby;
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
-	*next++ = BoolGetDatum(index->pool.segments[0].is_pmem);
+	*next++ = BoolGetDatum(tree->is_pmem);
 	for (int i = 0; i < PMB_COUNTERS; i++)
 		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
 	pmb_leave(index);

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "base/numa.h"
 #include "log/log.h"
 
 /* An image is not cut to leave less than this on a page. */
@@ -131,6 +132,16 @@ lock_pages(PmbAppend *append, const PmbStorage *storage)
 	return true;
 }
 
+/* The backends of one NUMA node share a range of partitions, whose lines stay there. */
+static inline PmbLogPartition *
+choose_partition(PmbLog *log)
+{
+	uint32 npartitions = Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS);
+	uint32 each = Max(npartitions / pmb_numa_nodes, 1);
+
+	return &log->partitions[(pmb_numa_node() * each + (uint32) MyProcNumber % each) % npartitions];
+}
+
 /*
  * Give the records their version and sequence number, and lock the pages that
  * they will go to.  The caller holds the lock of the node that they change.
@@ -140,8 +151,7 @@ bool
 pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
 				 PmbRecord *records, int nrecords)
 {
-	uint32 npartitions = Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS);
-	PmbLogPartition *partition = &log->partitions[(uint32) MyProcNumber % npartitions];
+	PmbLogPartition *partition = choose_partition(log);
 	uint64 now;
 
 	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);

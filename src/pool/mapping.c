@@ -183,32 +183,3 @@ pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 {
 	(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
 }
-
-/* Have the next pmb_pool_sync cover these bytes, whichever process wrote them. */
-void
-pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
-{
-	char *start = pmb_pool_page(pool, page) + offset;
-	PmbSegment *segment = &pool->segments[page / PMB_SEGMENT_PAGES];
-
-	if (segment->is_pmem)
-		pmem_flush(start, len);
-	segment->unsynced = true;
-}
-
-/*
- * Persistent memory is durable on return, and a file by the end of the next
- * checkpoint.  The sync is requested for both: it makes the file's size
- * durable, and PMEM_IS_PMEM_FORCE can make libpmem's answer wrong.
- */
-void
-pmb_pool_sync(PmbPool *pool)
-{
-	pmem_drain();
-	for (uint32 i = 0; i < pool->nsegments; i++)
-	{
-		if (pool->segments[i].unsynced)
-			pmb_segment_sync(pool->storage, i);
-		pool->segments[i].unsynced = false;
-	}
-}

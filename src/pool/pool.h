@@ -39,6 +39,15 @@ typedef struct PmbPool
 	uint32 nsegments; /* that are mapped */
 } PmbPool;
 
+/* What a sync has covered, in the units in which each medium is written. */
+typedef struct PmbWritten
+{
+	uint64 stores; /* lines, counted each time that they were named */
+	uint64 lines;
+	uint64 xplines;
+	uint64 pages;
+} PmbWritten;
+
 /* segment.c */
 extern char *pmb_segment_path(const PmbFileId *id, uint32 segment);
 extern bool pmb_pool_exists(const PmbFileId *id);
@@ -53,8 +62,11 @@ extern void pmb_pool_map(PmbPool *pool, uint32 npages);
 extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
 extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
+
+/* persist.c */
+extern void pmb_persist_begin(void);
 extern void pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len);
-extern void pmb_pool_sync(PmbPool *pool);
+extern PmbWritten pmb_pool_sync(PmbPool *pool);
 
 /* The page must be within the files.  Touching it may raise an error. */
 static inline char *

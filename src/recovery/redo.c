@@ -132,6 +132,7 @@ apply_version(PmbIndex *index, XLogReaderState *wal)
 	pmb_pool_extend(&index->storage, Min(npages, retire->old_pool_pages), meta->pool_pages);
 	pmb_pool_unmap_if_replaced(&index->pool);
 
+	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
 		pmb_record_write_data(&index->pool, record, false);

@@ -23,6 +23,7 @@
 
 #include "recovery/worker.h"
 #include "tree/change.h"
+#include "tree/heat.h"
 
 #define TICK_MS			1000
 #define RESTART_SECONDS 1
@@ -117,6 +118,8 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	pmb_visit_begin();
 	if (pmb_visit_tree(tree, ref->generation))
 	{
+		if (ticked)
+			pmb_heat_tick(tree);
 		if (pmb_upper_lags(tree, !ticked))
 			pmb_upper_rebuild(tree);
 		pmb_upper_free_old(tree);

@@ -32,6 +32,14 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 	pg_atomic_fetch_add_u32(pmb_live_count(&tree->log, version), 1);
 }
 
+void
+pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot)
+{
+	pmb_slot_write(&index->pool, leaf->shape.page, slot, false);
+	if (unlikely(leaf->flags & PMB_LEAF_MIRRORED))
+		pmb_slot_put(pmb_mirror_page(leaf), slot);
+}
+
 /* Write a leaf's cells to their slots.  Their space waits for the next repack. */
 void
 pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
@@ -43,7 +51,7 @@ pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
 		return;
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
 	{
-		pmb_slot_write(&index->pool, leaf->shape.page, &iter.slot, false);
+		pmb_leaf_write_slot(index, leaf, &iter.slot);
 		flushed[iter.cell->version % PMB_LIVE_COUNTS]++;
 	}
 	PMB_CRASH_POINT("flush-after-write");

@@ -36,6 +36,7 @@ typedef struct PmbCellIterator
 
 extern void pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes);
 extern void pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 version);
+extern void pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot);
 extern void pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place);
 extern void pmb_buffer_flush_all(PmbIndex *index, PmbNode *node);
 extern void pmb_buffer_flush_version(PmbIndex *index, PmbNode *node, uint64 version);
@@ -52,6 +53,12 @@ static inline Size
 pmb_buffer_room(const PmbNode *node)
 {
 	return node->buf_start - offsetof(PmbNode, leaves) - node->nleaves * sizeof(PmbLeaf);
+}
+
+static inline Size
+pmb_buffer_used(const PmbNode *node)
+{
+	return PMB_NODE_SIZE - node->buf_start;
 }
 
 static inline PmbCellIterator

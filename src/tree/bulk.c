@@ -73,6 +73,7 @@ pmb_bulk_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 	uint32 existing = pmb_pool_file_pages(storage);
 
 	pmb_pool_extend(storage, Min(first, existing), first + npages);
+	pmb_persist_begin();
 	for (uint32 i = 0; i < npages; i++)
 	{
 		pmb_pool_write(pool, first + i, 0, pages + (Size) i * PMB_PAGE_SIZE, PMB_PAGE_SIZE);

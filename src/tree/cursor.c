@@ -7,6 +7,7 @@
 #include "storage/predicate.h"
 
 #include "tree/cursor.h"
+#include "tree/heat.h"
 
 /* NULL at an end of the index. */
 static inline const PmbFence *
@@ -58,6 +59,18 @@ relock(PmbCursor *cursor, LWLockMode mode)
 	return false;
 }
 
+static pg_noinline void
+fill_caches(PmbCursor *cursor, bool mirror)
+{
+	if (!pmb_region_has_spare() || !relock(cursor, LW_EXCLUSIVE))
+		return;
+	if (mirror)
+		pmb_heat_mirror(cursor->index, cursor->place);
+	if (cursor->copy.order_is_news)
+		pmb_leaf_keep_order(cursor->tree, pmb_leaf_at(cursor->place), &cursor->copy);
+	pmb_unlock(cursor->place.node);
+}
+
 /*
  * Make the batch from a locked leaf, and unlock it.  The caller has set more[].
  * Each limit is a cut within the leaf, or NULL to take all on that side.
@@ -66,6 +79,7 @@ static inline void
 read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const PmbProbe *const *limits)
 {
 	PmbIndex *index = cursor->index;
+	bool mirror = pmb_wants_mirror(index, place);
 
 	if (match != NULL)
 		pmb_leaf_match(index, place, match, cursor->skip_hinted, &cursor->copy);
@@ -79,15 +93,11 @@ read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const P
 	cursor->place = place;
 	cursor->changed = place.node->changed;
 	pmb_unlock(place.node);
-	if (match != NULL)
-		return;
 
-	pmb_copy_select(index->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
-	if (unlikely(cursor->copy.order_is_news) && pmb_region_has_spare() && relock(cursor, LW_EXCLUSIVE))
-	{
-		pmb_leaf_keep_order(index->tree, pmb_leaf_at(place), &cursor->copy);
-		pmb_unlock(place.node);
-	}
+	if (match == NULL)
+		pmb_copy_select(index->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
+	if (unlikely(mirror || cursor->copy.order_is_news))
+		fill_caches(cursor, mirror);
 }
 
 static inline void

@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "tree/buffer.h"
 #include "tree/change.h"
 #include "tree/load.h"
 
@@ -121,7 +122,9 @@ absorb(PmbIndex *index, NodeMap *map, PmbNode *node)
 {
 	LWLockAcquire(&node->lock, LW_EXCLUSIVE);
 	LWLockAcquire(&node->next->lock, LW_EXCLUSIVE);
-	pmb_node_absorb(index, node);
+	pmb_buffer_flush_all(index, node);
+	pmb_buffer_flush_all(index, node->next);
+	pmb_node_absorb(index->tree, node);
 	pmb_unlock(node);
 	map_nodes(map, node, node->next);
 }

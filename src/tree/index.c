@@ -23,6 +23,7 @@ typedef struct CachedHandle
 } CachedHandle;
 
 static HTAB *handles;
+static PmbIndex *first_with_counts;
 static uint64 closings;
 static uint64 removals_seen;
 static object_access_hook_type previous_access_hook;
@@ -88,6 +89,32 @@ pmb_index_open(Relation rel)
 	return index;
 }
 
+void
+pmb_index_list_counts(PmbIndex *index)
+{
+	index->has_counts = true;
+	index->next_with_counts = first_with_counts;
+	first_with_counts = index;
+}
+
+/* It need not enter the trees: at worst a count goes to one that has just replaced another. */
+void
+pmb_index_report_counts(void)
+{
+	for (; first_with_counts != NULL; first_with_counts = first_with_counts->next_with_counts)
+	{
+		PmbIndex *index = first_with_counts;
+
+		for (int i = 0; i < lengthof(index->counts); i++)
+		{
+			if (index->counts[i] > 0 && index->tree->usable == index->generation)
+				pmb_count(index->tree, PMB_COUNT_LEAF_READS + i, index->counts[i]);
+			index->counts[i] = 0;
+		}
+		index->has_counts = false;
+	}
+}
+
 static void
 close_handles(bool all)
 {
@@ -113,6 +140,7 @@ pmb_index_close_stale(void)
 {
 	uint64 removals;
 
+	pmb_index_report_counts();
 	if (handles == NULL || (removals = pmb_registry_removals()) == removals_seen)
 		return;
 	removals_seen = removals;

@@ -19,6 +19,11 @@ typedef struct PmbIndex
 	PmbPool pool;
 	uint32 detours; /* that searches have made because the upper levels lag */
 
+	/* Counts not yet added to the tree's, since readers write no shared line. */
+	bool has_counts;
+	struct PmbIndex *next_with_counts;
+	uint64 counts[PMB_COUNTERS - PMB_COUNT_LEAF_READS];
+
 	/* Not in redo or in the worker. */
 	Oid relid;
 	MemoryContext context;
@@ -33,6 +38,9 @@ extern void pmb_index_close_stale(void);
 extern void pmb_index_close_all(int keep_up_to);
 extern uint64 pmb_index_pool_bytes(Relation rel);
 
+extern void pmb_index_list_counts(PmbIndex *index);
+extern void pmb_index_report_counts(void);
+
 extern void pmb_enter(PmbIndex *index);
 extern bool pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation);
 extern void pmb_index_attach(PmbIndex *index, PmbTree *tree);
@@ -42,6 +50,14 @@ pmb_leave(PmbIndex *index)
 {
 	Assert(pmb_visit->tree == index->tree);
 	pmb_visit_end();
+}
+
+static inline void
+pmb_count_locally(PmbIndex *index, PmbCounter counter)
+{
+	index->counts[counter - PMB_COUNT_LEAF_READS]++;
+	if (unlikely(!index->has_counts))
+		pmb_index_list_counts(index);
 }
 
 static inline const PmbOptions *

@@ -12,6 +12,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "base/crashpoint.h"
 #include "pool/run.h"
@@ -71,6 +72,8 @@ reset_tree(PmbTree *tree)
 
 	tree->standby = RecoveryInProgress();
 	tree->last_used = *pmb_tick;
+	tree->counted_since = GetCurrentTimestamp();
+	tree->mean_temperature = 0;
 	tree->scan_block = 0;
 	tree->spare_nodes = NULL;
 	tree->old_uppers = NULL;
@@ -323,6 +326,7 @@ pmb_load(PmbIndex *index)
 	reset_tree(load.tree);
 	cover_pages(&load, pmb_check_pool_files(index, &meta));
 	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
+	load.tree->is_pmem = index->pool.segments[0].is_pmem;
 	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
 
 	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_headers, &load);

@@ -10,6 +10,7 @@
 #include "port/pg_bitutils.h"
 
 #include "base/crashpoint.h"
+#include "tree/buffer.h"
 #include "tree/delete.h"
 #include "tree/load.h"
 #include "tree/rewrite.h"
@@ -84,7 +85,9 @@ try_absorb(PmbIndex *index, PmbNode *node)
 		pmb_unlock(right);
 		return false;
 	}
-	pmb_node_absorb(index, node);
+	pmb_buffer_flush_all(index, node);
+	pmb_buffer_flush_all(index, node->next);
+	pmb_node_absorb(index->tree, node);
 	return true;
 }
 

@@ -54,6 +54,10 @@ try_new_node(PmbTree *tree, bool must)
 	node->nleaves = 0;
 	node->nbuffered = 0;
 	node->buf_start = PMB_NODE_SIZE;
+	node->uses = 0;
+	node->hot = false;
+	node->divided = false;
+	node->temperature = 0;
 	node->hotness = (PmbHotness){.fanout = 2};
 	return node;
 }
@@ -85,6 +89,8 @@ split_off(PmbTree *tree, PmbNode *node, int position, PmbNode *right)
 	right->next = node->next;
 	right->high = node->high;
 	right->hotness = node->hotness;
+	right->hot = node->hot;
+	right->temperature = node->temperature /= 2;
 	pmb_node_refresh(tree, right);
 
 	node->nleaves = position;
@@ -163,23 +169,27 @@ pmb_node_split(PmbTree *tree, PmbNode *node)
 	pmb_count(tree, kind, 1);
 }
 
-/* Take over the leaves of the next node.  Both are locked; that one is unlocked. */
+/*
+ * Take over the leaves of the next node.  Both are locked and have empty
+ * buffers.  That one is unlocked.
+ */
 void
-pmb_node_absorb(PmbIndex *index, PmbNode *node)
+pmb_node_absorb(PmbTree *tree, PmbNode *node)
 {
 	PmbNode *right = node->next;
 
 	Assert(node->nleaves + right->nleaves <= PMB_NODE_LEAVES);
-	pmb_buffer_flush_all(index, node);
-	pmb_buffer_flush_all(index, right);
+	Assert(node->nbuffered == 0 && right->nbuffered == 0);
 
 	memcpy(&node->leaves[node->nleaves], right->leaves, right->nleaves * sizeof(PmbLeaf));
 	node->nleaves += right->nleaves;
 	node->next = right->next;
 	node->high = right->high;
-	finish_resize(index->tree, node, 1);
+	node->hot |= right->hot;
+	node->temperature += right->temperature;
+	finish_resize(tree, node, 1);
 
-	put_aside(index->tree, right);
+	put_aside(tree, right);
 	pmb_unlock(right);
 }
 

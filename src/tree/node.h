@@ -23,7 +23,7 @@ extern PmbNode *pmb_node_new(PmbTree *tree);
 extern void pmb_node_refresh(PmbTree *tree, PmbNode *node);
 extern void pmb_node_divide(PmbTree *tree, PmbNode *node, int position);
 extern void pmb_node_split(PmbTree *tree, PmbNode *node);
-extern void pmb_node_absorb(PmbIndex *index, PmbNode *node);
+extern void pmb_node_absorb(PmbTree *tree, PmbNode *node);
 extern PmbNode *pmb_walk_first(PmbTree *tree, LWLockMode mode);
 extern PmbNode *pmb_walk_next(PmbNode *node, LWLockMode mode);
 

@@ -131,18 +131,23 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 void
 pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy)
 {
-	PmbOrder *order;
+	PmbOrder *order = leaf->order;
 
-	if (leaf->order != NULL && leaf->order->count >= copy->nordered)
+	if (order != NULL && order->count >= copy->nordered)
 		return;
-	order = pmb_alloc_spare(&tree->arena, offsetof(PmbOrder, slots) + copy->nordered * sizeof(uint16));
-	if (order == NULL)
-		return;
+
+	/* A mirror has room for any order. */
+	if (!(leaf->flags & PMB_LEAF_MIRRORED))
+	{
+		order = pmb_alloc_spare(&tree->arena, offsetof(PmbOrder, slots) + copy->nordered * sizeof(uint16));
+		if (order == NULL)
+			return;
+		if (leaf->order != NULL)
+			pmb_free(&tree->arena, leaf->order);
+		leaf->order = order;
+	}
 	order->count = copy->nordered;
 	memcpy(order->slots, copy->order, order->count * sizeof(uint16));
-	if (leaf->order != NULL)
-		pmb_free(&tree->arena, leaf->order);
-	leaf->order = order;
 }
 
 static inline bool

@@ -22,11 +22,20 @@ verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
 	leaf->flags |= PMB_LEAF_VERIFIED;
 }
 
+static inline const char *
+page_to_read(PmbIndex *index, const PmbLeaf *leaf)
+{
+	pmb_count_locally(index, PMB_COUNT_LEAF_READS);
+	if (likely(!(leaf->flags & PMB_LEAF_MIRRORED)))
+		return pmb_pool_page(&index->pool, leaf->shape.page);
+	pmb_count_locally(index, PMB_COUNT_MIRROR_HITS);
+	return pmb_mirror_page(leaf);
+}
+
 static void
-copy_page(PmbIndex *index, PmbPlace place, char *to)
+copy_page(const char *page, PmbPlace place, char *to)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *page = pmb_pool_page(&index->pool, leaf->shape.page);
 	int width = leaf->shape.width;
 
 	if (width > 0)
@@ -46,7 +55,7 @@ pmb_leaf_check(PmbIndex *index, PmbPlace place)
 {
 	PmbLeafCopy copy;
 
-	copy_page(index, place, copy.page);
+	copy_page(pmb_pool_page(&index->pool, pmb_leaf_at(place)->shape.page), place, copy.page);
 	verify(index, pmb_leaf_at(place), &copy);
 }
 
@@ -58,7 +67,7 @@ pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *co
 	uint8 hint_mask = skip_hinted ? 0xff : 0;
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(index, place, copy->page);
+	copy_page(page_to_read(index, leaf), place, copy->page);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(index, leaf, copy);
 
@@ -73,8 +82,11 @@ pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *co
 
 	copy->order_is_news = false;
 	copy->nordered = leaf->order != NULL ? leaf->order->count : 0;
-	if (leaf->order != NULL)
+	if (copy->nordered > 0)
+	{
 		memcpy(copy->order, leaf->order->slots, copy->nordered * sizeof(uint16));
+		pmb_count_locally(index, PMB_COUNT_ORDER_HITS);
+	}
 }
 
 /* The entries that have not been deleted.  A packed leaf need not be read. */
@@ -163,7 +175,7 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 			   PmbLeafCopy *copy)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *page = pmb_pool_page(&index->pool, leaf->shape.page);
+	const char *page = page_to_read(index, leaf);
 
 	Assert(key->match_len >= leaf->shape.prefix);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
@@ -183,6 +195,8 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 			item_matches(slot->item, slot->len, key, leaf->shape.prefix))
 			add_matches(copy, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
 	}
+	if (copy->nrefs > 0)
+		pmb_count_locally(index, PMB_COUNT_BUFFER_HITS);
 	match_page(page, leaf, key, skip_hinted, copy);
 }
 

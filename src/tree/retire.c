@@ -24,12 +24,14 @@
 /* The most pages that one change takes: two leaves and two fences. */
 #define CHANGE_PAGES (2 * PMB_MAX_NEW_LEAVES)
 
-/* Arrays of uint32. */
-typedef struct Freed
+/* What a version's records add up to. */
+typedef struct Summary
 {
-	StringInfoData pages;
-	StringInfoData ids;
-} Freed;
+	StringInfoData pages; /* that they freed, as an array of uint32 */
+	StringInfoData ids;	  /* likewise */
+	uint64 inserted_bytes;
+	PmbWritten written;
+} Summary;
 
 static void
 flush_buffers(PmbIndex *index, uint64 version)
@@ -52,18 +54,18 @@ note_number(StringInfo numbers, uint32 number)
 }
 
 static void
-note_freed(Freed *freed, const PmbRecord *record)
+note_freed(Summary *summary, const PmbRecord *record)
 {
 	PmbReplacement change;
 
 	pmb_record_replacement(record, &change);
 	for (const PmbOldLeaf *old = change.old; old < change.old + change.nold; old++)
 	{
-		note_number(&freed->pages, old->page);
+		note_number(&summary->pages, old->page);
 		if (pmb_has_fence_page(old))
-			note_number(&freed->pages, old->fence_page);
+			note_number(&summary->pages, old->fence_page);
 		if (old > change.old)
-			note_number(&freed->ids, old->id);
+			note_number(&summary->ids, old->id);
 	}
 }
 
@@ -72,32 +74,41 @@ note_freed(Freed *freed, const PmbRecord *record)
  * hold changes of later versions, whose WAL may not be flushed.
  */
 static void
-publish(PmbIndex *index, const PmbVersion *version, Freed *freed)
+publish(PmbIndex *index, const PmbVersion *version, Summary *summary)
 {
 	PmbVersionReader *reader = pmb_version_open(&index->storage, index->tree->log.build_id, version);
 	const PmbRecord *record;
 
+	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
 		pmb_record_publish(&index->pool, record);
 		PMB_CRASH_POINT("retire-publishing");
 		if (record->type == PMB_RECORD_REPLACE)
-			note_freed(freed, record);
+			note_freed(summary, record);
+		else if (record->type == PMB_RECORD_INSERT)
+			summary->inserted_bytes += record->slot.len;
 	}
 	pfree(reader);
 }
 
 static void
-release(PmbTree *tree, const PmbVersion *version, const Freed *freed)
+release(PmbTree *tree, const PmbVersion *version, const Summary *summary)
 {
 	PmbSpace *space = &tree->space;
-	int npages = freed->pages.len / (int) sizeof(uint32);
+	int npages = summary->pages.len / (int) sizeof(uint32);
 
-	pmb_space_give(space, &space->ids, (const uint32 *) freed->ids.data, freed->ids.len / (int) sizeof(uint32));
-	pmb_space_give(space, &space->pages, (const uint32 *) freed->pages.data, npages);
+	pmb_space_give(space, &space->ids, (const uint32 *) summary->ids.data, summary->ids.len / (int) sizeof(uint32));
+	pmb_space_give(space, &space->pages, (const uint32 *) summary->pages.data, npages);
 	pg_atomic_fetch_sub_u32(&space->pending, npages);
 	pmb_log_release(&tree->log, version->number);
+
 	pmb_count(tree, PMB_COUNT_RETIRED_VERSIONS, 1);
+	pmb_count(tree, PMB_COUNT_INSERTED_BYTES, summary->inserted_bytes);
+	pmb_count(tree, PMB_COUNT_LINE_STORES, summary->written.stores);
+	pmb_count(tree, PMB_COUNT_LINES_WRITTEN, summary->written.lines);
+	pmb_count(tree, PMB_COUNT_XPLINES_WRITTEN, summary->written.xplines);
+	pmb_count(tree, PMB_COUNT_PAGES_WRITTEN, summary->written.pages);
 }
 
 /* Until the metapage moves, an error or a crash only means doing it again. */
@@ -106,26 +117,26 @@ retire(PmbIndex *index, const PmbVersion *version)
 {
 	PmbTree *tree = index->tree;
 	uint32 pool_pages = tree->space.npages;
-	Freed freed;
+	Summary summary = {0};
 
-	initStringInfo(&freed.pages);
-	initStringInfo(&freed.ids);
+	initStringInfo(&summary.pages);
+	initStringInfo(&summary.ids);
 
 	pmb_version_flush_wal(&index->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	flush_buffers(index, version->number);
 	PMB_CRASH_POINT("retire-after-flush");
-	publish(index, version, &freed);
+	publish(index, version, &summary);
 	pmb_stamps_write(&index->pool, tree->log.build_id, pmb_meta_read(&index->storage).pool_pages, pool_pages);
 	PMB_CRASH_POINT("retire-before-sync");
-	pmb_pool_sync(&index->pool);
+	summary.written = pmb_pool_sync(&index->pool);
 
 	pmb_fork_retire(&index->storage, version, pool_pages);
 	PMB_CRASH_POINT("retire-after-record");
-	release(tree, version, &freed);
+	release(tree, version, &summary);
 
-	pfree(freed.pages.data);
-	pfree(freed.ids.data);
+	pfree(summary.pages.data);
+	pfree(summary.ids.data);
 }
 
 /* The caller is in the retire gate, and has sealed all that comes before. */

@@ -29,9 +29,17 @@ typedef struct PmbOrder
 	uint16 slots[FLEXIBLE_ARRAY_MEMBER];
 } PmbOrder;
 
+/* A copy in DRAM of a hot leaf's page.  It takes the place of its order. */
+typedef struct PmbMirror
+{
+	uint16 order[1 + PMB_MAX_SLOTS];
+	char page[PMB_PAGE_SIZE] pg_attribute_aligned(64);
+} PmbMirror;
+
 #define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum */
 #define PMB_LEAF_HAS_DEAD  0x02
 #define PMB_LEAF_HAS_HINTS 0x04
+#define PMB_LEAF_MIRRORED  0x08
 
 /* The working header of a leaf.  Most uses need only its first cache line. */
 typedef struct PmbLeaf
@@ -64,17 +72,21 @@ typedef struct PmbHotness
 typedef struct PmbNode
 {
 	LWLock lock;
-	uint64 born;	/* these three are stamps, unique within the tree */
-	uint64 resized; /* when its range of keys last changed */
-	uint64 changed; /* when a leaf of it last moved or was replaced */
+	uint64 resized; /* a stamp: when its range of keys last changed */
+	uint64 changed; /* and when a leaf of it last moved or was replaced */
 	struct PmbNode *next;
 	PmbFence *high; /* the next node's low fence, or NULL */
 	uint16 nleaves;
 	uint16 skip; /* ordered bytes that all its keys share */
 	uint16 buf_start;
 	uint16 nbuffered;
+	uint32 uses; /* since the last tick; concurrent readers may lose some */
+	bool hot;
+	bool divided; /* from its left sibling, only because it was hot */
 	uint64 heads[PMB_NODE_LEAVES]; /* of the fences, after those bytes */
+	uint64 born;
 	PmbHotness hotness;
+	float temperature;
 
 	/* The headers grow up from here, and the surrogate buffer down to them. */
 	PmbLeaf leaves[FLEXIBLE_ARRAY_MEMBER] pg_attribute_aligned(64);
@@ -90,6 +102,15 @@ typedef enum PmbCounter
 	PMB_COUNT_NORMAL_SPLITS,
 	PMB_COUNT_REDUCING_SPLITS,
 	PMB_COUNT_RETIRED_VERSIONS,
+	PMB_COUNT_INSERTED_BYTES, /* these five, of retired versions */
+	PMB_COUNT_LINE_STORES,
+	PMB_COUNT_LINES_WRITTEN,
+	PMB_COUNT_XPLINES_WRITTEN,
+	PMB_COUNT_PAGES_WRITTEN,
+	PMB_COUNT_LEAF_READS, /* each process collects the rest by itself first */
+	PMB_COUNT_BUFFER_HITS,
+	PMB_COUNT_MIRROR_HITS,
+	PMB_COUNT_ORDER_HITS,
 	PMB_COUNTERS
 } PmbCounter;
 
@@ -104,6 +125,7 @@ typedef struct PmbTree
 	PmbNode *first;
 	uint32 last_used;
 	bool standby; /* loaded in recovery, so redo has kept only its nodes current */
+	bool is_pmem;
 	uint8 scan_block;
 
 	/* Guarded by the registry's lock. */
@@ -116,6 +138,8 @@ typedef struct PmbTree
 	bool discarded;
 
 	TimestampTz failed_at; /* when the worker last met an error in it */
+	TimestampTz counted_since;
+	float mean_temperature;
 	PmbGate load_gate;	   /* keeps loading and redo apart */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
@@ -145,6 +169,12 @@ static inline uint64
 pmb_new_stamp(PmbTree *tree)
 {
 	return pg_atomic_add_fetch_u64(&tree->stamps, 1);
+}
+
+static inline char *
+pmb_mirror_page(const PmbLeaf *leaf)
+{
+	return leaf->flags & PMB_LEAF_MIRRORED ? ((PmbMirror *) leaf->order)->page : NULL;
 }
 
 /* The fence at which a leaf ends, or NULL for the last. */

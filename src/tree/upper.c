@@ -119,6 +119,11 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 	LWLockAcquire(&node->lock, mode);
 	if (unlikely(node->resized != entry->resized))
 		node = detour(index, entry, probe, backward, mode);
+	node->uses++;
+
+	/* A writer is likely to add a cell. */
+	if (mode == LW_EXCLUSIVE)
+		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
 	return (PmbPlace){node, pmb_node_search(index->desc, node, probe, backward)};
 }
 

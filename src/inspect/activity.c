@@ -1,0 +1,127 @@
+/*
+ * activity.c
+ *	  The functions behind pg_stat_pmbtree.  They load no tree and read no leaf.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "tree/buffer.h"
+
+PG_FUNCTION_INFO_V1(pmbtree_activity);
+PG_FUNCTION_INFO_V1(pmbtree_stat_reset);
+
+#define STATE_COLUMNS 12
+
+typedef struct Census
+{
+	int64 nodes;
+	int64 hot_nodes;
+	int64 leaves;
+	int64 mirrored;
+	int64 buffered;
+	int64 buffer_bytes;
+	int64 buffer_used;
+} Census;
+
+typedef void (*TreeAction)(PmbTree *tree, void *arg);
+
+/* Visit the loaded trees of this database, or one index's. */
+static void
+for_each_tree(Oid relid, TreeAction action, void *arg)
+{
+	PmbTreeRef *refs;
+	int n;
+
+	pmb_require_preload();
+	pmb_index_report_counts();
+	n = pmb_registry_list(&refs);
+	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (pmb_locator_db(ref->id.locator) != MyDatabaseId || (OidIsValid(relid) && ref->relid != relid))
+			continue;
+		pmb_visit_begin();
+		if (pmb_visit_tree(ref->tree, ref->generation))
+			action(ref->tree, arg);
+		pmb_visit_end();
+	}
+	pfree(refs);
+}
+
+static Census
+take_census(PmbTree *tree)
+{
+	Census census = {0};
+
+	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	{
+		census.nodes++;
+		census.hot_nodes += node->hot;
+		census.leaves += node->nleaves;
+		census.buffered += node->nbuffered;
+		census.buffer_used += pmb_buffer_used(node);
+		census.buffer_bytes += pmb_buffer_used(node) + pmb_buffer_room(node);
+		for (int i = 0; node->hot && i < node->nleaves; i++)
+			census.mirrored += (node->leaves[i].flags & PMB_LEAF_MIRRORED) != 0;
+	}
+	return census;
+}
+
+static void
+add_row(PmbTree *tree, void *arg)
+{
+	ReturnSetInfo *result = arg;
+	Census census = take_census(tree);
+	PmbLivePage oldest = {0};
+	Datum values[STATE_COLUMNS + PMB_COUNTERS];
+	bool nulls[STATE_COLUMNS + PMB_COUNTERS] = {0};
+	Datum *next = values;
+
+	*next++ = ObjectIdGetDatum(tree->relid);
+	*next++ = ObjectIdGetDatum(pmb_locator_number(tree->id.locator));
+	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
+	*next++ = Int64GetDatum(census.nodes);
+	*next++ = Int64GetDatum(census.hot_nodes);
+	*next++ = Int64GetDatum(census.leaves);
+	*next++ = Int64GetDatum(census.mirrored);
+	*next++ = Int64GetDatum(census.buffered);
+	*next++ = Float8GetDatum((double) census.buffer_used / (double) census.buffer_bytes);
+	nulls[next - values] = tree->standby;
+	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
+	nulls[next - values] = tree->standby || !pmb_log_oldest(&tree->log, &oldest);
+	*next++ = TimestampTzGetDatum(oldest.opened);
+	*next++ = TimestampTzGetDatum(tree->counted_since);
+	for (int i = 0; i < PMB_COUNTERS; i++)
+		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+Datum
+pmbtree_activity(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (result->setDesc->natts > STATE_COLUMNS + PMB_COUNTERS)
+		elog(ERROR, "unexpected result type of pmbtree_activity");
+	for_each_tree(InvalidOid, add_row, result);
+	return (Datum) 0;
+}
+
+static void
+reset_counters(PmbTree *tree, void *arg)
+{
+	for (int i = 0; i < PMB_COUNTERS; i++)
+		pg_atomic_write_u64(&tree->counters[i], 0);
+	tree->counted_since = GetCurrentTimestamp();
+}
+
+Datum
+pmbtree_stat_reset(PG_FUNCTION_ARGS)
+{
+	for_each_tree(PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0), reset_counters, NULL);
+	PG_RETURN_VOID();
+}
