@@ -4,22 +4,13 @@
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
-#include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
 #include "am/callbacks.h"
-#include "am/spool.h"
+#include "am/parallel.h"
 #include "tree/bulk.h"
-
-enum
-{
-	PHASE_SCAN = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
-	PHASE_SORT,
-	PHASE_LOAD
-};
 
 #define ROWS_PER_PROGRESS_REPORT 1024
 
@@ -30,11 +21,11 @@ pmb_build_phase_name(int64 phase)
 	{
 		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
 			return "initializing";
-		case PHASE_SCAN:
+		case PMB_PHASE_SCAN:
 			return "scanning table";
-		case PHASE_SORT:
+		case PMB_PHASE_SORT:
 			return "sorting live tuples";
-		case PHASE_LOAD:
+		case PMB_PHASE_LOAD:
 			return "loading tuples in tree";
 		default:
 			return NULL;
@@ -73,16 +64,14 @@ check_unique(const PmbSpool *spool, const PmbEntry *entry, PmbKeyBuffer *last)
 }
 
 static void
-load(PmbIndex *index, PmbSpool *spool, bool unique)
+load(PmbBulk *bulk, PmbSpool *spool, PmbParallelBuild *parallel, bool unique)
 {
-	PmbBulk *bulk = pmb_bulk_begin(index);
 	PmbKeyBuffer last = {0};
 	PmbEntry entry;
 	bool alive;
 	int64 done = 0;
 
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_LOAD);
-	while (pmb_spool_next(spool, &entry, &alive))
+	while (parallel != NULL ? pmb_parallel_next(parallel, &entry, &alive) : pmb_spool_next(spool, &entry, &alive))
 	{
 		if (unique && alive)
 			check_unique(spool, &entry, &last);
@@ -91,26 +80,35 @@ load(PmbIndex *index, PmbSpool *spool, bool unique)
 			pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, done);
 	}
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, done);
-	pmb_bulk_finish(bulk);
 }
 
 static void
 scan_and_load(PmbIndex *index, Relation heap, IndexInfo *info, IndexBuildResult *result)
 {
-	PmbSpool *spool = pmb_spool_begin(index, heap);
+	PmbParallelBuild *parallel = pmb_parallel_begin(index, heap, info);
+	PmbSpool *spool;
+	PmbBulk *bulk;
 
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_SCAN);
-	result->heap_tuples = table_index_build_scan(heap, spool->rel, info, true, true, pmb_spool_add, spool, NULL);
-	result->index_tuples = spool->nrows;
+	if (parallel != NULL)
+		spool = pmb_parallel_scan(parallel, info, result);
+	else
+	{
+		spool = pmb_spool_begin(index, heap, maintenance_work_mem);
+		result->heap_tuples = pmb_spool_table(spool, info, NULL);
+		result->index_tuples = spool->nrows;
+	}
 
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, 0);
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, 0);
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_TOTAL, (int64) spool->nrows);
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_SORT);
-	pmb_spool_sort(spool);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_TOTAL, (int64) result->index_tuples);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_LOAD);
+	bulk = pmb_bulk_begin(index);
+	load(bulk, spool, parallel, info->ii_Unique);
 
-	load(index, spool, info->ii_Unique);
 	pmb_spool_end(spool);
+	if (parallel != NULL)
+		pmb_parallel_end(parallel);
+	pmb_bulk_finish(bulk);
 }
 
 IndexBuildResult *

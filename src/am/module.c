@@ -98,6 +98,9 @@ set_properties(IndexAmRoutine *am)
 	am->amcanparallel = true;
 	am->amcaninclude = true;
 	am->amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL;
+#if PMB_CORE_PLANS_BUILD_WORKERS
+	am->amcanbuildparallel = true;
+#endif
 #if PMB_CORE_TRANSLATES_STRATEGIES
 	am->amconsistentequality = true;
 	am->amconsistentordering = true;

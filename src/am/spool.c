@@ -8,8 +8,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/parallel.h"
 #include "catalog/pg_am.h"
-#include "miscadmin.h"
+#include "pgstat.h"
 
 #include "am/spool.h"
 
@@ -42,7 +43,7 @@ disguise_as_btree(Relation rel)
 
 /* Allocates in the current memory context, which the caller deletes. */
 PmbSpool *
-pmb_spool_begin(PmbIndex *index, Relation heap)
+pmb_spool_begin(PmbIndex *index, Relation heap, int memory_kb)
 {
 	const PmbKeyDesc *desc = index->desc;
 	PmbSpool *spool = palloc0(sizeof(PmbSpool));
@@ -52,16 +53,16 @@ pmb_spool_begin(PmbIndex *index, Relation heap)
 	spool->rel = index->storage.rel;
 	spool->desc = desc;
 	if (desc->fixed_len > 0 && desc->nordered == desc->natts)
-		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, maintenance_work_mem);
+		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, memory_kb);
 	if (spool->radix == NULL)
 		spool->tuples = tuplesort_begin_index_btree(heap, disguise_as_btree(spool->rel), false, false,
-													maintenance_work_mem, NULL, TUPLESORT_NONE);
+													memory_kb, NULL, TUPLESORT_NONE);
 	return spool;
 }
 
 /* An IndexBuildCallback. */
-void
-pmb_spool_add(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool alive, void *arg)
+static void
+add_row(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool alive, void *arg)
 {
 	PmbSpool *spool = arg;
 	PmbTid tagged = tag_tid(pmb_tid_from_pointer(tid), alive);
@@ -82,13 +83,22 @@ pmb_spool_add(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool a
 	}
 }
 
-void
-pmb_spool_sort(PmbSpool *spool)
+/* Scan the table, or a share of it, and sort.  Returns how many rows it has. */
+double
+pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan)
 {
+	bool report = !IsParallelWorker();
+	double heap_tuples;
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_SCAN);
+	heap_tuples = table_index_build_scan(spool->heap, spool->rel, info, true, report, add_row, spool, scan);
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_SORT);
 	if (spool->radix != NULL)
 		pmb_radix_finish(spool->radix);
 	else
 		tuplesort_performsort(spool->tuples);
+	return heap_tuples;
 }
 
 static bool

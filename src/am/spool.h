@@ -5,11 +5,21 @@
 #ifndef PMB_AM_SPOOL_H
 #define PMB_AM_SPOOL_H
 
+#include "access/tableam.h"
+#include "commands/progress.h"
 #include "nodes/execnodes.h"
 #include "utils/tuplesort.h"
 
 #include "am/radix.h"
 #include "tree/index.h"
+
+/* The phases of a build in pg_stat_progress_create_index. */
+enum
+{
+	PMB_PHASE_SCAN = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
+	PMB_PHASE_SORT,
+	PMB_PHASE_LOAD
+};
 
 typedef struct PmbSpool
 {
@@ -22,9 +32,8 @@ typedef struct PmbSpool
 	PmbKeyBuffer key;
 } PmbSpool;
 
-extern PmbSpool *pmb_spool_begin(PmbIndex *index, Relation heap);
-extern void pmb_spool_add(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool alive, void *arg);
-extern void pmb_spool_sort(PmbSpool *spool);
+extern PmbSpool *pmb_spool_begin(PmbIndex *index, Relation heap, int memory_kb);
+extern double pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan);
 extern bool pmb_spool_next(PmbSpool *spool, PmbEntry *entry, bool *alive);
 extern void pmb_spool_end(PmbSpool *spool);
 

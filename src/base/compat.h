@@ -18,6 +18,10 @@
 #error "pmbtree needs PostgreSQL 15 to 18"
 #endif
 
+#if BLCKSZ < 8192
+#error "pmbtree needs blocks of at least 8 kB, to hold its largest log record"
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 
@@ -88,5 +92,8 @@ typedef union PGIOAlignedBlock
 
 /* From 18 core treats any index that translates its strategies like btree. */
 #define PMB_CORE_TRANSLATES_STRATEGIES (PG_VERSION_NUM >= 180000)
+
+/* From 17 it plans the workers of a build for any index that asks. */
+#define PMB_CORE_PLANS_BUILD_WORKERS (PG_VERSION_NUM >= 170000)
 
 #endif /* PMB_BASE_COMPAT_H */

@@ -47,11 +47,11 @@ typedef struct PmbLivePage
 
 typedef struct PmbLog
 {
+	PmbLogPartition partitions[PMB_LOG_PARTITIONS];
+
 	/* Every insert writes these. */
 	pg_atomic_uint64 clock;
 	pg_atomic_uint32 live_counts[PMB_LIVE_COUNTS]; /* buffered entries */
-
-	PmbLogPartition partitions[PMB_LOG_PARTITIONS];
 
 	uint64 build_id;
 	uint32 version_pages; /* the size at which a version is sealed */

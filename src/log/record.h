@@ -76,7 +76,7 @@ extern uint32 pmb_record_extent(const PmbRecord *record);
 /* replay.c */
 typedef void (*PmbHeaderSink)(void *arg, uint32 id, Size offset, const void *part, Size len);
 
-extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record, bool repair);
+extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
 extern void pmb_record_publish(PmbPool *pool, const PmbRecord *record);
 

@@ -30,7 +30,7 @@ data_ranges(const PmbRecord *record, PmbRange *ranges)
 }
 
 static void
-write_run(PmbPool *pool, const PmbRecord *record, bool repair)
+write_run(PmbPool *pool, const PmbRecord *record)
 {
 	char buffer[PMB_PAGE_SIZE];
 	const char *page = record->unsqueezed != NULL ? record->unsqueezed : buffer;
@@ -40,21 +40,20 @@ write_run(PmbPool *pool, const PmbRecord *record, bool repair)
 	if (record->unsqueezed == NULL)
 		pmb_unsqueeze(record->slot.item, record->slot.len, buffer);
 	for (const PmbRange *range = ranges; range < ranges + nranges; range++)
-		pmb_pool_store(pool, record->page, range->offset, page + range->offset, range->len, repair);
+		pmb_pool_write(pool, record->page, range->offset, page + range->offset, range->len);
 }
 
-/* With repair, bytes that are in place already are not written again. */
 void
-pmb_record_write_data(PmbPool *pool, const PmbRecord *record, bool repair)
+pmb_record_write_data(PmbPool *pool, const PmbRecord *record)
 {
 	const PmbSlot *slot = &record->slot;
 
 	if (record->type == PMB_RECORD_INSERT)
-		pmb_slot_write(pool, record->page, slot, repair);
+		pmb_slot_write(pool, record->page, slot);
 	else if (record->type == PMB_RECORD_IMAGE)
-		pmb_pool_store(pool, record->page, slot->offset, slot->item, slot->len, repair);
+		pmb_pool_write(pool, record->page, slot->offset, slot->item, slot->len);
 	else if (record->type == PMB_RECORD_RUN)
-		write_run(pool, record, repair);
+		write_run(pool, record);
 }
 
 /* Hand the sink each part of a directory entry that the record sets. */

@@ -8,7 +8,7 @@
 
 StaticAssertDecl(offsetof(PmbPageHeader, zero) == offsetof(PageHeaderData, pd_upper),
 				 "checksum tools must take a pool's blocks for new ones");
-StaticAssertDecl(PMB_MAX_KEY_SIZE + PMB_TID_SIZE + 3 * PMB_SLOT_GROUP <= PMB_LEAF_SPACE,
+StaticAssertDecl(PMB_MAX_KEY_SIZE + PMB_TID_SIZE + 3 * PMB_SLOT_GROUP + PMB_LEAF_MARGIN <= PMB_LEAF_SPACE,
 				 "any item must fit an empty leaf");
 
 uint16 pmb_packed_slots[PMB_MAX_WIDTH + 1];
@@ -43,14 +43,14 @@ pmb_slot_put(char *page, const PmbSlot *slot)
 
 /* Store a slot in the pool, touching no byte of another. */
 void
-pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot, bool repair)
+pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot)
 {
 	const void *sources[] = {slot->item, &slot->fingerprint, &slot->offset};
 	PmbRange ranges[PMB_MAX_RANGES];
 	int n = pmb_slot_ranges(slot, ranges);
 
 	for (int i = 0; i < n; i++)
-		pmb_pool_store(pool, page, ranges[i].offset, sources[i], ranges[i].len, repair);
+		pmb_pool_write(pool, page, ranges[i].offset, sources[i], ranges[i].len);
 }
 
 /* Do the lengths of a key add up?  The suffix is what follows the leaf's prefix. */

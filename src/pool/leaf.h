@@ -27,6 +27,12 @@
 #define PMB_MAX_WIDTH	 127
 #define PMB_SLOT_GROUP	 PMB_MATCH_STRIDE
 
+/*
+ * Inserts leave this much free, so that a leaf's entries always fit one again.
+ * Making a posting list can add two bytes, and slots go only in whole groups.
+ */
+#define PMB_LEAF_MARGIN (2 * PMB_SLOT_GROUP)
+
 /* Set in the last two bytes of a posting list, where no TID has it. */
 #define PMB_POSTING_FLAG 0x8000
 
@@ -83,7 +89,7 @@ typedef struct PmbRange
 /* leaf.c */
 extern int pmb_slot_ranges(const PmbSlot *slot, PmbRange *ranges);
 extern void pmb_slot_put(char *page, const PmbSlot *slot);
-extern void pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot, bool repair);
+extern void pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot);
 extern const char *pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id,
 								   const PmbLeafShape *shape, const PmbLeafFill *fill);
 
@@ -173,7 +179,7 @@ pmb_leaf_has_room(const PmbLeafShape *shape, const PmbLeafFill *fill, int len, i
 		return false;
 	if (shape->width > 0)
 		return fill->count < pmb_packed_slots[shape->width];
-	return pmb_groups_end(fill->count + 1) + len <= fill->low;
+	return pmb_groups_end(fill->count + 1) + len + PMB_LEAF_MARGIN <= fill->low;
 }
 
 #endif /* PMB_POOL_LEAF_H */

@@ -15,9 +15,9 @@
 #include "pool/pool.h"
 
 /* A page's lines are the bits of one word, and an XPLine is four of them. */
-#define LINE_SIZE		  64
-#define FIRST_OF_XPLINES  UINT64CONST(0x1111111111111111)
-#define INITIAL_CAPACITY  1024
+#define LINE_SIZE		 64
+#define FIRST_OF_XPLINES UINT64CONST(0x1111111111111111)
+#define INITIAL_CAPACITY 1024
 
 /* The dirty lines of the pages from first on.  One pool at a time has any. */
 static struct

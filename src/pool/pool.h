@@ -85,12 +85,4 @@ pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size l
 	memcpy(pmb_pool_page(pool, page) + offset, data, len);
 }
 
-/* Likewise.  With repair, a page that has the bytes already stays clean. */
-static inline void
-pmb_pool_store(PmbPool *pool, uint32 page, Size offset, const void *data, Size len, bool repair)
-{
-	if (!repair || memcmp(pmb_pool_page(pool, page) + offset, data, len) != 0)
-		pmb_pool_write(pool, page, offset, data, len);
-}
-
 #endif /* PMB_POOL_POOL_H */

@@ -142,7 +142,7 @@ static bool
 fence_fits(const PmbRunSize *size, const PmbFence *fence, int prefix, int reserve)
 {
 	return fence->size <= MAX_FENCE_IN_LEAF && size->nitems < size->t_split &&
-		   unpacked_bytes(size, prefix, 1) + fence->size + reserve <= PMB_PAGE_SIZE;
+		   unpacked_bytes(size, prefix, 1) + fence->size + reserve + PMB_LEAF_MARGIN <= PMB_PAGE_SIZE;
 }
 
 PmbRunSize

@@ -135,7 +135,7 @@ apply_version(PmbIndex *index, XLogReaderState *wal)
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
-		pmb_record_write_data(&index->pool, record, false);
+		pmb_record_write_data(&index->pool, record);
 		pmb_record_publish(&index->pool, record);
 		PMB_CRASH_POINT("redo-publishing");
 	}

@@ -68,7 +68,7 @@ prepare(PmbIndex *index, PmbPlace place, const PmbRecord *record)
 	if (likely(record->type == PMB_RECORD_INSERT))
 		prepare_insert(index, place, record);
 	else if (pmb_is_image(record))
-		pmb_record_write_data(&index->pool, record, false);
+		pmb_record_write_data(&index->pool, record);
 	else if (record->type == PMB_RECORD_REPLACE)
 		return prepare_replace(index, place, record);
 	return NULL;

@@ -35,7 +35,7 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 void
 pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot)
 {
-	pmb_slot_write(&index->pool, leaf->shape.page, slot, false);
+	pmb_slot_write(&index->pool, leaf->shape.page, slot);
 	if (unlikely(leaf->flags & PMB_LEAF_MIRRORED))
 		pmb_slot_put(pmb_mirror_page(leaf), slot);
 }

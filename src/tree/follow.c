@@ -204,7 +204,7 @@ pmb_follow(PmbIndex *index, const PmbRecord *record)
 	}
 
 	if (pmb_is_image(record))
-		pmb_record_write_data(&index->pool, record, false);
+		pmb_record_write_data(&index->pool, record);
 	else if (record->type == PMB_RECORD_REPLACE)
 		follow_replace(index, map_of(index->tree), record);
 	else

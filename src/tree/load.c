@@ -152,7 +152,7 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 
 	if (pmb_is_image(record))
 	{
-		pmb_record_write_data(&load->index->pool, record, true);
+		pmb_record_write_data(&load->index->pool, record);
 		PMB_CRASH_POINT("load-after-image");
 	}
 	else if (record->type == PMB_RECORD_REPLACE)
@@ -300,7 +300,7 @@ take_insert(void *arg, const PmbRecord *record, uint64 version)
 	/* Its leaf has been replaced, but may yet be published. */
 	if (leaf == NULL || leaf->shape.page != record->page)
 	{
-		pmb_record_write_data(&load->index->pool, record, true);
+		pmb_record_write_data(&load->index->pool, record);
 		return;
 	}
 

@@ -82,7 +82,7 @@ typedef struct PmbNode
 	uint16 nbuffered;
 	uint32 uses; /* since the last tick; concurrent readers may lose some */
 	bool hot;
-	bool divided; /* from its left sibling, only because it was hot */
+	bool divided;				   /* from its left sibling, only because it was hot */
 	uint64 heads[PMB_NODE_LEAVES]; /* of the fences, after those bytes */
 	uint64 born;
 	PmbHotness hotness;
@@ -140,7 +140,7 @@ typedef struct PmbTree
 	TimestampTz failed_at; /* when the worker last met an error in it */
 	TimestampTz counted_since;
 	float mean_temperature;
-	PmbGate load_gate;	   /* keeps loading and redo apart */
+	PmbGate load_gate; /* keeps loading and redo apart */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
 

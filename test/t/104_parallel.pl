@@ -1,8 +1,9 @@
-# Parallel scans, scans inside workers, and parallel VACUUM.
+# Parallel scans, scans inside workers, parallel VACUUM and parallel builds.
 use strict;
 use warnings;
 
 use PmbtreeTest;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('parallel', <<~'CONF');
@@ -94,5 +95,23 @@ like($report, qr/launched 1 parallel vacuum worker for index vacuuming/, 'VACUUM
 is(index_stat($node, $_, 'entries'), query('SELECT count(*) FROM t'), "and cleans $_")
   for qw(t_ab t_s);
 index_agrees($node, $_, "$_ after parallel VACUUM") for qw(t_ab t_s);
+
+# Each process needs a temporary file at this size, which the log names with its pid.
+my $spill = "SET maintenance_work_mem = '1MB'; SET log_temp_files = 0";
+for my $build ('INDEX built ON t USING pmbtree (b, a)', 'INDEX CONCURRENTLY built ON t USING pmbtree (s DESC) INCLUDE (a)')
+{
+	my $offset = -s $node->logfile;
+	$node->safe_psql('postgres', "$spill; CREATE $build");
+	my %sorters = map { $_ => 1 } substr(slurp_file($node->logfile), $offset) =~ /pgsql_tmp(\d+)\./g;
+
+	cmp_ok(scalar keys %sorters, '>', 1, "workers sort for CREATE $build");
+	index_agrees($node, 'built', "after a parallel CREATE $build");
+	$node->safe_psql('postgres', 'DROP INDEX built');
+}
+
+my (undef, undef, $error) = $node->psql('postgres', 'CREATE UNIQUE INDEX ON t USING pmbtree (a)');
+like($error, qr/Key \(a\)=\(\d+\) is duplicated/, 'a parallel build finds duplicates');
+(undef, undef, $error) = $node->psql('postgres', 'CREATE INDEX ON t USING pmbtree ((1 / (a - 7)))');
+like($error, qr/division by zero/, 'an error in any process ends the build');
 
 done_testing();

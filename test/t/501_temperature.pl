@@ -15,7 +15,8 @@ sub stat_of
 sub heat_until
 {
 	my ($node, $statement, $condition) = @_;
-	return $node->poll_query_until('postgres', "DO \$\$ BEGIN $statement; END \$\$; SELECT $condition FROM pg_stat_pmbtree");
+	return $node->poll_query_until('postgres', 
+		"\\set QUIET on\nDO \$\$ BEGIN $statement; END \$\$;\nSELECT $condition FROM pg_stat_pmbtree");
 }
 
 sub start_with_table
