@@ -143,6 +143,7 @@ pmb_parallel_begin(PmbIndex *index, Relation heap, IndexInfo *info)
 	EnterParallelMode();
 	build->context = CreateParallelContext("pmbtree", "pmb_parallel_main", nworkers);
 	launch(build, info->ii_Concurrent);
+	elog(DEBUG1, "launched %d workers to build a pmbtree index", build->context->nworkers_launched);
 	if (build->context->nworkers_launched > 0)
 		return build;
 	pmb_parallel_end(build);

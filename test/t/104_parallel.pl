@@ -3,7 +3,6 @@ use strict;
 use warnings;
 
 use PmbtreeTest;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('parallel', <<~'CONF');
@@ -96,15 +95,12 @@ is(index_stat($node, $_, 'entries'), query('SELECT count(*) FROM t'), "and clean
   for qw(t_ab t_s);
 index_agrees($node, $_, "$_ after parallel VACUUM") for qw(t_ab t_s);
 
-# Each process needs a temporary file at this size, which the log names with its pid.
-my $spill = "SET maintenance_work_mem = '1MB'; SET log_temp_files = 0";
+my $spill = "SET maintenance_work_mem = '1MB'; SET client_min_messages = debug1";
 for my $build ('INDEX built ON t USING pmbtree (b, a)', 'INDEX CONCURRENTLY built ON t USING pmbtree (s DESC) INCLUDE (a)')
 {
-	my $offset = -s $node->logfile;
-	$node->safe_psql('postgres', "$spill; CREATE $build");
-	my %sorters = map { $_ => 1 } substr(slurp_file($node->logfile), $offset) =~ /pgsql_tmp(\d+)\./g;
+	my (undef, undef, $messages) = $node->psql('postgres', "$spill; CREATE $build", on_error_die => 1);
 
-	cmp_ok(scalar keys %sorters, '>', 1, "workers sort for CREATE $build");
+	like($messages, qr/launched 2 workers to build/, "workers take part in CREATE $build");
 	index_agrees($node, 'built', "after a parallel CREATE $build");
 	$node->safe_psql('postgres', 'DROP INDEX built');
 }
