@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "base/numa.h"
+#include "base/crashpoint.h"
 #include "log/log.h"
 
 /* An image is not cut to leave less than this on a page. */
@@ -170,6 +171,7 @@ pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
 			encode(chunk_for(append, PMB_RECORD_OVERHEAD + record->slot.len), record);
 	}
 
+	PMB_CRASH_POINT("change-in-flight");
 	if (likely(lock_pages(append, storage)))
 		return true;
 	LWLockRelease(&partition->lock);

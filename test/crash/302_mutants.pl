@@ -30,7 +30,8 @@ sub is_noticed
 
 	$trial->break_always($point);
 	my $error = eval { play_round($trial, $kind) while $trial->crashes < $limit; '' } // $@;
-	like($error, $LOSS, "$point is noticed after " . $trial->crashes . ' crashes');
+	like($error, $LOSS, "$point is noticed");
+	diag "$point: @{[ $trial->crashes ]} crashes" if $point =~ /^no-/;
 	note $error;
 	return $trial->end;
 }
@@ -44,11 +45,11 @@ if (!%wanted)
 	is_noticed('pmem-flush', 'pmem',  'primary');
 	is_noticed('pmem-drain', 'pmem',  'primary');
 }
-for my $mutant (@PowerMutants::MUTANTS)
+for my $mutant (PowerMutants::all())
 {
 	my ($name, $mode, $kind) = @$mutant;
 
-	is_noticed("no-$name", $mode, $kind) if $built{"no-$name"} && (!%wanted || $wanted{$name});
+	is_noticed("no-$name", $mode, $kind) if $built{"no-$name"} && (%wanted ? $wanted{$name} : !PowerMutants::is_redundant($name));
 }
 
 done_testing();

@@ -29,7 +29,7 @@ my $POOL_PAGES_RECORD = <<~'C';
 	C
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
-our @MUTANTS = (
+my @MUTANTS = (
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('tree/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('tree/retire.c', 'flush_buffers(index,') ],
 	[ 'retire-drain',     'cache', 'primary', _skip('tree/retire.c', 'pmb_log_drain(&') ],
@@ -76,9 +76,9 @@ our @MUTANTS = (
 		[ 'tree/bulk.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
 		[ 'tree/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
 	],
-	[ 'init-fork-sync', 'cache', 'primary', _skip('log/fork.c',  'smgrimmedsync(') ],
-	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record, true);\n\t\tPMB") ],
-	[ 'load-old-slots', 'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record, true);\n\t\treturn") ],
+	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
+	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record);\n\t\tPMB") ],
+	[ 'load-old-slots', 'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record);\n\t\treturn") ],
 	[ 'load-pending',   'cache', 'primary', _skip('tree/load.c', 'claim_pending(&') ],
 	[ 'redo-sync',      'cache', 'standby', _skip('recovery/redo.c', 'pmb_pool_sync(&') ],
 	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', 'XLogFlush(') ],
@@ -86,6 +86,18 @@ our @MUTANTS = (
 		'redo-horizon', 'cache', 'retire-before-record',
 		[ 'recovery/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
 	],);
+
+sub all { return @MUTANTS; }
+
+# These write slots of a leaf that a later record replaces.  No crash can show
+# their absence: the slots' version stays in the log until a RETIRE record is
+# durable, and that follows the replacement in WAL.  They run only by name.
+sub is_redundant
+{
+	my ($name) = @_;
+
+	return $name eq 'split-flush' || $name eq 'load-old-slots';
+}
 
 # Edit a copy of the source.  Dies if the code that an edit names has changed.
 sub apply

@@ -92,6 +92,14 @@ sub write_rows
 	return $self->workload->finish;
 }
 
+sub _statement_with
+{
+	my ($step) = @_;
+
+	return 'REINDEX INDEX u_k' if $step =~ /init-fork/;
+	return $step =~ /^build/ ? 'REINDEX INDEX t_k' : "SELECT pmbtree_flush('t_k')";
+}
+
 # Let a checkpoint, and a restartpoint at it, overtake a process that is at one
 # step of retiring or building.  Then crash both servers before the next.
 sub overtaking_round
@@ -103,7 +111,7 @@ sub overtaking_round
 	$self->begin_round;
 	$primary->query("DELETE FROM t WHERE batch = 0; SELECT pmbtree_flush('t_k');" . sprintf $insert, 2 + $self->rounds);
 	$primary->points->arm($step => [ 'hold', 1 ]);
-	my $held = $primary->begin_script('held', $step =~ /^build/ ? 'REINDEX INDEX t_k' : "SELECT pmbtree_flush('t_k')");
+	my $held = $primary->begin_script('held', _statement_with($step));
 	PowerServer::wait_until("a visit to $step", sub { $primary->points->visits->{$step} });
 
 	# Where the step keeps a checkpoint waiting, nothing shows that it does.
@@ -127,6 +135,7 @@ sub overtaking_round
 	$_->start for $primary, $standby;
 	$self->catch_up($standby);
 	$self->workload->verify($_) for $primary, $standby;
+	$primary->query(PowerWorkload::check_sql('u_k'));
 	PowerTrial::check_log($_) for $primary, $standby;
 	return;
 }

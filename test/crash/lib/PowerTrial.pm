@@ -151,7 +151,7 @@ sub hazards
 	my $change = 1 + int rand 1000;
 	my @rules  = (
 		[ $steps[ rand @steps ] => [ 'stall', 1,       4 ] ],
-		[ 'change-after-log'    => [ 'stall', $change, $change + 2 ] ],
+		[ 'change-in-flight'    => [ 'stall', $change, $change + 4 ] ],
 		[ 'sync-request'        => [ 'fail',  1,       $PowerPoints::FOREVER ] ]);
 
 	return map { @$_ } grep { rand() < 0.25 } @rules;

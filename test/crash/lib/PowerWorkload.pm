@@ -121,7 +121,7 @@ sub _chores_script
 	my ($rebuild) = @_;
 	my @chores = map { _chore() } 1 .. 5;
 
-	splice @chores, rand @chores, 0, 'REINDEX INDEX ' . _any_index() if $rebuild;
+	splice @chores, rand @chores, 0, 'REINDEX INDEX u_k; REINDEX INDEX ' . _any_index() if $rebuild;
 	return join '', map { "SELECT pg_sleep(" . rand(0.02) . ");\n$_;\n" } @chores;
 }
 
