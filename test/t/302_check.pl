@@ -91,7 +91,10 @@ my %late = (
 my $node  = start_damage_node('node', 'shared_buffers = 1MB');
 my %cases = (%forged, %late);
 my $files = make_samples($node, { map { $_ => $cases{$_}[0] } keys %cases }, flush => 1);
-my $logs  = make_samples($node, { map { $_ => 'packed' } qw(early_log late_log log_lsn) });
+is($node->safe_psql('postgres', "SELECT DISTINCT try(name, 'check') FROM samples"), 'ok', 'all pass at first');
+
+# A check seals the log, which the worker then retires, so these come after it.
+my $logs = make_samples($node, { map { $_ => 'packed' } qw(early_log late_log log_lsn) });
 
 sub plant
 {
@@ -109,8 +112,6 @@ sub flip_in_log
 	return;
 }
 
-is($node->safe_psql('postgres', "SELECT DISTINCT try(name, 'check') FROM samples"), 'ok', 'all pass at first');
-
 $node->stop;
 plant($_) for keys %forged;
 flip_in_log('early_log', 60);
@@ -126,7 +127,7 @@ plant($_) for keys %late;
 reports_damage($node, $_, $late{$_}[1], "after the load: $_", 'check') for sort keys %late;
 
 # The check reads the log through shared buffers, so they must forget it.
-$node->safe_psql('postgres', 'CHECKPOINT');
+$node->safe_psql('postgres', "CALL add_rows('late_log', 1, 10); CHECKPOINT");
 flip_in_log('late_log', 60);
 $node->safe_psql('postgres', <<~'SQL');
 	CREATE TABLE filler (s text) WITH (fillfactor = 10);
