@@ -15,6 +15,7 @@ for my $mode (qw(cache pmem))
 	my @missed = @points;
 
 	my $survived = eval {
+		$trial->in_flight_round;
 		while ($trial->crashes < $crashes || @missed && $trial->rounds < 10 * @points)
 		{
 			$trial->rounds % 20 == 10 ? $trial->shutdown_round : $trial->primary_round;

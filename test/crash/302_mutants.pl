@@ -20,13 +20,14 @@ sub play_round
 	return $trial->primary_round  if $kind eq 'primary';
 	return $trial->standby_round  if $kind eq 'standby';
 	return $trial->failover_round if $kind eq 'failover';
+	return $trial->in_flight_round if $kind eq 'in-flight';
 	return $trial->overtaking_round($kind);
 }
 
 sub is_noticed
 {
 	my ($point, $mode, $kind) = @_;
-	my $trial = ($kind eq 'primary' ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
+	my $trial = ($kind =~ /primary|in-flight/ ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
 
 	$trial->break_always($point);
 	my $error = eval { play_round($trial, $kind) while $trial->crashes < $limit; '' } // $@;

@@ -32,12 +32,12 @@ my $POOL_PAGES_RECORD = <<~'C';
 my @MUTANTS = (
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('tree/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('tree/retire.c', 'flush_buffers(index,') ],
-	[ 'retire-drain',     'cache', 'primary', _skip('tree/retire.c', 'pmb_log_drain(&') ],
-	[ 'retire-sync',      'cache', 'primary', _skip('tree/retire.c', 'pmb_pool_sync(&') ],
+	[ 'retire-drain',     'cache', 'in-flight', _skip('tree/retire.c', 'pmb_log_drain(&') ],
+	[ 'retire-sync',      'cache', 'primary', _skip('tree/retire.c', 'summary.written =') ],
 	[ 'retire-images',    'cache', 'primary', _skip('log/fork.c',    'log_older_pages(storage,') ],
 	[
 		'retire-sync-order', 'cache', 'retire-after-record',
-		_skip('tree/retire.c', 'pmb_pool_sync(&'),
+		_skip('tree/retire.c', 'summary.written ='),
 		[ 'tree/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&index->pool); release(tree, version,' ]
 	],
 	[

@@ -8,7 +8,6 @@ use parent 'PowerTrial';
 
 use PowerServer;
 use PowerWorkload;
-use Time::HiRes qw(time);
 
 sub new
 {
@@ -110,19 +109,8 @@ sub overtaking_round
 
 	$self->begin_round;
 	$primary->query("DELETE FROM t WHERE batch = 0; SELECT pmbtree_flush('t_k');" . sprintf $insert, 2 + $self->rounds);
-	$primary->points->arm($step => [ 'hold', 1 ]);
-	my $held = $primary->begin_script('held', _statement_with($step));
-	PowerServer::wait_until("a visit to $step", sub { $primary->points->visits->{$step} });
-
-	# Where the step keeps a checkpoint waiting, nothing shows that it does.
-	my $checkpoint = $primary->begin_script('checkpoint', 'CHECKPOINT');
-	my $patience   = time + 0.5;
-	PowerServer::wait_until('a checkpoint', sub { PowerServer::script_has_ended($checkpoint) || time > $patience });
-	$self->catch_up($standby);
-	$standby->query('CHECKPOINT');
-
-	$primary->points->arm;
-	PowerServer::finish_script($_) =~ /ERROR/ and die "a statement failed at $step\n" for $held, $checkpoint;
+	$self->overtake($step, _statement_with($step), 'CHECKPOINT',
+		sub { $self->catch_up($standby); $standby->query('CHECKPOINT') });
 
 	# If the checkpoint had to wait, its restartpoint writes log pages that are reused.
 	$primary->query(sprintf $insert, -$self->rounds);

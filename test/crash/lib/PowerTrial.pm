@@ -274,6 +274,49 @@ sub shutdown_round
 	return check_log($primary);
 }
 
+# overtake(point, SQL, other SQL, action)
+#
+# Hold a statement at a point of the primary, and let another go as far as it
+# can.  Then call the action, and let both end.
+sub overtake
+{
+	my ($self, $point, $first, $second, $action) = @_;
+	my $primary = $self->primary;
+
+	$primary->points->arm($point => [ 'hold', 1 ]);
+	my $held = $primary->begin_script('held', $first);
+	PowerServer::wait_until("a visit to $point", sub { $primary->points->visits->{$point} });
+
+	# A checkpoint that is kept waiting shows no sign of it.
+	my $other    = $primary->begin_script('other', $second);
+	my $patience = time + 0.5;
+	PowerServer::wait_until($second, sub { PowerServer::script_has_ended($other) || time > $patience });
+	$action->() if defined $action;
+
+	$primary->points->arm;
+	PowerServer::finish_script($_) =~ /ERROR/ and die "a statement failed at $point\n" for $held, $other;
+	return;
+}
+
+# Retire a version while an append to it is in flight.  Long keys bypass the
+# surrogate buffer, so that retiring has no node's lock to wait for.
+sub in_flight_round
+{
+	my ($self) = @_;
+	my $primary = $self->primary;
+	my $insert  = "INSERT INTO w SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 30)";
+
+	$self->begin_round;
+	$primary->query("TRUNCATE w; $insert");
+	$self->overtake('change-in-flight', $insert, "SELECT pmbtree_flush('w_s')");
+	$self->crash($primary);
+	$self->{crashes}{overtaken}++;
+
+	$primary->start;
+	$primary->query(PowerWorkload::check_sql('w_s'));
+	return check_log($primary);
+}
+
 # A line for the log: what the trial did.
 sub summary
 {
