@@ -251,6 +251,7 @@ CREATE FUNCTION pmbtree_activity(
     OUT pages_written bigint,
     OUT leaf_reads bigint,
     OUT buffer_hits bigint,
+    OUT sole_hits bigint,
     OUT mirror_hits bigint,
     OUT order_hits bigint)
 RETURNS SETOF record
@@ -272,7 +273,7 @@ SELECT i.indrelid AS relid, i.indexrelid,
            AS write_amplification,
        a.leaf_reads, a.buffer_hits,
        a.buffer_hits::float8 / nullif(a.leaf_reads, 0::bigint)::float8 AS buffer_hit_rate,
-       a.mirror_hits, a.order_hits, a.counted_since
+       a.sole_hits, a.mirror_hits, a.order_hits, a.counted_since
 FROM pg_catalog.pg_index i
 JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
 JOIN pg_catalog.pg_class t ON t.oid = i.indrelid

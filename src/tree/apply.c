@@ -34,7 +34,10 @@ prepare_insert(PmbIndex *index, PmbPlace place, const PmbRecord *record)
 		pmb_buffer_flush_leaf(index, place);
 
 	if (unlikely(write_through))
+	{
+		pmb_leaf_at(place)->nkept = 0;
 		pmb_leaf_write_slot(index, pmb_leaf_at(place), &record->slot);
+	}
 	else if (pmb_buffer_room(place.node) < pmb_cell_size(record->slot.len))
 		pmb_buffer_make_room(index, place.node, pmb_cell_size(record->slot.len));
 }

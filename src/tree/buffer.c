@@ -23,13 +23,29 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 	pmb_put16(cell->older, leaf->chain);
 	cell->len = slot->len;
 	cell->fingerprint = slot->fingerprint;
-	cell->version = (uint8) version;
+	cell->version = version % PMB_LIVE_COUNTS;
 	memcpy(cell->item, slot->item, slot->len);
 
 	leaf->chain = node->buf_start;
 	leaf->nbuffered++;
 	node->nbuffered++;
 	pg_atomic_fetch_add_u32(pmb_live_count(&tree->log, version), 1);
+}
+
+/*
+ * Note that no other entry has the key of the one just added, so that a lookup
+ * which meets it need not read the leaf.  Where that read is slower than DRAM,
+ * cells are from now on worth keeping after their flush.
+ */
+void
+pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	if (leaf->nbuffered > 0)
+		((PmbCell *) ((char *) place.node + leaf->chain))->version |= PMB_CELL_SOLE;
+	if (unlikely(tree->is_pmem && !tree->keeps_cells))
+		tree->keeps_cells = true;
 }
 
 void
@@ -63,6 +79,7 @@ pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
 			pg_atomic_fetch_sub_u32(pmb_live_count(&index->tree->log, i), flushed[i]);
 	}
 	place.node->nbuffered -= leaf->nbuffered;
+	leaf->nkept = index->tree->keeps_cells ? Min(leaf->nkept + leaf->nbuffered, PG_UINT8_MAX) : 0;
 	leaf->nbuffered = 0;
 }
 
@@ -76,7 +93,7 @@ pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
 	{
 		char *link = (char *) &leaf->chain;
 
-		for (PmbCellIterator iter = pmb_cells(from, leaf); pmb_next_cell(&iter);)
+		for (PmbCellIterator iter = pmb_all_cells(from, leaf); pmb_next_cell(&iter);)
 		{
 			PmbCell *cell;
 
@@ -95,8 +112,7 @@ pmb_buffer_repack(PmbNode *node)
 {
 	char old[PMB_NODE_SIZE] pg_attribute_aligned(64);
 
-	if (node->nbuffered > 0)
-		memcpy(old + node->buf_start, (char *) node + node->buf_start, PMB_NODE_SIZE - node->buf_start);
+	memcpy(old + node->buf_start, (char *) node + node->buf_start, PMB_NODE_SIZE - node->buf_start);
 	pmb_buffer_adopt(node, (const PmbNode *) old);
 }
 
@@ -155,12 +171,30 @@ fullest_leaves(const PmbNode *node, int t_node)
 	return chosen;
 }
 
+/* Drop the older half of the kept cells.  Returns false if there were none. */
+static bool
+trim_read_cache(PmbNode *node)
+{
+	bool any = false;
+
+	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+	{
+		any |= leaf->nkept > 0;
+		leaf->nkept /= 2;
+	}
+	if (any)
+		pmb_buffer_repack(node);
+	return any;
+}
+
 /* The leaf-count flush, as often as it takes to free so many bytes. */
 void
 pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes)
 {
 	while (pmb_buffer_room(node) < bytes)
 	{
+		if (trim_read_cache(node))
+			continue;
 		flush_leaves(index, node, fullest_leaves(node, pmb_index_options(index)->t_node));
 		pmb_count(index->tree, PMB_COUNT_FLUSHES, 1);
 	}

@@ -13,13 +13,16 @@
 /* A longer item goes straight to its leaf. */
 #define PMB_MAX_BUFFERED PG_UINT8_MAX
 
+/* In a cell's version: no older entry has its key, as a unique check has seen. */
+#define PMB_CELL_SOLE 0x80
+
 /* Cells are not aligned, hence the bytes. */
 typedef struct PmbCell
 {
 	char older[sizeof(uint16)]; /* the offset of the leaf's previous cell */
 	uint8 len;
 	uint8 fingerprint;
-	uint8 version; /* the paper's buf_ver: the low bits suffice */
+	uint8 version; /* the paper's buf_ver, modulo PMB_LIVE_COUNTS */
 	char item[FLEXIBLE_ARRAY_MEMBER];
 } PmbCell;
 
@@ -36,6 +39,7 @@ typedef struct PmbCellIterator
 
 extern void pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes);
 extern void pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 version);
+extern void pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place);
 extern void pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot);
 extern void pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place);
 extern void pmb_buffer_flush_all(PmbIndex *index, PmbNode *node);
@@ -69,6 +73,16 @@ pmb_cells(const PmbNode *node, const PmbLeaf *leaf)
 							 .width = leaf->shape.width,
 							 .next = leaf->chain,
 							 .slot = {.number = leaf->fill.count, .offset = leaf->fill.low, .packed = leaf->shape.width > 0}};
+}
+
+/* Those that have been flushed and kept too. */
+static inline PmbCellIterator
+pmb_all_cells(const PmbNode *node, const PmbLeaf *leaf)
+{
+	PmbCellIterator iter = pmb_cells(node, leaf);
+
+	iter.remaining += leaf->nkept;
+	return iter;
 }
 
 static inline bool

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
+#include "tree/buffer.h"
 #include "tree/insert.h"
 #include "tree/rewrite.h"
 
@@ -161,6 +162,9 @@ try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbN
 	}
 	else
 		outcome = insertion->check_only ? INSERTED : insert_at(index, place, insertion, need);
+
+	if (outcome == INSERTED && !insertion->check_only && !insertion->churning)
+		pmb_buffer_mark_sole(index->tree, place);
 
 	if (place.node != first.node)
 		pmb_unlock(place.node);

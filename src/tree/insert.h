@@ -23,7 +23,7 @@ typedef struct PmbInsertion
 {
 	Relation heap;
 	PmbTid tid;
-	bool churning; /* the row is a new version with the same key */
+	bool churning; /* the row is a new version with the same key, or the key has entries */
 	bool check_only;
 	PmbJudge judge; /* NULL if duplicates do not matter */
 	void *arg;

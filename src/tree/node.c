@@ -183,6 +183,8 @@ pmb_node_absorb(PmbTree *tree, PmbNode *node)
 
 	memcpy(&node->leaves[node->nleaves], right->leaves, right->nleaves * sizeof(PmbLeaf));
 	node->nleaves += right->nleaves;
+	for (int i = 0; i < node->nleaves; i++)
+		node->leaves[i].nkept = 0;
 	node->next = right->next;
 	node->high = right->high;
 	node->hot |= right->hot;

@@ -146,7 +146,7 @@ match_page(const char *page, const PmbLeaf *leaf, const PmbKeyBuffer *key, bool 
 		   PmbLeafCopy *copy)
 {
 	int width = leaf->shape.width;
-	int written = leaf->fill.count - leaf->nbuffered;
+	int written = leaf->fill.count - leaf->nbuffered - leaf->nkept;
 
 	for (int first = 0; first < written; first += PMB_SLOT_GROUP)
 	{
@@ -166,6 +166,26 @@ match_page(const char *page, const PmbLeaf *leaf, const PmbKeyBuffer *key, bool 
 	}
 }
 
+/* Returns true if the leaf's page can have no further entry of the key. */
+static inline bool
+match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	for (PmbCellIterator iter = pmb_all_cells(place.node, leaf); pmb_next_cell(&iter);)
+	{
+		const PmbSlot *slot = &iter.slot;
+
+		if (slot->fingerprint != key->fingerprint || is_gone(leaf, slot->number, skip_hinted) ||
+			!item_matches(slot->item, slot->len, key, leaf->shape.prefix))
+			continue;
+		add_matches(copy, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
+		if (iter.cell->version & PMB_CELL_SOLE)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Select the entries of a key, which lies in the leaf's range, by fingerprint.
  * Only their items are copied.
@@ -175,29 +195,32 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 			   PmbLeafCopy *copy)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *page = page_to_read(index, leaf);
+	bool sole;
 
 	Assert(key->match_len >= leaf->shape.prefix);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
 		pmb_leaf_check(index, place);
-	pmb_prefetch(page, pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
+
+	/* Persistent memory is not read until that proves necessary. */
+	if (likely(!index->tree->is_pmem))
+		pmb_prefetch(pmb_pool_page(&index->pool, leaf->shape.page),
+					 pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
 
 	copy->shape = leaf->shape;
 	copy->nrefs = 0;
 	copy->order_is_news = false;
 	memcpy(copy->key, key->data, PMB_MAX_PREFIX);
 
-	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
-	{
-		const PmbSlot *slot = &iter.slot;
-
-		if (slot->fingerprint == key->fingerprint && !is_gone(leaf, slot->number, skip_hinted) &&
-			item_matches(slot->item, slot->len, key, leaf->shape.prefix))
-			add_matches(copy, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
-	}
+	sole = match_cells(place, key, skip_hinted, copy);
 	if (copy->nrefs > 0)
 		pmb_count_locally(index, PMB_COUNT_BUFFER_HITS);
-	match_page(page, leaf, key, skip_hinted, copy);
+	if (sole)
+	{
+		pmb_count_locally(index, PMB_COUNT_LEAF_READS);
+		pmb_count_locally(index, PMB_COUNT_SOLE_HITS);
+	}
+	else
+		match_page(page_to_read(index, leaf), leaf, key, skip_hinted, copy);
 }
 
 /*

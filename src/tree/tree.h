@@ -52,7 +52,8 @@ typedef struct PmbLeaf
 	uint16 chain;	  /* its newest cell in the surrogate buffer */
 	uint8 nbuffered;  /* always its last slots */
 	uint8 flags;
-	uint16 padding;
+	uint8 nkept; /* flushed cells that its chain goes on to, as a read cache */
+	uint8 padding;
 	uint8 dead[PMB_BITMAP_BYTES];
 	uint8 hints[PMB_BITMAP_BYTES]; /* dead to all, but not logged as deleted */
 } PmbLeaf;
@@ -109,6 +110,7 @@ typedef enum PmbCounter
 	PMB_COUNT_PAGES_WRITTEN,
 	PMB_COUNT_LEAF_READS, /* each process collects the rest by itself first */
 	PMB_COUNT_BUFFER_HITS,
+	PMB_COUNT_SOLE_HITS,
 	PMB_COUNT_MIRROR_HITS,
 	PMB_COUNT_ORDER_HITS,
 	PMB_COUNTERS
@@ -126,6 +128,7 @@ typedef struct PmbTree
 	uint32 last_used;
 	bool standby; /* loaded in recovery, so redo has kept only its nodes current */
 	bool is_pmem;
+	bool keeps_cells; /* after a flush, as a read cache */
 	uint8 scan_block;
 
 	/* Guarded by the registry's lock. */

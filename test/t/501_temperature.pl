@@ -54,6 +54,23 @@ my $lookups = 'PERFORM (SELECT count(*) FROM t WHERE k = g * 100) FROM generate_
 	ok($node->poll_query_until('postgres', "SELECT hot_nodes = 0 AND shared_bytes < $cold_bytes + 4096 FROM pg_stat_pmbtree"),
 		'a cold range gives its mirrors back');
 	$node->safe_psql('postgres', "SELECT pmbtree_check('i', true)");
+
+	$node->safe_psql(
+		'postgres', q{
+		CREATE TABLE u (k int);
+		CREATE UNIQUE INDEX u_k ON u USING pmbtree (k);
+		INSERT INTO u SELECT generate_series(1, 50);
+		SELECT pmbtree_flush('u_k');
+		DELETE FROM u WHERE k = 8;
+		INSERT INTO u VALUES (8);
+		SELECT pmbtree_stat_reset('u_k')});
+	is( $node->safe_psql(
+			'postgres', q{
+			SET enable_seqscan = off;
+			SELECT count(*) FROM u WHERE k IN (7, 8, 9, 51);
+			SELECT buffered_entries, sole_hits > 1 FROM pg_stat_pmbtree WHERE indexrelname = 'u_k'}),
+		"3\n1|t",
+		'flushed entries of a unique index answer lookups from the buffer');
 	$node->stop;
 }
 
