@@ -12,6 +12,10 @@ OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c)))
 PG_CPPFLAGS = -I$(top)src
 SHLIB_LINK = -lpmem
 
+# Calls within the library, of which an insert makes many, go straight.
+PG_CFLAGS = -fno-semantic-interposition -fno-plt
+SHLIB_LINK += -Wl,-Bsymbolic-functions
+
 # "make installcheck" needs a server that preloads pmbtree.
 REGRESS = $(call stems,sql/*.sql)
 REGRESS_OPTS = --load-extension=pmbtree --encoding=UTF8 --no-locale

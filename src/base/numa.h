@@ -17,8 +17,7 @@ pmb_numa_node(void)
 {
 	unsigned int node = 0;
 
-	if (pmb_numa_nodes > 1)
-		(void) getcpu(NULL, &node);
+	(void) getcpu(NULL, &node);
 	return node;
 }
 

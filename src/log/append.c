@@ -138,8 +138,11 @@ static inline PmbLogPartition *
 choose_partition(PmbLog *log)
 {
 	uint32 npartitions = Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS);
-	uint32 each = Max(npartitions / pmb_numa_nodes, 1);
+	uint32 each;
 
+	if (likely(pmb_numa_nodes == 1))
+		return &log->partitions[(uint32) MyProcNumber % npartitions];
+	each = Max(npartitions / pmb_numa_nodes, 1);
 	return &log->partitions[(pmb_numa_node() * each + (uint32) MyProcNumber % each) % npartitions];
 }
 

@@ -177,9 +177,10 @@ pmb_pool_unmap_if_replaced(PmbPool *pool)
 	pfree(path);
 }
 
-/* Start reading pages, which lie in one segment, that will soon be needed. */
+/* Start reading pages that will soon be needed, as far as their segment goes. */
 void
 pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 {
+	npages = Min(npages, PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
 	(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
 }

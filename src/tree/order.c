@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "tree/read.h"
 
 static inline uint64
@@ -31,19 +33,23 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	uint64 tail[PMB_MAX_SLOTS + 1];
 	uint16 tail_slots[PMB_MAX_SLOTS + 1];
 	int rank_sum = 0;
+	bool ascending = true;
 	bool tie = false;
 
 	for (int i = 0; i < nsorted; i++)
 		run[i] = slot_head(desc, copy, i);
 	for (int i = 0; i < ntail; i++)
+	{
 		unsorted[i] = slot_head(desc, copy, nsorted + i);
+		ascending &= i == 0 || unsorted[i - 1] < unsorted[i];
+	}
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
 	/* Equal heads share the lower rank, which shows in the sum. */
 	for (int i = 0; i < ntail; i++)
 	{
-		int rank = pmb_count_below(unsorted, ntail, unsorted[i]);
+		int rank = ascending ? i : pmb_count_below(unsorted, ntail, unsorted[i]);
 
 		tail[rank] = unsorted[i];
 		tail_slots[rank] = nsorted + i;
@@ -93,16 +99,21 @@ sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	char bytes[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
 	PmbProbeSpace space;
 	PmbProbe probe;
+	int at = INT_MIN; /* where the last one went */
 
 	for (int slot = copy->nordered; slot < copy->fill.count; slot = ++copy->nordered)
 	{
 		PmbRef ref = pmb_slot_ref(copy, slot);
 		PmbKey key = pmb_ref_key(desc, copy, &ref);
-		int at;
 
 		key.data = memcpy(bytes, key.data, key.len);
 		pmb_probe_from_key(desc, &key, PMB_AT_TID, pmb_ref_tid(copy, &ref), &space, &probe);
-		at = count_left_of(desc, copy, &probe, 0);
+
+		/* Ascending keys keep going to the end, which one comparison shows. */
+		if (at == slot - 1 && count_left_of(desc, copy, &probe, at) == slot)
+			at = slot;
+		else
+			at = count_left_of(desc, copy, &probe, 0);
 		memmove(&copy->order[at + 1], &copy->order[at], (copy->nordered - at) * sizeof(uint16));
 		copy->order[at] = slot;
 	}

@@ -117,17 +117,22 @@ retire(PmbIndex *index, const PmbVersion *version)
 {
 	PmbTree *tree = index->tree;
 	uint32 pool_pages = tree->space.npages;
+	uint32 published_pages = pmb_meta_read(&index->storage).pool_pages;
 	Summary summary = {0};
 
 	initStringInfo(&summary.pages);
 	initStringInfo(&summary.ids);
+
+	/* Bring what the pool has grown by into the page cache, before a split must. */
+	if (pool_pages > published_pages && !tree->is_pmem)
+		pmb_pool_prefetch(&index->pool, published_pages, pool_pages - published_pages);
 
 	pmb_version_flush_wal(&index->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	flush_buffers(index, version->number);
 	PMB_CRASH_POINT("retire-after-flush");
 	publish(index, version, &summary);
-	pmb_stamps_write(&index->pool, tree->log.build_id, pmb_meta_read(&index->storage).pool_pages, pool_pages);
+	pmb_stamps_write(&index->pool, tree->log.build_id, published_pages, pool_pages);
 	PMB_CRASH_POINT("retire-before-sync");
 	summary.written = pmb_pool_sync(&index->pool);
 

@@ -19,11 +19,15 @@
 #define FANOUT		(1 << FANOUT_BITS)
 #define MAX_LEVELS	7
 
+/* Leaves to either side of a guess that are prefetched too. */
+#define GUESS_MARGIN 2
+
 typedef struct Entry
 {
 	PmbFence *fence; /* a copy of the node's low one */
 	PmbNode *node;
 	uint64 resized;
+	int nleaves; /* only to guess with */
 } Entry;
 
 /* Level 0 has a head for every entry, and level n for each block below it. */
@@ -71,6 +75,33 @@ search(const PmbKeyDesc *desc, const PmbUpper *upper, const PmbProbe *probe, boo
 	return block;
 }
 
+/*
+ * The leaf's header is a cache miss that depends on the one for the node.  If
+ * the keys are spread evenly, as random ones are, a guess lets the two overlap.
+ */
+static inline void
+prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe *probe)
+{
+	const Level *level = &upper->levels[0];
+	int i = entry - upper->entries;
+	uint64 span;
+	uint64 offset;
+	int skip;
+	int guess;
+
+	if (i + 1 == upper->nentries || (i + 1) % FANOUT == 0)
+		return;
+	skip = level->skips[i / FANOUT];
+	span = level->heads[i + 1] - level->heads[i];
+	offset = pmb_head(probe->ordered + skip, probe->ordered_len - skip) - level->heads[i];
+	if (offset >= span)
+		return;
+
+	guess = (int) ((float) (int64) (offset >> 1) / (float) (int64) (span >> 1 | 1) * (float) entry->nleaves);
+	for (i = Max(guess - GUESS_MARGIN, 0); i <= guess + GUESS_MARGIN; i++)
+		__builtin_prefetch(&entry->node->leaves[i]);
+}
+
 /* Go on from an entry whose node, now locked, has been resized or has died. */
 static pg_noinline PmbNode *
 detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
@@ -115,7 +146,8 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 
 	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
-	pmb_prefetch(node->heads + 1, sizeof(node->heads));
+	pmb_prefetch(node, offsetof(PmbNode, born));
+	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
 	LWLockAcquire(&node->lock, mode);
 	if (unlikely(node->resized != entry->resized))
 		node = detour(index, entry, probe, backward, mode);
@@ -137,7 +169,7 @@ read_chain(PmbTree *tree, Chain *chain)
 	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 	{
 		const PmbFence *fence = node->leaves[0].fence;
-		Entry entry = {NULL, node, node->resized};
+		Entry entry = {NULL, node, node->resized, node->nleaves};
 
 		appendBinaryStringInfo(&chain->entries, (const char *) &entry, sizeof(entry));
 		appendBinaryStringInfo(&chain->fences, (const char *) fence, SHORTALIGN(fence->size));
