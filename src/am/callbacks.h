@@ -16,7 +16,7 @@ extern char *pmb_build_phase_name(int64 phase);
 
 /* insert.c */
 extern bool pmb_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid, Relation heap,
-					   IndexUniqueCheck check, bool unchanged, IndexInfo *info);
+					   IndexUniqueCheck mode, bool unchanged, IndexInfo *info);
 
 /* scan.c */
 extern IndexScanDesc pmb_begin_scan(Relation rel, int nkeys, int norderbys);

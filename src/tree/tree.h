@@ -119,7 +119,7 @@ typedef enum PmbCounter
 typedef struct PmbUpper PmbUpper;
 
 /* The memory of this struct stays a tree for ever, so a stale pointer is safe. */
-typedef struct PmbTree
+typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 {
 	/* Every operation reads these, and hardly any writes them. */
 	volatile uint64 usable; /* the generation if it is loaded and stays, else 0 */
