@@ -22,9 +22,6 @@ extern PmbNeed pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, i
 extern void pmb_apply_logged(PmbIndex *index, PmbPlace place, const PmbRecord *record, uint64 version);
 extern PmbFence *pmb_load_fence(PmbIndex *index, uint32 id, const PmbShapePart *part);
 
-/* carry.c */
-extern XLogRecPtr pmb_carry_forward(PmbIndex *index, PmbNode *node, uint64 version);
-
 /* retire.c */
 extern void pmb_provide(PmbIndex *index, PmbNeed need, bool frugal);
 extern bool pmb_retire_oldest(PmbIndex *index);

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
@@ -35,9 +34,8 @@ typedef struct Summary
 } Summary;
 
 static void
-flush_buffers(PmbIndex *index, uint64 version, bool carry)
+flush_buffers(PmbIndex *index, uint64 version)
 {
-	XLogRecPtr carried = InvalidXLogRecPtr;
 	PmbNode *node;
 
 	if (pg_atomic_read_u32(pmb_live_count(&index->tree->log, version)) == 0)
@@ -46,13 +44,7 @@ flush_buffers(PmbIndex *index, uint64 version, bool carry)
 		return;
 	}
 	for (node = pmb_walk_first(index->tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
-	{
-		XLogRecPtr end = carry ? pmb_carry_forward(index, node, version) : InvalidXLogRecPtr;
-
-		carried = Max(carried, end);
 		pmb_buffer_flush_version(index, node, version);
-	}
-	XLogFlush(carried);
 }
 
 static void
@@ -121,7 +113,7 @@ release(PmbTree *tree, const PmbVersion *version, const Summary *summary)
 
 /* Until the metapage moves, an error or a crash only means doing it again. */
 static void
-retire(PmbIndex *index, const PmbVersion *version, bool carry)
+retire(PmbIndex *index, const PmbVersion *version)
 {
 	PmbTree *tree = index->tree;
 	uint32 pool_pages = tree->space.npages;
@@ -137,7 +129,7 @@ retire(PmbIndex *index, const PmbVersion *version, bool carry)
 
 	pmb_version_flush_wal(&index->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
-	flush_buffers(index, version->number, carry);
+	flush_buffers(index, version->number);
 	PMB_CRASH_POINT("retire-after-flush");
 	publish(index, version, &summary);
 	pmb_stamps_write(&index->pool, tree->log.build_id, published_pages, pool_pages);
@@ -154,14 +146,14 @@ retire(PmbIndex *index, const PmbVersion *version, bool carry)
 
 /* The caller is in the retire gate, and has sealed all that comes before. */
 static bool
-retire_one_before(PmbIndex *index, uint64 before, bool carry)
+retire_one_before(PmbIndex *index, uint64 before)
 {
 	PmbVersion version;
 
 	pmb_log_drain(&index->tree->log);
 	if (!pmb_log_next_version(&index->tree->log, 0, before, &version))
 		return false;
-	retire(index, &version, carry);
+	retire(index, &version);
 	pmb_version_free(&version);
 	return true;
 }
@@ -177,9 +169,7 @@ pmb_retire_oldest(PmbIndex *index)
 	bool retired;
 
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	
-	/* Not if nothing has been inserted since, or an idle index would never be done. */
-	retired = retire_one_before(index, pmb_log_open_version(&tree->log), *pmb_tick - tree->last_used <= 1);
+	retired = retire_one_before(index, pmb_log_open_version(&tree->log));
 	pmb_gate_leave(&tree->retire_gate);
 	return retired;
 }
@@ -193,7 +183,7 @@ pmb_retire_all(PmbIndex *index)
 
 	pmb_log_seal(&tree->log, last);
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	while (retire_one_before(index, last + 1, false))
+	while (retire_one_before(index, last + 1))
 		CHECK_FOR_INTERRUPTS();
 	pmb_gate_leave(&tree->retire_gate);
 }
@@ -219,7 +209,7 @@ provide_log(PmbIndex *index, bool frugal)
 
 	/* Whoever was in the gate has probably freed pages. */
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	if (!pmb_log_has_spares(log) && !retire_one_before(index, pmb_log_open_version(log), false))
+	if (!pmb_log_has_spares(log) && !retire_one_before(index, pmb_log_open_version(log)))
 		pmb_log_seal(log, pmb_log_open_version(log));
 	pmb_gate_leave(&tree->retire_gate);
 }
