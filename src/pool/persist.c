@@ -17,14 +17,16 @@
 /* A page's lines are the bits of one word, and an XPLine is four of them. */
 #define LINE_SIZE		 64
 #define FIRST_OF_XPLINES UINT64CONST(0x1111111111111111)
-#define INITIAL_CAPACITY 1024
 
-/* The dirty lines of the pages from first on.  One pool at a time has any. */
+/* Lines are kept in chunks of this many pages, so that a small version takes little. */
+#define CHUNK_PAGES 512
+
+/* The dirty lines.  One pool at a time has any. */
 static struct
 {
-	uint64 *lines;
-	uint32 capacity;
-	uint32 first;
+	MemoryContext context;
+	uint64 **chunks;
+	uint32 nchunks;
 	uint64 stores;
 } dirty;
 
@@ -32,39 +34,35 @@ static struct
 void
 pmb_persist_begin(void)
 {
-	if (dirty.lines != NULL)
-		pfree(dirty.lines);
-	memset(&dirty, 0, sizeof(dirty));
+	if (dirty.context == NULL)
+		dirty.context = AllocSetContextCreate(TopMemoryContext, "pmbtree dirty lines", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(dirty.context);
+	dirty.chunks = NULL;
+	dirty.nchunks = 0;
+	dirty.stores = 0;
 }
 
 static pg_noinline void
-cover(uint32 page)
+add_chunk(uint32 chunk)
 {
-	uint32 first;
-	uint32 end;
-	uint64 *lines;
-
-	if (dirty.lines == NULL)
-		dirty.first = page;
-
-	first = page < dirty.first ? 0 : dirty.first;
-	end = Max(dirty.first + dirty.capacity, page + Max((page - first) / 2, INITIAL_CAPACITY));
-	lines = MemoryContextAllocExtended(TopMemoryContext, (Size) (end - first) * sizeof(uint64),
-									   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	if (dirty.lines != NULL)
+	if (chunk >= dirty.nchunks)
 	{
-		memcpy(lines + (dirty.first - first), dirty.lines, dirty.capacity * sizeof(uint64));
-		pfree(dirty.lines);
+		uint32 nchunks = 2 * (chunk + 1);
+		uint64 **chunks = MemoryContextAllocZero(dirty.context, nchunks * sizeof(uint64 *));
+
+		for (uint32 i = 0; i < dirty.nchunks; i++)
+			chunks[i] = dirty.chunks[i];
+		dirty.chunks = chunks;
+		dirty.nchunks = nchunks;
 	}
-	dirty.lines = lines;
-	dirty.first = first;
-	dirty.capacity = end - first;
+	dirty.chunks[chunk] = MemoryContextAllocZero(dirty.context, CHUNK_PAGES * sizeof(uint64));
 }
 
 /* Have the next pmb_pool_sync cover these bytes, whichever process wrote them. */
 void
 pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
 {
+	uint32 chunk = page / CHUNK_PAGES;
 	int first = offset / LINE_SIZE;
 	int nlines = len == 0 ? 0 : (offset + len - 1) / LINE_SIZE - first + 1;
 
@@ -72,9 +70,9 @@ pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
 	pool->segments[page / PMB_SEGMENT_PAGES].unsynced = true;
 	if (nlines == 0)
 		return;
-	if (unlikely(page - dirty.first >= dirty.capacity))
-		cover(page);
-	dirty.lines[page - dirty.first] |= PG_UINT64_MAX >> (64 - nlines) << first;
+	if (unlikely(chunk >= dirty.nchunks || dirty.chunks[chunk] == NULL))
+		add_chunk(chunk);
+	dirty.chunks[chunk][page % CHUNK_PAGES] |= PG_UINT64_MAX >> (64 - nlines) << first;
 	dirty.stores += nlines;
 }
 
@@ -92,25 +90,22 @@ flush_lines(const char *page, uint64 lines)
 	}
 }
 
-static PmbWritten
-flush_dirty(PmbPool *pool)
+static void
+flush_chunk(PmbPool *pool, uint32 chunk, PmbWritten *written)
 {
-	PmbWritten written = {.stores = dirty.stores};
-
-	for (uint32 i = 0; i < dirty.capacity; i++)
+	for (uint32 i = 0; i < CHUNK_PAGES; i++)
 	{
-		uint64 lines = dirty.lines[i];
-		uint32 page = dirty.first + i;
+		uint64 lines = dirty.chunks[chunk][i];
+		uint32 page = chunk * CHUNK_PAGES + i;
 
 		if (lines == 0)
 			continue;
 		if (pool->segments[page / PMB_SEGMENT_PAGES].is_pmem)
 			flush_lines(pmb_pool_page(pool, page), lines);
-		written.lines += pg_popcount64(lines);
-		written.xplines += pg_popcount64((lines | lines >> 1 | lines >> 2 | lines >> 3) & FIRST_OF_XPLINES);
-		written.pages++;
+		written->lines += pg_popcount64(lines);
+		written->xplines += pg_popcount64((lines | lines >> 1 | lines >> 2 | lines >> 3) & FIRST_OF_XPLINES);
+		written->pages++;
 	}
-	return written;
 }
 
 /*
@@ -121,8 +116,13 @@ flush_dirty(PmbPool *pool)
 PmbWritten
 pmb_pool_sync(PmbPool *pool)
 {
-	PmbWritten written = flush_dirty(pool);
+	PmbWritten written = {.stores = dirty.stores};
 
+	for (uint32 chunk = 0; chunk < dirty.nchunks; chunk++)
+	{
+		if (dirty.chunks[chunk] != NULL)
+			flush_chunk(pool, chunk, &written);
+	}
 	pmb_persist_begin();
 	pmem_drain();
 	for (uint32 i = 0; i < pool->nsegments; i++)

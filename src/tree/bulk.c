@@ -32,13 +32,14 @@ struct PmbBulk
 	int prefix; /* if its high fence had its last entry's key */
 	int nentries;
 	int key_bytes;
-	PmbFenceBuffer low;
 	PmbEntry entries[PMB_MAX_ENTRIES + 2];
 	char keys[KEY_SPACE];
 
 	/* The group that is being filled, and its first unused page. */
 	uint32 next_page;
 	char group[PMB_GROUP_PAGES][PMB_PAGE_SIZE];
+
+	PmbFenceBuffer low; /* of the leaf that is being filled */
 };
 
 static bool

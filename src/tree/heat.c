@@ -6,7 +6,9 @@
  * in HBTree.  Where the pool is persistent memory, which is slower than DRAM,
  * the leaves of a hot node are mirrored as they are read.  On the page cache a
  * hot node is divided instead, which gives its keys more surrogate buffer and
- * more locks.  Cold nodes give all that back, as do others when memory is short.
+ * more locks.  A cold node frees its mirrors, and any node its caches when memory
+ * is short.  The parts of a cold node join again if their buffers are empty, and
+ * the node that this spares is kept for the tree's next split.
  */
 #include "postgres.h"
 
@@ -20,6 +22,8 @@
 
 /* Below this nothing would be gained, however idle the other nodes. */
 #define MIN_HOT 200
+
+#define COLD 50.0F /* the parts of a divided node join below this */
 
 /* A node with fewer leaves is nearly all buffer already. */
 #define MIN_DIVISIBLE 16
@@ -39,13 +43,13 @@ drop_caches(PmbTree *tree, PmbNode *node, bool orders_too)
 
 /* Only with empty buffers, since the worker may not touch the pool here. */
 static void
-rejoin(PmbTree *tree, PmbNode *node, float cold)
+rejoin(PmbTree *tree, PmbNode *node)
 {
 	PmbNode *right = node->next;
 
 	if (right == NULL || node->nbuffered > 0 || !LWLockConditionalAcquire(&right->lock, LW_EXCLUSIVE))
 		return;
-	if (right->divided && right->nbuffered == 0 && right->temperature + right->uses < cold &&
+	if (right->divided && right->nbuffered == 0 && right->temperature + right->uses < COLD &&
 		node->nleaves + right->nleaves < PMB_NODE_LEAVES)
 		pmb_node_absorb(tree, node);
 	else
@@ -54,13 +58,13 @@ rejoin(PmbTree *tree, PmbNode *node, float cold)
 
 /* On a standby, redo alone may change the nodes. */
 static void
-give_or_take(PmbTree *tree, PmbNode *node, float mean)
+give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 {
 	bool was_hot = node->hot;
 
 	/* After a pause there is no mean to compare with. */
 	node->hot = mean > 0 && node->temperature >= Max(MIN_HOT, was_hot ? mean : HOT_FACTOR * mean);
-	if (pmb_region_is_tight())
+	if (shed)
 		drop_caches(tree, node, true);
 	else if (was_hot && !node->hot)
 		drop_caches(tree, node, false);
@@ -71,28 +75,33 @@ give_or_take(PmbTree *tree, PmbNode *node, float mean)
 	{
 		pmb_node_divide(tree, node, node->nleaves / 2);
 		node->next->divided = true;
+
+		/* The walk comes to it next, and has cooled it already. */
+		node->next->temperature /= COOLING;
 	}
-	else if (node->temperature < MIN_HOT / HOT_FACTOR)
-		rejoin(tree, node, (float) MIN_HOT / HOT_FACTOR);
+	else if (node->temperature < COLD)
+		rejoin(tree, node);
 }
 
 /* For the worker, once a second.  It leaves alone a tree that has cooled off. */
 void
 pmb_heat_tick(PmbTree *tree)
 {
+	bool shed = tree->has_caches && pmb_region_is_tight();
 	double total = 0;
 	uint32 nnodes = 0;
 
-	if (tree->mean_temperature == 0 && *pmb_tick - tree->last_used > 1 && !pmb_region_is_tight())
+	if (tree->mean_temperature == 0 && *pmb_tick - tree->last_used > 1 && !shed)
 		return;
+	if (shed)
+		tree->has_caches = false;
 	for (PmbNode *node = pmb_walk_first(tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
 	{
 		node->temperature = COOLING * node->temperature + node->uses;
 		node->uses = 0;
+		give_or_take(tree, node, tree->mean_temperature, shed);
 		total += node->temperature;
 		nnodes++;
-
-		give_or_take(tree, node, tree->mean_temperature);
 	}
 	tree->mean_temperature = total < 1 ? 0 : total / nnodes;
 }
@@ -102,14 +111,18 @@ void
 pmb_heat_mirror(PmbIndex *index, PmbPlace place)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
+	char page[PMB_PAGE_SIZE];
 	PmbMirror *mirror;
 
-	if (leaf->flags & PMB_LEAF_MIRRORED)
+	if (!pmb_wants_mirror(index, place))
 		return;
-	mirror = pmb_alloc_spare(&index->tree->arena, sizeof(PmbMirror));
+
+	/* First, since it can raise an error. */
+	memcpy(page, pmb_pool_page(&index->pool, leaf->shape.page), PMB_PAGE_SIZE);
+	mirror = pmb_alloc_cache(index->tree, sizeof(PmbMirror));
 	if (mirror == NULL)
 		return;
-	memcpy(mirror->page, pmb_pool_page(&index->pool, leaf->shape.page), PMB_PAGE_SIZE);
+	memcpy(mirror->page, page, PMB_PAGE_SIZE);
 	if (leaf->order != NULL)
 		pmb_free(&index->tree->arena, leaf->order);
 	leaf->order = (PmbOrder *) mirror;

@@ -300,6 +300,7 @@ at_transaction_end(XactEvent event, void *arg)
 			pmb_index_close_stale();
 			break;
 		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PARALLEL_COMMIT:
 		case XACT_EVENT_PREPARE:
 			pmb_index_close_stale();
 			break;

@@ -74,6 +74,7 @@ reset_tree(PmbTree *tree)
 	tree->last_used = *pmb_tick;
 	tree->counted_since = GetCurrentTimestamp();
 	tree->mean_temperature = 0;
+	tree->has_caches = false;
 	tree->keeps_cells = false;
 	tree->scan_block = 0;
 	tree->spare_nodes = NULL;

@@ -148,9 +148,9 @@ pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy)
 		return;
 
 	/* A mirror has room for any order. */
-	if (!(leaf->flags & PMB_LEAF_MIRRORED))
+	if (order == NULL || !(leaf->flags & PMB_LEAF_MIRRORED))
 	{
-		order = pmb_alloc_spare(&tree->arena, offsetof(PmbOrder, slots) + copy->nordered * sizeof(uint16));
+		order = pmb_alloc_cache(tree, offsetof(PmbOrder, slots) + copy->nordered * sizeof(uint16));
 		if (order == NULL)
 			return;
 		if (leaf->order != NULL)

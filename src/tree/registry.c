@@ -13,7 +13,7 @@
 
 #define NBUCKETS 1024
 
-typedef struct Registry
+typedef struct Registry /* NOLINT(*.Padding): every commit reads the middle line */
 {
 	LWLock lock;
 	uint64 generations;

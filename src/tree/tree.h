@@ -143,6 +143,7 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	TimestampTz failed_at; /* when the worker last met an error in it */
 	TimestampTz counted_since;
 	float mean_temperature;
+	bool has_caches;   /* any orders or mirrors, since they were last dropped */
 	PmbGate load_gate; /* keeps loading and redo apart */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
@@ -172,6 +173,14 @@ static inline uint64
 pmb_new_stamp(PmbTree *tree)
 {
 	return pg_atomic_add_fetch_u64(&tree->stamps, 1);
+}
+
+/* Memory for an order or a mirror, or NULL if there is none to spare. */
+static inline void *
+pmb_alloc_cache(PmbTree *tree, Size size)
+{
+	tree->has_caches = true;
+	return pmb_alloc_spare(&tree->arena, size);
 }
 
 static inline char *
