@@ -17,6 +17,7 @@ typedef struct PmbIndex
 	PmbTree *tree;
 	uint64 generation;
 	PmbPool pool;
+	bool at_end;	/* did the last search end in the last leaf? */
 	uint32 detours; /* that searches have made because the upper levels lag */
 
 	/* Counts not yet added to the tree's, since readers write no shared line. */

@@ -136,6 +136,7 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
 	const Entry *entry;
 	PmbNode *node;
+	int position;
 
 	if (unlikely(index->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
 	{
@@ -144,7 +145,11 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 			pmb_upper_rebuild(index->tree);
 	}
 
-	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
+	/* Ascending keys keep coming to the last leaf, where heads tell little. */
+	entry = &pmb_visit->upper->entries[pmb_visit->upper->nentries - 1];
+	index->at_end = index->at_end && pmb_compare_fence(index->desc, probe, entry->fence) >= (int) backward;
+	if (!index->at_end)
+		entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
 	pmb_prefetch(node, offsetof(PmbNode, born));
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
@@ -156,7 +161,12 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 	/* A writer is likely to add a cell. */
 	if (mode == LW_EXCLUSIVE)
 		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
-	return (PmbPlace){node, pmb_node_search(index->desc, node, probe, backward)};
+
+	position = node->nleaves - 1;
+	if (!index->at_end || pmb_compare_fence(index->desc, probe, node->leaves[position].fence) < (int) backward)
+		position = pmb_node_search(index->desc, node, probe, backward);
+	index->at_end = node->high == NULL && position == node->nleaves - 1;
+	return (PmbPlace){node, position};
 }
 
 static void
