@@ -23,7 +23,7 @@ my $load = start_pgbench(
 			INSERT INTO t (k) VALUES (:k) RETURNING id \gset
 			UPDATE t SET k = :k + 1 WHERE id = :id;
 			SELECT 1 / (count(*) = 1)::int FROM t WHERE k = :k + 1 AND id + 0 = :id;
-			DELETE FROM t WHERE id = :id - 100 AND id % 2 = 0;
+			DELETE FROM t WHERE id = :id AND id % 2 = 0;
 			SQL
 	},
 	'--client=3', '--protocol=prepared', '--time=600');
