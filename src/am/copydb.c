@@ -114,20 +114,6 @@ pools_of(Oid database)
 	return pools;
 }
 
-static bool
-has_fork(const PmbFileId *id, ForkNumber fork)
-{
-	char *path = pmb_relation_path(id->locator, id->backend, fork);
-	bool found = access(path, F_OK) == 0;
-
-	if (!found && errno != ENOENT)
-		ereport(ERROR,
-				(errcode_for_file_access(),
-				 errmsg("could not access file \"%s\": %m", path)));
-	pfree(path);
-	return found;
-}
-
 /*
  * There is nothing to do where core copied no relation, since the source is
  * what a crash left behind, or where it copied the segments as well.
@@ -141,10 +127,10 @@ copy_pool_if_missing(const PmbFileId *id, const Database *template, const Databa
 	pmb_locator_db(to.id.locator) = database->oid;
 	if (pmb_locator_spc(id->locator) == template->tablespace)
 		pmb_locator_spc(to.id.locator) = database->tablespace;
-	if (!has_fork(&to.id, MAIN_FORKNUM) || pmb_pool_exists(&to.id))
+	if (!pmb_has_fork(&to.id, MAIN_FORKNUM) || pmb_pool_exists(&to.id))
 		return;
 
-	from.persistence = has_fork(id, INIT_FORKNUM) ? RELPERSISTENCE_UNLOGGED : RELPERSISTENCE_PERMANENT;
+	from.persistence = pmb_has_fork(id, INIT_FORKNUM) ? RELPERSISTENCE_UNLOGGED : RELPERSISTENCE_PERMANENT;
 	to.persistence = from.persistence;
 	pmb_copy_pool(&from, &to);
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "common/relpath.h"
 
 #include "base/storage.h"
@@ -15,6 +17,20 @@ pmb_storage_name(const PmbStorage *storage)
 	if (storage->rel != NULL)
 		return RelationGetRelationName(storage->rel);
 	return pmb_relation_path(storage->id.locator, storage->id.backend, MAIN_FORKNUM);
+}
+
+bool
+pmb_has_fork(const PmbFileId *id, ForkNumber fork)
+{
+	char *path = pmb_relation_path(id->locator, id->backend, fork);
+	bool found = access(path, F_OK) == 0;
+
+	if (!found && errno != ENOENT)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not access file \"%s\": %m", path)));
+	pfree(path);
+	return found;
 }
 
 static Buffer

@@ -43,6 +43,7 @@ pmb_needs_wal(const PmbStorage *storage)
 }
 
 extern const char *pmb_storage_name(const PmbStorage *storage);
+extern bool pmb_has_fork(const PmbFileId *id, ForkNumber fork);
 extern Buffer pmb_read_block(const PmbStorage *storage, BlockNumber block);
 
 /* Every report of damage goes through here.  The format is the error's detail. */

@@ -62,14 +62,7 @@ handle_pool_error(PmbIndex *index, ErrorData *error)
 {
 	if (error->sqlerrcode != ERRCODE_INDEX_CORRUPTED && error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
 		ReThrowError(error);
-
-	pmb_stamp_invalidate(&index->storage.id);
-	ereport(WARNING,
-			(errcode(ERRCODE_INDEX_CORRUPTED),
-			 errmsg("could not replay a change to pmbtree index \"%s\": %s",
-					pmb_storage_name(&index->storage), error->message),
-			 error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
-			 errhint("Please REINDEX it.")));
+	pmb_damage_note(&index->storage.id, error);
 }
 
 /* A tree is only a cache.  The next load will meet any damage again. */

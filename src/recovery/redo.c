@@ -121,15 +121,11 @@ apply_version(PmbIndex *index, XLogReaderState *wal)
 	const PmbMeta *meta = meta_of(wal);
 	PmbVersion version = {meta->retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL};
 	PmbVersionReader *reader = pmb_version_open(&index->storage, meta->build_id, &version);
-	uint32 npages = pmb_pool_file_pages(&index->storage);
 	const PmbRecord *record;
 
-	/* The pool of an index that later WAL drops is gone altogether, and has no tree. */
-	if (npages > 0 || (index->tree != NULL && index->tree->usable == index->generation))
-		pmb_pool_require(&index->storage, retire->old_pool_pages);
-
-	/* A copy of the files may end early, or have holes where nothing was written yet. */
-	pmb_pool_extend(&index->storage, Min(npages, retire->old_pool_pages), meta->pool_pages);
+	/* A copy of the files may end early, or have holes, only where nothing was published yet. */
+	pmb_pool_require(&index->storage, retire->old_pool_pages);
+	pmb_pool_extend(&index->storage, retire->old_pool_pages, meta->pool_pages);
 	pmb_pool_unmap_if_replaced(&index->pool);
 
 	pmb_persist_begin();
@@ -167,7 +163,10 @@ redo_retire(const RelFileLocator *locator, XLogReaderState *record)
 static void
 reset_pool(PmbIndex *index, XLogReaderState *record)
 {
+	/* Earlier records will not find their pool again, so consistency must not come before this. */
+	XLogFlush(record->EndRecPtr);
 	pmb_bulk_reset(&index->pool);
+	pmb_damage_forget(&index->storage.id);
 }
 
 static void
@@ -291,6 +290,7 @@ redo(XLogReaderState *record)
 		redo_forget_database(*(const Oid *) XLogRecGetData(record));
 	else
 		redo_index_record(record);
+	pmb_damage_report(false);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(redo_context);
 }
@@ -305,6 +305,7 @@ start_redo(void)
 static void
 end_redo(void)
 {
+	pmb_damage_report(true);
 	pmb_index_close_all(0);
 	MemoryContextDelete(redo_context);
 }

@@ -13,6 +13,11 @@ typedef void (*PmbRedoAction)(PmbIndex *index, XLogReaderState *record);
 /* redo.c */
 extern void pmb_register_rmgr(void);
 
+/* damage.c */
+extern void pmb_damage_note(const PmbFileId *id, const ErrorData *error);
+extern void pmb_damage_forget(const PmbFileId *id);
+extern void pmb_damage_report(bool at_end);
+
 /* guard.c */
 extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
 								 void (*on_pages)(XLogReaderState *record),

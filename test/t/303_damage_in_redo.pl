@@ -49,13 +49,39 @@ truncate $files->{short_pool}{pool}, 16 * 4096;
 
 my $offset = -s $node->logfile;
 $node->start;
-warns($node, $offset, 'could not replay a change to pmbtree index', 'short_pool');
+warns($node, $offset, 'could not replay a change to pmbtree index', $_) for qw(short_pool no_pool);
 reports_damage($node, $_, '', "$_ needs REINDEX") for @names;
 sample_works($node, 'whole', 'an undamaged index is recovered');
 sample_works($node, 'healed', 'so is one whose damaged log page the WAL restores');
 truncate $files->{short_pool}{pool}, 256 * 4096;
 reports_damage($node, 'short_pool', 'not replayed', 'the mark stays when the file has its size again');
 reindex_repairs(@names);
+
+# Redo meets pools that are newer than its records: one whose index was dropped,
+# of which a recovery that crashed has left a part, and one that was built again.
+$node->safe_psql('postgres', <<~'SQL');
+	CREATE TABLE dropped AS SELECT generate_series(1, 20000) AS k;
+	CREATE INDEX dropped_k ON dropped USING pmbtree (k);
+	BEGIN;
+	CREATE TABLE emptied AS TABLE dropped;
+	CREATE INDEX emptied_k ON emptied USING pmbtree (k);
+	CHECKPOINT;
+	INSERT INTO dropped VALUES (0);
+	INSERT INTO emptied VALUES (0);
+	SELECT pmbtree_flush('dropped_k'), pmbtree_flush('emptied_k');
+	TRUNCATE emptied;
+	INSERT INTO emptied VALUES (7);
+	COMMIT;
+	SQL
+my $dropped = $node->safe_psql('postgres', "SELECT pg_relation_filepath('dropped_k'); DROP TABLE dropped");
+$node->stop('immediate');
+append_to_file($node->data_dir . "/${dropped}$_", "\0" x (16 * 4096)) for qw(_fsm _fsm.1);
+$offset = -s $node->logfile;
+$node->start;
+unlike(slurp_file($node->logfile, $offset), qr/WARNING/, 'damage that later WAL undoes is not reported');
+is($node->safe_psql('postgres', "SELECT k FROM emptied, pmbtree_check('emptied_k', true)"),
+	7, 'and the index that was built again is whole');
+is_deeply([ glob $node->data_dir . "/${dropped}_fsm*" ], [], 'and nothing is left of the dropped pool');
 
 # A standby's copy is damaged while its tree is in use.
 $node->backup('backup');

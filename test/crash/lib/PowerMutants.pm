@@ -81,7 +81,7 @@ my @MUTANTS = (
 	[ 'load-old-slots', 'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record);\n\t\treturn") ],
 	[ 'load-pending',   'cache', 'primary', _skip('tree/load.c', 'claim_pending(&') ],
 	[ 'redo-sync',      'cache', 'standby', _skip('recovery/redo.c', 'pmb_pool_sync(&') ],
-	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', 'XLogFlush(') ],
+	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
 	[
 		'redo-horizon', 'cache', 'retire-before-record',
 		[ 'recovery/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
