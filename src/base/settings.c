@@ -9,6 +9,7 @@
 #include "access/reloptions.h"
 #include "utils/guc.h"
 
+#include "base/ablation.h"
 #include "base/settings.h"
 
 #define DEFAULT_MAX_MEMORY_KB  (1024 * 1024)
@@ -51,6 +52,7 @@ define_settings(void)
 							 "Turn it off only to measure what it gains.",
 							 &pmb_multiple_split, true,
 							 PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	pmb_ablation_init();
 	MarkGUCPrefixReserved("pmbtree");
 }
 

@@ -103,7 +103,7 @@ check_node(PmbIndex *index, PmbNode *node, uint32 expected, const PmbFence *prev
 	if (node->nleaves == 0 || node->nleaves > PMB_NODE_LEAVES || node->born == PMB_DEAD_NODE ||
 		(previous_high != NULL && previous_high != node->leaves[0].fence) ||
 		(node->next == NULL) != (node->high == NULL) ||
-		node->skip != pmb_fences_share(node->leaves[0].fence, node->high))
+		node->skip != pmb_heads_skip(node->leaves[0].fence, node->high))
 		pmb_corrupt(&index->storage, "The node that should begin with leaf %u is malformed.", expected);
 
 	for (int i = 0; i < node->nleaves; i++)

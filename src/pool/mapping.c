@@ -113,7 +113,8 @@ map_segment(const PmbStorage *storage, uint32 number)
 	pfree(path);
 
 	/* Read-ahead would make large folios, which one store dirties whole. */
-	(void) madvise(base, PMB_SEGMENT_SIZE, MADV_RANDOM);
+	if (!PMB_WITHOUT(PMB_SMALL_FOLIOS))
+		(void) madvise(base, PMB_SEGMENT_SIZE, MADV_RANDOM);
 	(void) madvise(base, PMB_SEGMENT_SIZE, MADV_DONTDUMP);
 	return (PmbSegment){.base = base, .inode = status.st_ino, .is_pmem = is_pmem != 0};
 }

@@ -10,8 +10,10 @@
 #ifndef PMB_POOL_POOL_H
 #define PMB_POOL_POOL_H
 
+#include <libpmem.h>
 #include <sys/types.h>
 
+#include "base/ablation.h"
 #include "base/storage.h"
 
 /* The smallest folio, and so the least that the page cache writes. */
@@ -83,6 +85,8 @@ static inline void
 pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
 {
 	memcpy(pmb_pool_page(pool, page) + offset, data, len);
+	if (PMB_WITHOUT(PMB_DEFERRED_PERSIST) && pool->segments[0].is_pmem)
+		pmem_persist(pmb_pool_page(pool, page) + offset, len);
 }
 
 #endif /* PMB_POOL_POOL_H */

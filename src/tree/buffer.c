@@ -44,7 +44,7 @@ pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
 
 	if (leaf->nbuffered > 0)
 		((PmbCell *) ((char *) place.node + leaf->chain))->version |= PMB_CELL_SOLE;
-	if (unlikely(tree->is_pmem && !tree->keeps_cells))
+	if (unlikely(tree->is_pmem && !tree->keeps_cells) && !PMB_WITHOUT(PMB_READ_CACHE))
 		tree->keeps_cells = true;
 }
 

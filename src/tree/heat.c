@@ -63,7 +63,8 @@ give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 	bool was_hot = node->hot;
 
 	/* After a pause there is no mean to compare with. */
-	node->hot = mean > 0 && node->temperature >= Max(MIN_HOT, was_hot ? mean : HOT_FACTOR * mean);
+	node->hot = mean > 0 && node->temperature >= Max(MIN_HOT, was_hot ? mean : HOT_FACTOR * mean) &&
+				!PMB_WITHOUT(PMB_HOT_RANGES);
 	if (shed)
 		drop_caches(tree, node, true);
 	else if (was_hot && !node->hot)

@@ -207,6 +207,8 @@ pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion)
 			break;
 		CHECK_FOR_INTERRUPTS();
 		pmb_provide(index, need, false);
+		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(index->tree, false))
+			pmb_upper_rebuild(index->tree);
 	}
 	pmb_leave(index);
 	return outcome == INSERTED;

@@ -74,7 +74,7 @@ void
 pmb_node_refresh(PmbTree *tree, PmbNode *node)
 {
 	node->changed = pmb_new_stamp(tree);
-	node->skip = pmb_fences_share(node->leaves[0].fence, node->high);
+	node->skip = pmb_heads_skip(node->leaves[0].fence, node->high);
 	for (int i = 0; i < PMB_NODE_LEAVES; i++)
 		node->heads[i] = i < node->nleaves ? pmb_fence_head(node->leaves[i].fence, node->skip) : PG_UINT64_MAX;
 }

@@ -46,6 +46,13 @@ pmb_unlock(PmbNode *node)
 	LWLockRelease(&node->lock);
 }
 
+/* The bytes that heads leave out, between two fences. */
+static inline int
+pmb_heads_skip(const PmbFence *low, const PmbFence *high)
+{
+	return PMB_WITHOUT(PMB_PREFIX_HEADS) ? 0 : pmb_fences_share(low, high);
+}
+
 /* The leaf of a node, within whose range the probe must lie. */
 static inline int
 pmb_node_search(const PmbKeyDesc *desc, const PmbNode *node, const PmbProbe *probe, bool backward)

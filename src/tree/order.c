@@ -117,7 +117,7 @@ sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 		memmove(&copy->order[at + 1], &copy->order[at], (copy->nordered - at) * sizeof(uint16));
 		copy->order[at] = slot;
 	}
-	copy->order_is_news = true;
+	copy->order_is_news = !PMB_WITHOUT(PMB_CACHED_ORDER);
 }
 
 /* Order all the slots, dead ones too, by their first entries. */

@@ -94,7 +94,7 @@ add_image_records(const PmbKeyDesc *desc, PmbRecord *next, const PmbLeafImage *i
 {
 	const PmbFence *fence = image->fence;
 
-	if (image->shape.width > 0)
+	if (image->shape.width > 0 && !PMB_WITHOUT(PMB_SQUEEZE))
 		*next++ = (PmbRecord){.type = PMB_RECORD_RUN,
 							  .page = image->shape.page,
 							  .slot = {.item = squeezed, .len = pmb_squeeze(image, desc->match_len, squeezed)},

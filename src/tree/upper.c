@@ -138,6 +138,12 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 	PmbNode *node;
 	int position;
 
+	/* As the root's lock would be. */
+	if (PMB_WITHOUT(PMB_OPTIMISTIC_DESCENT))
+	{
+		LWLockAcquire(&index->tree->space.lock, LW_SHARED);
+		LWLockRelease(&index->tree->space.lock);
+	}
 	if (unlikely(index->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
 	{
 		index->detours = 0;
@@ -210,7 +216,7 @@ fill_level(PmbUpper *upper, int l, int n, char *memory)
 	{
 		int first = block * FANOUT;
 		const PmbFence *high = first + FANOUT < n ? upper->entries[(first + FANOUT) << shift].fence : NULL;
-		int skip = pmb_fences_share(upper->entries[first << shift].fence, high);
+		int skip = pmb_heads_skip(upper->entries[first << shift].fence, high);
 
 		level->skips[block] = skip;
 		for (int i = first; i < first + FANOUT; i++)
