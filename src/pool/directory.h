@@ -71,6 +71,13 @@ pmb_is_leaf_number(uint32 number, uint32 npages)
 	return number < npages && number % PMB_GROUP_PAGES >= PMB_DIRECTORY_PAGES;
 }
 
+/* How many such numbers a pool has. */
+static inline uint32
+pmb_leaf_numbers(uint32 npages)
+{
+	return npages - (npages + PMB_GROUP_PAGES - 1) / PMB_GROUP_PAGES * PMB_DIRECTORY_PAGES;
+}
+
 static inline uint32
 pmb_entry_page(uint32 id)
 {

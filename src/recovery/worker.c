@@ -31,6 +31,9 @@
 /* How long a tree is left alone after an error in it. */
 #define RETRY_MS (60 * 1000)
 
+/* A sparse version may reach this many times pmbtree.version_age. */
+#define MAX_CARRIES 8
+
 void
 pmb_register_worker(void)
 {
@@ -47,6 +50,21 @@ pmb_register_worker(void)
 	RegisterBackgroundWorker(&worker);
 }
 
+/*
+ * Retiring a version with fewer entries than the index has leaves would dirty
+ * a page for nearly each.  They are carried forward instead: the version stays
+ * open, so that later entries can share those writes.  That costs no WAL, and
+ * to recovery it is a live version like any other.
+ */
+static bool
+is_sparse(PmbTree *tree, uint64 version)
+{
+	uint32 entries = pg_atomic_read_u32(pmb_live_count(&tree->log, version));
+	uint32 leaves = pmb_space_used_ids(&tree->space);
+
+	return entries > 0 && entries < leaves && leaves >= PMB_GROUP_PAGES && !PMB_WITHOUT(PMB_CARRY_FORWARD);
+}
+
 /* Is there a sealed version, or an old one, which is then sealed? */
 static bool
 has_version_due(PmbTree *tree, TimestampTz now)
@@ -55,7 +73,8 @@ has_version_due(PmbTree *tree, TimestampTz now)
 
 	if (!pmb_log_oldest(&tree->log, &oldest))
 		return false;
-	if (TimestampDifferenceExceeds(oldest.opened, now, pmb_version_age_ms))
+	if (TimestampDifferenceMilliseconds(oldest.opened, now) / (is_sparse(tree, oldest.version) ? MAX_CARRIES : 1) >=
+		pmb_version_age_ms)
 		pmb_log_seal(&tree->log, oldest.version);
 	return oldest.version < pmb_log_open_version(&tree->log);
 }

@@ -36,4 +36,11 @@ extern bool pmb_space_is_free(PmbSpace *space, const PmbNumberSet *set, uint32 n
 extern bool pmb_space_take(PmbSpace *space, uint32 near, uint32 *pages, int npages, uint32 *id);
 extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *numbers, int n);
 
+/* The leaves, and those that a live version has merged away.  Only a hint without the lock. */
+static inline uint32
+pmb_space_used_ids(const PmbSpace *space)
+{
+	return pmb_leaf_numbers(space->npages) - space->ids.count;
+}
+
 #endif /* PMB_TREE_SPACE_H */

@@ -18,7 +18,9 @@ for my $mode (qw(cache pmem))
 		$trial->in_flight_round;
 		while ($trial->crashes < $crashes || @missed && $trial->rounds < 10 * @points)
 		{
-			$trial->rounds % 20 == 10 ? $trial->shutdown_round : $trial->primary_round;
+			my $round = { 5 => 'carry_round', 10 => 'shutdown_round', 15 => 'carry_round' }->{ $trial->rounds % 20 };
+
+			defined $round ? $trial->$round : $trial->primary_round;
 			@missed = grep { !$trial->crashes($_) } @points;
 		}
 		1;

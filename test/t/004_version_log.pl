@@ -40,6 +40,22 @@ $node->reload;
 ok( $node->poll_query_until(
 		'postgres', q{SELECT buffered_entries = 0 AND log_bytes = 0 FROM pmbtree_stats('t_k')}),
 	'the worker retires an old version');
+
+# The same few entries are sparse in an index of many leaves.  That one gets
+# them first, so it is the older when the other is retired.
+$node->safe_psql('postgres', <<~'SQL');
+	ALTER SYSTEM SET pmbtree.version_age = '2s';
+	SELECT pg_reload_conf();
+	CREATE TABLE wide AS TABLE t;
+	CREATE INDEX wide_k ON wide USING pmbtree (k) WITH (t_split = 16);
+	INSERT INTO wide SELECT g * 10000 + 2 FROM generate_series(1, 10) g;
+	INSERT INTO t SELECT g * 10000 + 2 FROM generate_series(1, 10) g;
+	SQL
+$node->poll_query_until('postgres', q{SELECT log_bytes = 0 FROM pmbtree_stats('t_k')});
+is(index_stat($node, 'wide_k', 'buffered_entries, retired_versions'), '10|0', 'a sparse version is carried forward');
+$node->safe_psql('postgres', "ALTER SYSTEM SET pmbtree.version_age = '10ms'; SELECT pg_reload_conf()");
+ok($node->poll_query_until('postgres', q{SELECT log_bytes = 0 FROM pmbtree_stats('wide_k')}), 'but not for ever');
+
 $node->safe_psql('postgres', 'ALTER SYSTEM RESET pmbtree.version_age');
 $node->reload;
 

@@ -317,6 +317,33 @@ sub in_flight_round
 	return check_log($primary);
 }
 
+# A trickle into many leaves, whose sparse versions the worker carries forward
+# past checkpoints, and in the end retires.
+sub carry_round
+{
+	my ($self)  = @_;
+	my $primary = $self->primary;
+	my $trickle = "INSERT INTO c SELECT (random() * 2000)::int FROM generate_series(1, 5);\nSELECT pg_sleep(0.02);\n";
+
+	$self->begin_round;
+	$primary->points->arm;
+	my $script = join '', map { $trickle . (rand() < 0.3 ? "CHECKPOINT;\n" : '') } 0 .. rand 20;
+	my ($rows) = $primary->query(<<~"SQL") =~ /(\d+)\z/;
+		ALTER SYSTEM SET pmbtree.version_age = '25ms';
+		SELECT pg_reload_conf();
+		$script
+		ALTER SYSTEM RESET pmbtree.version_age;
+		SELECT count(*) FROM c;
+		SQL
+	$self->crash($primary);
+	$self->{crashes}{carried}++;
+
+	$self->recover($primary);
+	$primary->query(PowerWorkload::check_sql('c_k') . 'SELECT count(*) FROM c') == $rows
+	  or die "the trickle has lost rows\n";
+	return check_log($primary);
+}
+
 # A line for the log: what the trial did.
 sub summary
 {

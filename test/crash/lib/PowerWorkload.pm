@@ -17,7 +17,7 @@ my $MOST_BATCHES = 24;
 
 # Ascending keys with duplicates; random unique ones in tiny leaves, so that
 # nodes split; and text that is at times too long for a buffer or a directory.
-my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', u_k => 'k', w_s => 's');
+my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', u_k => 'k', w_s => 's', c_k => 'k');
 
 my $SCHEMA = <<~'SQL';
 	CREATE FUNCTION text_key(k bigint) RETURNS text LANGUAGE sql IMMUTABLE RETURN
@@ -32,6 +32,8 @@ my $SCHEMA = <<~'SQL';
 	CREATE INDEX u_k ON u USING pmbtree (k) WITH (t_split = 16);
 	CREATE TABLE w (s text);
 	CREATE INDEX w_s ON w USING pmbtree (s);
+	CREATE TABLE c AS SELECT generate_series(1, 2000) AS k;
+	CREATE INDEX c_k ON c USING pmbtree (k) WITH (t_split = 8);
 	SQL
 
 sub new
