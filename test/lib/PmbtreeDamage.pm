@@ -20,6 +20,7 @@ our @EXPORT = qw(
   read_bytes
   write_bytes
   flip_bit
+  crc32c
   leaves_of
   leaf_items
   live_log_blocks
@@ -127,7 +128,7 @@ sub _crc_of_byte
 my @crc_table = map { _crc_of_byte($_) } 0 .. 255;
 
 # As pmb_crc.
-sub _crc
+sub crc32c
 {
 	my ($seed, $bytes) = @_;
 	my $crc = $seed ^ 0xffffffff;
@@ -212,7 +213,7 @@ sub reseal_entry
 	my ($files, $leaf) = @_;
 	my ($fill, $dead, $shape) =
 	  unpack 'a6 x2 a40 x8 a72', read_bytes($files->{pool}, $leaf->{entry}, 128);
-	my @crcs = map { _crc($leaf->{id}, $_) } $fill, $dead, $shape;
+	my @crcs = map { crc32c($leaf->{id}, $_) } $fill, $dead, $shape;
 
 	return write_bytes($files->{pool}, $leaf->{entry},
 		pack 'a6 S a40 L2 a72', $fill, $crcs[0] & 0xffff, $dead, @crcs[ 1, 2 ], $shape);
@@ -228,7 +229,7 @@ sub reseal_leaf
 		my $seed = $slot++ << 8 | ord read_bytes($files->{pool}, $item->{fingerprint}, 1);
 
 		next if $item->{length} <= 0 || $item->{offset} + $item->{length} > $leaf->{start} + $PAGE;
-		$sum += _crc($seed, read_bytes($files->{pool}, @$item{qw(offset length)}));
+		$sum += crc32c($seed, read_bytes($files->{pool}, @$item{qw(offset length)}));
 	}
 	write_bytes($files->{pool}, $leaf->{entry} + 4, pack 'S', $sum & 0xffff);
 	return reseal_entry($files, $leaf);
@@ -240,14 +241,14 @@ sub reseal_log_block
 	my ($header, $records) = unpack 'x24 a28 x4 a*',
 	  read_bytes($files->{main}, @$block{qw(start used)});
 
-	return write_bytes($files->{main}, $block->{start} + 52, pack 'L', _crc(0, $header . $records));
+	return write_bytes($files->{main}, $block->{start} + 52, pack 'L', crc32c(0, $header . $records));
 }
 
 sub reseal_meta
 {
 	my ($files) = @_;
 
-	return write_bytes($files->{main}, 60, pack 'L', _crc(0, read_bytes($files->{main}, 24, 36)));
+	return write_bytes($files->{main}, 60, pack 'L', crc32c(0, read_bytes($files->{main}, 24, 36)));
 }
 
 # try_sample(node, name, [steps])

@@ -1,0 +1,128 @@
+# Index files of format 1, stored with live logs, still open and work.  A format
+# that this build does not know is a clear error.
+use strict;
+use warnings;
+
+use List::Util qw(any sum uniq);
+use PmbtreeDamage;
+use PmbtreeStored;
+use PmbtreeTest;
+use Test::More;
+
+# Each record's fields after its sequence number, as docs/formats.md has them.
+my $varint = qr/[\x80-\xff]*[\0-\x7f]/;
+my %fields = (
+	1 => [ INSERT  => qr/(?:$varint){3}.{5}/s ],
+	2 => [ DELETE  => $varint ],
+	3 => [ IMAGE   => qr/$varint../s ],
+	4 => [ RUN     => $varint ],
+	5 => [ REPLACE => qr/(?:)/ ]);
+
+# The kinds of the records in a live block.
+sub record_kinds
+{
+	my ($files, $block) = @_;
+	my $bytes = substr read_bytes($files->{main}, @$block{qw(start used)}), 56;
+	my @kinds;
+
+	while ($bytes ne '')
+	{
+		my $type = ord $bytes;
+		my ($kind, $pattern) = $type >= 128 ? ('packed INSERT', qr/(?:$varint){3}.../s) : @{ $fields{$type} };
+		my $length = $type - 128;
+
+		$bytes =~ s/^.$varint$pattern//s or die "a malformed $kind";
+		if ($type < 128)
+		{
+			$bytes =~ s/^($varint)// or die "a malformed $kind";
+			$length = 0;
+			$length = $length << 7 | $_ & 127 for reverse unpack 'C*', $1;
+		}
+		push @kinds, $kind;
+		substr $bytes, 0, $length, '';
+	}
+	return @kinds;
+}
+
+my $node = start_stored_node('stored');
+my ($relations) = stop_for_stored_files($node);
+my @indexes = stored_indexes();
+
+is_deeply([ sort 'stored', @indexes ], [ sort keys %$relations ], 'every index is stored');
+put_stored_files($relations, keys %$relations);
+
+# What the files hold, before any server has touched them.
+my (%leaves, @kinds, @partitions);
+for my $index (@indexes)
+{
+	my $files  = $relations->{$index};
+	my @blocks = live_log_blocks($files);
+	my ($format, $retired) = unpack 'L x8 Q', read_bytes($files->{main}, 28, 20);
+
+	ok($format == 1 && $retired > 0 && @blocks, "$index has format 1, a retired version and a live log");
+	$leaves{$index} = [ leaves_of($files) ];
+	push @kinds,      map { record_kinds($files, $_) } @blocks;
+	push @partitions, scalar uniq map { read_bytes($files->{main}, $_->{start} + 40, 4) } @blocks;
+}
+is_deeply(
+	[ sort(uniq(@kinds)) ],
+	[ 'DELETE', 'IMAGE', 'INSERT', 'REPLACE', 'RUN', 'packed INSERT' ],
+	'the live logs have every kind of record');
+ok((any { $_ > 1 } @partitions), 'in several partitions');
+
+sub has_posting_list
+{
+	my ($leaf) = @_;
+
+	return any { ord read_bytes($relations->{postings}{pool}, $_->{offset} + $_->{length} - 2, 1) >= 128 }
+	  leaf_items($relations->{postings}, $leaf);
+}
+
+for (
+	[ packed     => 'a packed leaf with a tail',   sub { $_->{width} && $_->{count} > $_->{nsorted} } ],
+	[ packed     => 'a leaf with a prefix',        sub { $_->{prefix} } ],
+	[ floats     => 'a packed leaf with no codec', sub { $_->{width} } ],
+	[ postings   => 'a posting list',              sub { !$_->{width} && has_posting_list($_) } ],
+	[ long_keys  => 'a fence in its leaf',         sub { $_->{fence_page} == $_->{page} } ],
+	[ long_keys  => 'a fence page',                sub { $_->{fence_page} && $_->{fence_page} != $_->{page} } ],
+	[ two_groups => 'a leaf in the second group',  sub { $_->{id} > 256 } ])
+{
+	my ($index, $what, $test) = @$_;
+
+	ok((any { $test->() } @{ $leaves{$index} }), "$index has $what");
+}
+
+$node->start;
+for my $index (@indexes)
+{
+	isnt(
+		$node->safe_psql('postgres', "SELECT count(*), sum(slots) FROM pmbtree_leaves('$index')"),
+		@{ $leaves{$index} } . '|' . sum(map { $_->{count} } @{ $leaves{$index} }),
+		"the log adds to what the pool of $index has published");
+}
+stored_rows_are_there($node, 'stored files');
+stored_indexes_go_on($node);
+
+# A later format, with a sound metapage.  Core's checksum of the page is stale.
+$node->stop;
+write_bytes($relations->{packed}{main}, 28, pack 'L', 2);
+reseal_meta($relations->{packed});
+$node->command_ok([ 'pg_checksums', '--disable', '--no-sync', $node->data_dir ], 'data checksums are off');
+$node->start;
+
+for my $statement (
+	'SET enable_seqscan = off; SELECT * FROM stored WHERE big = 1',
+	'CALL add_rows(3000, 3000)',
+	"SELECT pmbtree_check('packed')")
+{
+	my (undef, undef, $error) = $node->psql('postgres', "\\set VERBOSITY verbose\n$statement");
+
+	like(
+		$error,
+		qr/0A000: index "packed" has format version 2, but this pmbtree supports only version 1\nHINT: .*REINDEX/,
+		"an unknown format is refused: $statement");
+}
+$node->safe_psql('postgres', 'REINDEX INDEX packed');
+index_agrees($node, 'packed', 'REINDEX replaces it');
+
+done_testing();
