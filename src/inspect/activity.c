@@ -8,23 +8,12 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "tree/buffer.h"
+#include "inspect/census.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_activity);
 PG_FUNCTION_INFO_V1(pmbtree_stat_reset);
 
 #define STATE_COLUMNS 12
-
-typedef struct Census
-{
-	int64 nodes;
-	int64 hot_nodes;
-	int64 leaves;
-	int64 mirrored;
-	int64 buffered;
-	int64 buffer_bytes;
-	int64 buffer_used;
-} Census;
 
 typedef void (*TreeAction)(PmbTree *tree, void *arg);
 
@@ -51,30 +40,11 @@ for_each_tree(Oid relid, TreeAction action, void *arg)
 	pfree(refs);
 }
 
-static Census
-take_census(PmbTree *tree)
-{
-	Census census = {0};
-
-	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
-	{
-		census.nodes++;
-		census.hot_nodes += node->hot;
-		census.leaves += node->nleaves;
-		census.buffered += node->nbuffered;
-		census.buffer_used += pmb_buffer_used(node);
-		census.buffer_bytes += pmb_buffer_used(node) + pmb_buffer_room(node);
-		for (int i = 0; node->hot && i < node->nleaves; i++)
-			census.mirrored += (node->leaves[i].flags & PMB_LEAF_MIRRORED) != 0;
-	}
-	return census;
-}
-
 static void
 add_row(PmbTree *tree, void *arg)
 {
 	ReturnSetInfo *result = arg;
-	Census census = take_census(tree);
+	PmbCensus census = pmb_take_census(tree, NULL);
 	PmbLivePage oldest = {0};
 	Datum values[STATE_COLUMNS + PMB_COUNTERS];
 	bool nulls[STATE_COLUMNS + PMB_COUNTERS] = {0};

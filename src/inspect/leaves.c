@@ -70,6 +70,12 @@ describe_fence(PmbIndex *index, const PmbFence *fence)
 	return BuildIndexValueDescription(index->storage.rel, row.values, row.isnull);
 }
 
+static int
+count_slots(const uint8 *bitmap)
+{
+	return (int) pg_popcount((const char *) bitmap, PMB_BITMAP_BYTES);
+}
+
 static void
 add_row(ReturnSetInfo *result, PmbIndex *index, int number, const NodeRows *node, int position)
 {
@@ -86,8 +92,8 @@ add_row(ReturnSetInfo *result, PmbIndex *index, int number, const NodeRows *node
 		Int32GetDatum(leaf->fill.count),
 		Int32GetDatum(leaf->shape.nsorted),
 		Int32GetDatum(leaf->nbuffered),
-		Int32GetDatum(pg_popcount((const char *) leaf->dead, PMB_BITMAP_BYTES)),
-		Int32GetDatum(pg_popcount((const char *) leaf->hints, PMB_BITMAP_BYTES)),
+		Int32GetDatum(count_slots(leaf->dead)),
+		Int32GetDatum(count_slots(leaf->hints)),
 		BoolGetDatum(leaf->shape.width > 0),
 		Int32GetDatum(leaf->shape.prefix),
 		Int32GetDatum(leaf->fence->natts),

@@ -11,9 +11,9 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 
+#include "inspect/census.h"
 #include "inspect/open.h"
 #include "tree/change.h"
-#include "tree/read.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_stats);
 PG_FUNCTION_INFO_V1(pmbtree_shared_bytes);
@@ -21,38 +21,14 @@ PG_FUNCTION_INFO_V1(pmbtree_flush);
 
 #define SIZE_COLUMNS 9
 
-typedef struct Census
-{
-	int64 entries;
-	int64 leaves;
-	int64 nodes;
-	int64 buffered;
-	int64 pages;
-} Census;
-
-static void
-count_node(PmbIndex *index, PmbNode *node, Census *census)
-{
-	census->nodes++;
-	census->leaves += node->nleaves;
-	census->buffered += node->nbuffered;
-	for (int i = 0; i < node->nleaves; i++)
-	{
-		const PmbLeafShape *shape = &node->leaves[i].shape;
-
-		census->entries += pmb_leaf_entries(index, (PmbPlace){node, i});
-		census->pages += 1 + pmb_has_fence_page(&(PmbOldLeaf){0, shape->page, shape->fence_page});
-	}
-}
+/* The later counters are only in pg_stat_pmbtree. */
+#define COUNTER_COLUMNS (PMB_COUNT_RETIRED_VERSIONS + 1)
 
 /* Counted from the leaves, since a standby does not track its free space. */
 static int64
-unused_pages(const PmbTree *tree, const Census *census)
+unused_pages(const PmbTree *tree, const PmbCensus *census)
 {
-	uint32 npages = tree->space.npages;
-	uint32 ngroups = (npages + PMB_GROUP_PAGES - 1) / PMB_GROUP_PAGES;
-
-	return Max((int64) npages - ngroups * PMB_DIRECTORY_PAGES - census->pages, 0);
+	return Max((int64) pmb_leaf_numbers(tree->space.npages) - census->pages, 0);
 }
 
 Datum
@@ -60,10 +36,10 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 {
 	Relation rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
 	PmbIndex *index = pmb_index_open(rel);
-	Datum values[SIZE_COLUMNS + PMB_COUNTERS];
-	bool nulls[SIZE_COLUMNS + PMB_COUNTERS] = {0};
+	Datum values[SIZE_COLUMNS + COUNTER_COLUMNS];
+	bool nulls[SIZE_COLUMNS + COUNTER_COLUMNS] = {0};
 	Datum *next = values;
-	Census census = {0};
+	PmbCensus census;
 	TupleDesc tupdesc;
 	PmbTree *tree;
 
@@ -73,8 +49,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 
 	pmb_enter(index);
 	tree = index->tree;
-	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
-		count_node(index, node, &census);
+	census = pmb_take_census(tree, index);
 
 	*next++ = Int64GetDatum(census.entries);
 	*next++ = Int64GetDatum(census.leaves);
@@ -86,7 +61,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	nulls[next - values] = tree->standby;
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
 	*next++ = BoolGetDatum(tree->is_pmem);
-	for (int i = 0; i < PMB_COUNTERS; i++)
+	for (int i = 0; i < COUNTER_COLUMNS; i++)
 		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
 	pmb_leave(index);
 

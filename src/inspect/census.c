@@ -1,0 +1,40 @@
+/*
+ * census.c
+ *	  Totals over the nodes of a loaded tree.
+ */
+#include "postgres.h"
+
+#include "inspect/census.h"
+#include "tree/buffer.h"
+#include "tree/read.h"
+
+static void
+count_leaf(PmbCensus *census, const PmbLeaf *leaf)
+{
+	census->leaves++;
+	census->mirrored += pmb_mirror_page(leaf) != NULL;
+	census->pages += 1 + pmb_has_fence_page(&(PmbOldLeaf){0, leaf->shape.page, leaf->shape.fence_page});
+}
+
+/* Counting entries can read leaves, so it is done only if an open index is given. */
+PmbCensus
+pmb_take_census(PmbTree *tree, PmbIndex *reader)
+{
+	PmbCensus census = {0};
+
+	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	{
+		census.nodes++;
+		census.hot_nodes += node->hot;
+		census.buffered += node->nbuffered;
+		census.buffer_used += pmb_buffer_used(node);
+		census.buffer_bytes += pmb_buffer_used(node) + pmb_buffer_room(node);
+		for (int i = 0; i < node->nleaves; i++)
+		{
+			count_leaf(&census, &node->leaves[i]);
+			if (reader != NULL)
+				census.entries += pmb_leaf_entries(reader, (PmbPlace){node, i});
+		}
+	}
+	return census;
+}
