@@ -1,11 +1,24 @@
 # shellcheck shell=bash
 # Measures which lines of src/ the tests run, with gcov.
 #
-# A process writes its counters when it exits.  One that is killed, panics or
-# is stopped in immediate mode writes none, so lines that only such processes
-# ran are reported as uncovered.
+# A process writes its counters when it exits.  One that gets SIGKILL writes
+# none, so lines that only such processes ran are reported as uncovered.
 
-# shellcheck disable=SC2154 # server.sh sets $work and $owner
+# shellcheck disable=SC2154 # server.sh sets $work, $owner and $as_owner
+
+# An immediate shutdown, which ends most tests, and a PANIC skip the handlers
+# that write the counters.  Preload a library that writes them there too.
+count_abrupt_exits() {
+	gcc -x c - -shared -fPIC -lgcov -o "$work/exits.so" <<-'EOF'
+		#include <gcov.h>
+		#include <signal.h>
+		#include <sys/syscall.h>
+		#include <unistd.h>
+		void _exit(int status) { __gcov_dump(); for (;;) syscall(SYS_exit_group, status); }
+		void abort(void) { __gcov_dump(); signal(SIGABRT, SIG_DFL); raise(SIGABRT); _exit(127); }
+	EOF
+	as_owner+=(env LD_PRELOAD="$work/exits.so")
+}
 
 # build_with_coverage NAME [C FLAGS]
 #
@@ -13,6 +26,7 @@
 build_with_coverage() {
 	CC=gcc build_extension "$1" "${2-} --coverage -O0 -U_FORTIFY_SOURCE"
 	chown -R "$owner" "$work/$1/build"
+	[[ -f $work/exits.so ]] || count_abrupt_exits
 }
 
 # Print FILE:LINE:RAN:TEXT, in order, for each line of src/ that has code.  A
