@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import headline, latency, machine, paper, scale, throughput
+from . import applications, cold, headline, latency, machine, paper, scale, techniques, throughput
 from .harness import Bench
 from .options import Options, parse_options
 from .plot import draw
@@ -19,13 +19,16 @@ PARTS: dict[str, Callable[[Bench, Report], None]] = {
     "workloads": throughput.paper_workloads,
     "skew": throughput.skew,
     "ycsb": throughput.ycsb,
-    "pgbench": throughput.stock_pgbench,
+    "pgbench": applications.stock,
+    "indexes": applications.four_indexes,
     "latency": latency.across_checkpoints,
     "scale": scale.growth,
     "pressure": scale.memory_pressure,
+    "cold": cold.cold_reads,
     "splits": paper.splits,
     "parameters": paper.parameters,
     "log": paper.log_size,
+    "techniques": techniques.on_and_off,
 }
 
 
@@ -38,6 +41,7 @@ def run_parts(options: Options, bench: Bench) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     machine.write_csv(description, options.output / "machine.csv")
 
+    start = time.monotonic()
     for number, part in enumerate(options.parts, 1):
         print(f"== {number}/{len(options.parts)} {part}: {title_of(part)}", flush=True)
         began = time.monotonic()
@@ -47,13 +51,15 @@ def run_parts(options: Options, bench: Bench) -> None:
         report.write_csv(options.output / f"{part}.csv")
         picture = draw(report, machine.caption(description))
         (options.output / f"{part}.svg").write_text(picture, encoding="utf-8")
-        print(f"   took {time.monotonic() - began:.0f} s", flush=True)
+        now = time.monotonic()
+        print(f"   took {now - began:.0f} s, {now - start:.0f} s so far", flush=True)
     print(f"== The results are in {options.output}")
 
 
 def main() -> int:
-    options = parse_options({part: title_of(part) for part in PARTS})
+    options = parse_options({part: title_of(part) for part in PARTS}, list(techniques.TECHNIQUES))
     if options.programs is None:
+        print("-DPMB_ABLATION" if "techniques" in options.parts else "")
         return 0
 
     # A tablespace must be removed however the run ends.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator, Sequence
 
 from .keys import BIGINT, KeyType
 from .options import Options
@@ -16,6 +17,13 @@ MB = 1 << 20
 
 def memory_bytes() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def turns(contenders: Sequence[str], rounds: int) -> Iterator[tuple[int, str]]:
+    """Each round and contender.  They swap places, so that drift favours neither."""
+    for turn in range(rounds):
+        for contender in reversed(contenders) if turn % 2 else contenders:
+            yield turn, contender
 
 
 class Bench:
@@ -50,6 +58,14 @@ class Bench:
         self.server.stop()
         self.server.start(self.settings)
 
+    def restart_with_cold_index(self, schema: str) -> None:
+        """The table stays in the page cache."""
+        path = self.sql(f"SELECT pg_relation_filepath('{schema}.t_key')")
+        self.server.stop()
+        self.server.evict_relation(path)
+        self.server.start(self.settings)
+        self.use(schema)
+
     def reset(self) -> None:
         """Drop every table, so that no part pays for the writes of another."""
         while self._schemas:
@@ -72,11 +88,16 @@ class Bench:
         return self.number("SELECT pg_current_wal_insert_lsn() - '0/0'")
 
     def index_definition(
-        self, method: str, on: str = "t (k)", unique: bool = False, parameters: str = ""
+        self,
+        method: str,
+        on: str = "t (k)",
+        unique: bool = False,
+        parameters: str = "",
+        name: str = "",
     ) -> str:
         table, columns = on.split(" ", 1)
         return (
-            f"CREATE {'UNIQUE' if unique else ''} INDEX {table}_key ON {table} "
+            f"CREATE {'UNIQUE' if unique else ''} INDEX {name or f'{table}_key'} ON {table} "
             f"USING {method} {columns} {parameters} TABLESPACE {self._space}"
         )
 
@@ -102,6 +123,9 @@ class Bench:
         if "_key" not in plan:
             raise BenchError(f"the planner does not use the index for {query}:\n{plan}")
 
+    def scan_index(self) -> None:
+        self.sql("SET enable_seqscan = off; SELECT count(k) FROM t; RESET enable_seqscan")
+
     def finish_writes(self) -> float:
         """Do the work that the current schema's pmbtree indexes have put off, and time it."""
         return self.timed(
@@ -115,6 +139,11 @@ class Bench:
 
     def stat(self, column: str) -> float:
         return self.number(f"SELECT {column} FROM pmbtree_stats('t_key')")
+
+    def counter(self, expression: str) -> float:
+        return self.number(
+            f"SELECT {expression} FROM pg_stat_pmbtree WHERE indexrelid = 't_key'::regclass"
+        )
 
     def index_bytes(self) -> float:
         return self.number("SELECT pg_indexes_size('t')")

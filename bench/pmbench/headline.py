@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .harness import MB, METHODS, Bench
 from .keys import KEY_TYPES, KeyType
-from .report import Panel, Report, Shape, short
+from .report import Panel, Report, short
 from .server import BenchError
 
 # What was measured, its unit, and the cost.
@@ -146,7 +146,7 @@ class Comparison:
 
 
 def ratios(bench: Bench, report: Report) -> None:
-    """Inserts, WAL, bytes written, reads, size, VACUUM and build."""
+    """pmbtree beside btree, from one client."""
     for name in bench.options.keys:
         keys = f"{short(bench.options.headline_rows)} {name} keys"
         print(f"   loading {keys}", flush=True)
@@ -156,15 +156,5 @@ def ratios(bench: Bench, report: Report) -> None:
             panels[panel] = None
             report.add(panel, method, keys, cost)
 
-        summary = Panel(keys, "work", "btree's cost / pmbtree's", Shape.RATIOS)
-        print(f"   {'':30}{'btree':>9}{'pmbtree':>9}{'':15}btree / pmbtree")
-        for panel in panels:
-            btree, pmbtree = (report.series(panel)[method][keys] for method in METHODS)
-            # A file system in memory writes nothing, and a tiny run may take no clock tick.
-            ratio = f"{btree / pmbtree:.2f}" if pmbtree > 0 else "-"
-            if pmbtree > 0:
-                report.add(summary, "ratio", panel.title, btree / pmbtree)
-            print(
-                f"   {panel.title:30}{short(btree):>9}{short(pmbtree):>9}  {panel.unit:13}{ratio}"
-            )
+        report.compare(list(panels), keys, f"{short(bench.options.headline_rows)} keys", name)
         bench.reset()

@@ -16,7 +16,8 @@ class KeyType:
 
     def series(self, first: int | str, last: int | str) -> str:
         """A query for the keys of the rows numbered from first to last."""
-        return f"SELECT {self.of('n')} AS k FROM generate_series({first}, {last}) n"
+        # In FROM, the whole series would first be written to a temporary file.
+        return f"SELECT {self.of('n')} AS k FROM (SELECT generate_series({first}, {last}) n) s"
 
 
 BIGINT = KeyType("bigint", "hashint8extended({}, 0)")

@@ -66,9 +66,7 @@ def percentiles(latencies: array[int]) -> dict[str, int]:
 def across_checkpoints(bench: Bench, report: Report) -> None:
     """Latency and throughput of single-row inserts across checkpoints."""
     tail = Panel("Latency", "percentile", "µs", Shape.LOG_STEPS)
-    rate = Panel(
-        "Throughput, with a checkpoint at each quarter", "seconds", "transactions/s", Shape.TIMELINE
-    )
+    rate = Panel("Rate, with three checkpoints", "seconds", "transactions/s", Shape.TIMELINE)
     interval = bench.options.timeline / INTERVALS
     bench.grow_tables(bench.options.rows)
     for method in METHODS:

@@ -15,7 +15,7 @@ PRESETS = {
     "smoke": "--rows 20k --headline-rows 20k --sizes 10k,20k --clients 2 --rounds 1 "
     "--seconds 1 --timeline 2 --keys bigint",
     "default": "--rows 1M --headline-rows 5M --sizes 1M,10M --clients 1,8,64 --rounds 3 "
-    "--seconds 1 --timeline 16 --keys bigint",
+    "--seconds 1 --timeline 12 --keys bigint",
     "long": "--rows 10M --headline-rows 5M --sizes 1M,10M,100M --clients 1,2,4,8,16,32,64 "
     f"--rounds 9 --seconds 10 --timeline 300 --keys {','.join(KEY_TYPES)}",
 }
@@ -32,6 +32,9 @@ class Options:
     seconds: int
     timeline: int
     keys: list[str]
+    techniques: list[str]
+    grown: bool
+    skip_btree: bool
     tablespace: Path | None
     cgroup: Path | None
     output: Path
@@ -55,7 +58,7 @@ def directory(text: str) -> Path:
     return Path(text).resolve()
 
 
-def make_parser(parts: dict[str, str]) -> argparse.ArgumentParser:
+def make_parser(parts: dict[str, str], techniques: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description="Measure pmbtree beside btree.  The default run takes about ten minutes.",
@@ -66,13 +69,13 @@ def make_parser(parts: dict[str, str]) -> argparse.ArgumentParser:
         + "".join(f"  {name:12}{flags}\n" for name, flags in PRESETS.items()),
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="what to run (default: every part)")
+    add("parts", nargs="*", metavar="PART", help="what to run (default: all but techniques)")
     add("--preset", choices=PRESETS, default="default", help="values for the next eight options")
-    add("--rows", type=count, metavar="N", help="keys loaded before a pgbench workload")
+    add("--rows", type=count, metavar="N", help="keys loaded for most parts")
     add("--headline-rows", type=count, metavar="N", help="keys loaded for headline")
     add("--sizes", type=counts, metavar="N,...", help="keys for scale; pressure uses the largest")
     add("--clients", type=counts, metavar="N,...", help="numbers of pgbench clients")
-    add("--rounds", type=count, metavar="N", help="samples behind each median of headline")
+    add("--rounds", type=count, metavar="N", help="samples behind each median")
     add("--seconds", type=count, metavar="N", help="length of one pgbench run")
     add("--timeline", type=count, metavar="N", help="seconds of a run for latency and log")
     add(
@@ -81,6 +84,15 @@ def make_parser(parts: dict[str, str]) -> argparse.ArgumentParser:
         metavar="TYPE,...",
         help=f"key types for headline: {', '.join(KEY_TYPES)}",
     )
+    add(
+        "--techniques",
+        type=lambda text: text.split(","),
+        default=techniques,
+        metavar="NAME,...",
+        help=f"those that techniques measures: {', '.join(techniques)}",
+    )
+    add("--grown", action="store_true", help="in scale, fill the index by inserts, not by a build")
+    add("--skip-btree", action="store_true", help="in scale, measure only pmbtree")
     add(
         "--tablespace",
         type=directory,
@@ -105,18 +117,23 @@ def make_parser(parts: dict[str, str]) -> argparse.ArgumentParser:
     return parser
 
 
-def parse_options(parts: dict[str, str]) -> Options:
-    parser = make_parser(parts)
+def parse_options(parts: dict[str, str], techniques: list[str]) -> Options:
+    parser = make_parser(parts, techniques)
     preset = parser.parse_args(PRESETS[parser.parse_intermixed_args().preset].split())
     del preset.parts
     values = vars(parser.parse_intermixed_args(namespace=preset))
     del values["preset"]
-    options = Options(**{**values, "parts": values["parts"] or list(parts)})
+    usual = [part for part in parts if part != "techniques"]
+    options = Options(**{**values, "parts": values["parts"] or usual})
 
     for part in set(options.parts) - set(parts):
         parser.error(f"no part is named {part}")
+    if "techniques" in options.parts and len(options.parts) > 1:
+        parser.error("techniques needs a build of its own, so run it alone")
     for key in set(options.keys) - set(KEY_TYPES):
         parser.error(f"no key type is named {key}")
+    for technique in set(options.techniques) - set(techniques):
+        parser.error(f"no technique is named {technique}")
     if min(options.rows, options.headline_rows, *options.sizes) < MIN_ROWS:
         parser.error(f"a table needs at least {MIN_ROWS} keys")
     if options.cgroup and not (options.cgroup / "cgroup.procs").exists():

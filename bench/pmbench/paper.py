@@ -5,24 +5,37 @@ from __future__ import annotations
 import time
 
 from .harness import MB, METHODS, Bench
+from .keys import BIGINT
 from .pgbench import BATCH, INSERT_BATCH, INSERT_HOT_BATCH, Load, run_load
 from .report import Panel, Report, Shape
 
 PARAMETERS = {"t_node": (1, 2, 4, 16, 64), "t_split": (4, 16, 64, 160, 320)}
 SPLIT_KINDS = ("adding", "normal", "reducing")
+BURST = 50_000
 LOG_SAMPLES = 64
 
 
+def split_workloads(rows: int) -> dict[str, str]:
+    """Keys for the row numbered n, to double an index of so many uniform ones."""
+    uniform = BIGINT.of("-n")
+    return {
+        "80/20": f"CASE WHEN n % 5 = 0 THEN {uniform} / 5 * 4 + {2**63 // 5} "
+        f"ELSE {uniform} / 5 - {2**63 // 5 * 4} END",
+        # Each burst falls into a new range that held a thousand keys.
+        "bursts": f"{BIGINT.of(f'n / {BURST}')} / 2 + {uniform} / {rows // 1000}",
+    }
+
+
 def splits(bench: Bench, report: Report) -> None:
-    """Multiple split against double split, with 80% of inserts into 20% of the keys."""
+    """Multiple split against double split."""
     options = bench.options
-    rate = Panel("Throughput", "clients", "rows/s")
-    kinds = Panel("Splits of last-level nodes", "kind", "splits")
+    rate = Panel("Throughput, 80/20", "clients", "rows/s")
     for series, method, multiple in (
         ("btree", "btree", "on"),
         ("pmbtree, multiple split", "pmbtree", "on"),
         ("pmbtree, double split", "pmbtree", "off"),
     ):
+        print(f"   measuring {series}", flush=True)
         bench.use(method)
         bench.sql(f"SET pmbtree.multiple_split = {multiple}")
         bench.grow_table(method, options.rows)
@@ -36,11 +49,32 @@ def splits(bench: Bench, report: Report) -> None:
             )
             report.add(rate, series, clients, BATCH * bench.throughput(method, load))
         if method == "pmbtree":
-            for kind in SPLIT_KINDS:
-                report.add(kinds, series, kind, bench.stat(f"{kind}_splits"))
+            count_splits(bench, report, series)
         bench.reset()
-    report.show(rate)
-    report.show(kinds)
+    for panel in report.panels():
+        report.show(panel)
+
+
+def count_splits(bench: Bench, report: Report, series: str) -> None:
+    """The same keys for each kind of split, which a timed run would not give."""
+    rows = bench.options.rows
+    for name, key in split_workloads(rows).items():
+        bench.grow_table("pmbtree", rows)
+        bench.sql("SELECT pmbtree_stat_reset('t_key')")
+        seconds = bench.timed(f"INSERT INTO t SELECT {key} FROM generate_series(1, {rows}) n")
+        seconds += bench.finish_writes()
+        kinds = {kind: bench.counter(f"{kind}_splits") for kind in SPLIT_KINDS}
+        for title, unit, value in (
+            ("Node splits", "splits", sum(kinds.values())),
+            ("Nodes afterwards", "nodes", bench.counter("nodes")),
+            ("Buffer flushes", "flushes", bench.counter("flushes")),
+            ("Insert", "µs a row", seconds * 1e6 / rows),
+        ):
+            report.add(Panel(title, "workload", unit, Shape.BARS), series, name, value)
+        for kind, count in kinds.items():
+            report.add(
+                Panel(f"Splits, {name}", "kind", "splits", plotted=False), series, kind, count
+            )
 
 
 def parameters(bench: Bench, report: Report) -> None:

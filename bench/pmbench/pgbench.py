@@ -47,6 +47,7 @@ class Load:
     seconds: int
     settings: dict[str, str] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
+    transactions: int = 0  # for each client, in place of seconds
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def pgbench(
     settings: dict[str, str],
     meanwhile: Callable[[], None] | None = None,
 ) -> str:
-    """Run pgbench, calling meanwhile, which should sleep, until it ends."""
+    """Run pgbench, calling meanwhile, which should take a while, until it ends."""
     options = " ".join(f"-c {name}={value}" for name, value in settings.items())
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(
@@ -92,7 +93,7 @@ def run_load(
         f"--define=rows={load.rows}",
         f"--client={load.clients}",
         f"--jobs={min(load.clients, os.cpu_count() or 1)}",
-        f"--time={load.seconds}",
+        f"--transactions={load.transactions}" if load.transactions else f"--time={load.seconds}",
         *load.arguments,
     ]
     for number, (script, weight) in enumerate(load.mix.items()):

@@ -13,8 +13,9 @@ from pathlib import Path
 class Shape(Enum):
     STEPS = auto()  # lines over evenly spaced labels
     LOG_STEPS = auto()  # the same on a logarithmic scale
+    BARS = auto()  # a group of bars for each label
     TIMELINE = auto()  # lines over numbers
-    RATIOS = auto()  # a bar for each label, against a line at 1
+    RATIOS = auto()  # a bar from 1 for each label, and a column for each series
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ def short(value: float) -> str:
 class Report:
     def __init__(self, title: str) -> None:
         self.title = title
+        # Rows, with their heading, for a part whose CSV has columns of its own.
+        self.table: list[list[str]] = []
         self._samples: dict[Panel, dict[str, dict[str, list[float]]]] = defaultdict(
             lambda: defaultdict(lambda: defaultdict(list))
         )
@@ -60,9 +63,28 @@ class Report:
             cells = "".join(f"{x:>9}: {short(value):6}" for x, value in points.items())
             print(f"      {name:24}{cells.rstrip()}", flush=True)
 
+    def compare(self, costs: list[Panel], x: str, title: str, column: str = "") -> None:
+        """Show btree's and pmbtree's costs at one point, and add their ratios as a panel."""
+        summary = Panel(title, "work", "btree's cost / pmbtree's", Shape.RATIOS)
+        print(f"   {'':30}{'btree':>9}{'pmbtree':>9}{'':15}btree / pmbtree")
+        for panel in costs:
+            btree, pmbtree = (self.series(panel)[method][x] for method in ("btree", "pmbtree"))
+            # A file system in memory writes nothing, and a tiny run may take no clock tick.
+            known = btree > 0 and pmbtree > 0
+            if known:
+                self.add(summary, column, panel.title, btree / pmbtree)
+            print(
+                f"   {panel.title:30}{short(btree):>9}{short(pmbtree):>9}  {panel.unit:13}"
+                + (f"{btree / pmbtree:.2f}" if known else "-"),
+                flush=True,
+            )
+
     def write_csv(self, path: Path) -> None:
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, lineterminator="\n")
+            if self.table:
+                writer.writerows(self.table)
+                return
             writer.writerow(["measure", "series", "x_name", "x", "value", "unit"])
             for panel in self.panels():
                 for name, points in self.series(panel).items():

@@ -3,24 +3,40 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import MB, METHODS, Bench
 from .keys import BIGINT
 from .pgbench import BATCH, INSERT_BATCH, SEARCH_BATCH, Load
-from .report import Panel, Report, short
+from .report import Panel, Report, Shape, short
 from .server import BenchError
+
+# What was measured, its unit, and the value.
+Figure = tuple[str, str, float]
 
 # Less than this and the server itself would not fit.
 MIN_MEMORY_LIMIT = 96 * MB
 MAX_ROWS_TO_REPLAY = 200_000
 
 
-def build_table(bench: Bench, method: str, rows: int) -> float:
-    """Fill t and then index it.  Returns the time of the build."""
+def build_table(bench: Bench, method: str, rows: int, grown: bool = False) -> float:
+    """Fill and index t.  Returns the time of the build, or of the inserts that replace it."""
     bench.use(method)
-    bench.sql(f"CREATE TABLE t AS {BIGINT.series(1, rows)}; VACUUM ANALYZE t; CHECKPOINT")
-    seconds = bench.timed(bench.index_definition(method))
+    if grown:
+        seconds = bench.timed(
+            f"CREATE TABLE t (k bigint); {bench.index_definition(method)};"
+            f"INSERT INTO t {BIGINT.series(1, rows)}"
+        )
+        bench.sql("VACUUM ANALYZE t")
+    else:
+        # At this level a new table's rows need no WAL.
+        bench.server.stop()
+        bench.server.start({**bench.settings, "wal_level": "minimal", "max_wal_senders": "0"})
+        bench.sql(f"CREATE TABLE {method}.t AS {BIGINT.series(1, rows)}; VACUUM ANALYZE {method}.t")
+        bench.restart()
+        bench.use(method)
+        seconds = bench.timed(bench.index_definition(method))
     bench.require_index("SELECT k FROM t WHERE k = 1")
     return seconds
 
@@ -30,42 +46,56 @@ def microseconds_a_key(bench: Bench, method: str, script: str, rows: int) -> flo
     return 1e6 / BATCH / bench.throughput(method, load)
 
 
-def recovery_seconds(bench: Bench, method: str, rows: int) -> float:
-    """From a crash in the middle of a checkpoint cycle to the first answer from the index."""
-    unsaved = min(rows // 10, MAX_ROWS_TO_REPLAY)
-    bench.settle()
-    bench.sql(f"SET synchronous_commit = on; INSERT INTO t {BIGINT.series(-unsaved, -1)}")
-    bench.server.stop("immediate")
-
+def restart_and_look_up(bench: Bench, method: str, mode: str, row: int) -> tuple[float, float]:
+    """The seconds from the start to an open connection, and those of the first lookup."""
+    bench.server.stop(mode)
     began = time.perf_counter()
     bench.server.start(bench.settings)
-    if bench.number(f"SELECT count(*) FROM {method}.t WHERE k = {BIGINT.of('-1')}") == 0:
-        raise BenchError(f"{method} lost a committed row in a crash")
-    return time.perf_counter() - began
+    bench.use(method)
+    connected = time.perf_counter()
+    if bench.number(f"SELECT count(*) FROM t WHERE k = {BIGINT.of(str(row))}") == 0:
+        raise BenchError(f"{method} lost a committed row in a restart")
+    return connected - began, time.perf_counter() - connected
+
+
+def restarts(bench: Bench, method: str, rows: int) -> Iterator[Figure]:
+    """A crash in the middle of a checkpoint cycle, and then a clean restart, with a live log."""
+    unsaved = min(rows // 10, MAX_ROWS_TO_REPLAY)
+    for turn in range(bench.options.rounds):
+        last = -1 - turn * unsaved
+        bench.settle()
+        bench.sql("SET synchronous_commit = on")
+        bench.sql(f"INSERT INTO t {BIGINT.series(last - unsaved + 1, last)}")
+        for mode, event in (("immediate", "a crash"), ("fast", "a clean stop")):
+            start, lookup = restart_and_look_up(bench, method, mode, last)
+            yield f"First lookup after {event}", "ms", lookup * 1e3
+            if mode == "immediate":
+                yield "Crash recovery", "s", start + lookup
+            if method == "pmbtree":
+                yield f"Live log after {event}", "MB", bench.counter("log_bytes") / MB
+
+
+def figures(bench: Bench, method: str, rows: int) -> Iterator[Figure]:
+    grown = bench.options.grown
+    seconds = build_table(bench, method, rows, grown)
+    yield "Growth by inserts" if grown else "Build", "µs a key", seconds * 1e6 / rows
+    yield "Size", "bytes a key", bench.index_bytes() / rows
+    bench.scan_index()
+    if method == "pmbtree":
+        yield "Shared memory", "bytes a key", bench.counter("shared_bytes") / rows
+    yield "Lookup", "µs a key", microseconds_a_key(bench, method, SEARCH_BATCH, rows)
+    yield "Insert", "µs a key", microseconds_a_key(bench, method, INSERT_BATCH, rows)
+    yield from restarts(bench, method, rows)
 
 
 def growth(bench: Bench, report: Report) -> None:
-    """Build, reads, writes, recovery and memory as the index grows."""
+    """Build, reads, writes, memory and restart as the index grows."""
     for rows in bench.options.sizes:
-        print(f"   measuring {short(rows)} keys", flush=True)
-        for method in METHODS:
-            build = build_table(bench, method, rows)
-            size = bench.index_bytes()
-            figures = [
-                ("Build", "µs a key", build * 1e6 / rows),
-                ("Size", "bytes a key", size / rows),
-            ]
-            # What must stay in shared memory for a lookup to need no system call.
-            shared = bench.stat("shared_bytes") if method == "pmbtree" else size
-            figures.append(("Shared memory, page cache not counted", "bytes a key", shared / rows))
-
-            bench.sql("SET enable_seqscan = off; SELECT count(k) FROM t; RESET enable_seqscan")
-            for title, script in (("Lookup", SEARCH_BATCH), ("Insert", INSERT_BATCH)):
-                figures.append((title, "µs a key", microseconds_a_key(bench, method, script, rows)))
-            figures.append(("Crash recovery", "s", recovery_seconds(bench, method, rows)))
-
-            for title, unit, value in figures:
-                report.add(Panel(title, "keys", unit), method, short(rows), value)
+        for method in ("pmbtree",) if bench.options.skip_btree else METHODS:
+            print(f"   measuring {short(rows)} keys in {method}", flush=True)
+            for title, unit, value in figures(bench, method, rows):
+                panel = Panel(title, "keys", unit, plotted=not title.startswith("Live log"))
+                report.add(panel, method, short(rows), value)
             bench.reset()
     for panel in report.panels():
         report.show(panel)
@@ -86,7 +116,8 @@ def memory_pressure(bench: Bench, report: Report) -> None:
     for method in METHODS:
         build_table(bench, method, rows)
         sizes.append(int(bench.index_bytes()))
-    settings = {**bench.settings, "shared_buffers": f"{max(MB, min(sizes) // 8) // 1024}kB"}
+    buffers = max(MB, min(sizes) // 8)
+    settings = {**bench.settings, "shared_buffers": f"{buffers // 1024}kB"}
 
     conditions: dict[str, Path | None] = {"page cache": None, "cold cache": None}
     if cgroup:
@@ -98,9 +129,10 @@ def memory_pressure(bench: Bench, report: Report) -> None:
 
     for title, script in (("Lookup", SEARCH_BATCH), ("Insert", INSERT_BATCH)):
         panel = Panel(
-            f"{title}, {short(rows)} keys, shared_buffers {settings['shared_buffers']}",
-            "the rest of the index",
+            f"{title}, {short(rows)} keys",
+            f"where the index is, beyond {buffers // MB} MB of buffers",
             "µs a key",
+            Shape.BARS,
         )
         for condition, group in conditions.items():
             for method in METHODS:

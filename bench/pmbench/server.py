@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ class Usage:
     """What all the server's processes have spent, those that exited included."""
 
     cpu_seconds: float
+    bytes_read: int
     bytes_written: int
 
 
@@ -56,6 +58,7 @@ class Session:
 class Server:
     def __init__(self, programs: Path, tablespace_parent: Path | None) -> None:
         self.programs = programs
+        self.environment: dict[str, str] = {}
         self.data = Path(os.environ["PGDATA"])
         self.home = self.data.parent
         self.tablespace: Path | None = None
@@ -101,13 +104,20 @@ class Server:
             ]
         if cgroup:
             command[:0] = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
-        done = subprocess.run(command, cwd=self.home, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command,
+            cwd=self.home,
+            env={**os.environ, **self.environment},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
         if done.returncode != 0:
             raise BenchError(done.stderr + (self.home / "server.log").read_text()[-2000:])
 
     def usage(self) -> Usage:
         postmaster = (self.data / "postmaster.pid").read_text().split()[0]
-        ticks = written = 0
+        ticks = read = written = 0
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(FileNotFoundError, ProcessLookupError):
                 # The fields of proc(5), from the third on.
@@ -115,12 +125,24 @@ class Server:
                 if postmaster in (process.name, fields[1]):
                     ticks += sum(map(int, fields[11:15]))
                     io = (process / "io").read_text()
+                    read += int(re.findall(r"^read_bytes: (\d+)", io, re.MULTILINE)[0])
                     written += int(re.findall(r"^write_bytes: (\d+)", io, re.MULTILINE)[0])
-        return Usage(ticks / os.sysconf("SC_CLK_TCK"), written)
+        return Usage(ticks / os.sysconf("SC_CLK_TCK"), read, written)
 
     def evict_files(self) -> None:
         """Drop a stopped server's relations from the page cache."""
         for root in filter(None, [self.data / "base", self.tablespace]):
-            for path in filter(Path.is_file, root.rglob("*")):
-                with path.open("rb") as file:
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            evict(filter(Path.is_file, root.rglob("*")))
+
+    def evict_relation(self, relative_path: str) -> None:
+        """The same for every fork and segment of one relation."""
+        main = self.data / relative_path
+        evict([main, *main.parent.glob(f"{main.name}[._]*")])
+
+
+def evict(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with path.open("rb") as file:
+            # Dirty pages would stay.
+            os.fdatasync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from .harness import METHODS, Bench
 from .keys import BIGINT
-from .pgbench import INSERT, INSERT_HOT, SEARCH, Load, Mix, pgbench
+from .pgbench import INSERT, INSERT_HOT, SEARCH, Load, Mix
 from .report import Panel, Report
 
 YCSB_SKEW = 0.99
 SKEWS = (0.0, 0.5, 0.9, 0.99)
-ACCOUNTS_A_BRANCH = 100_000
-PGBENCH_KEYS = ("pgbench_accounts (aid)", "pgbench_branches (bid)", "pgbench_tellers (tid)")
 
 
 def zipf(theta: float) -> str:
@@ -26,28 +24,13 @@ def zipf(theta: float) -> str:
     )
 
 
-def sweep(
-    bench: Bench,
-    report: Report,
-    title: str,
-    mix: Mix,
-    *,
-    writes: bool = True,
-    arguments: tuple[str, ...] = (),
-) -> None:
+def sweep(bench: Bench, report: Report, title: str, mix: Mix, *, writes: bool = True) -> None:
     options = bench.options
     panel = Panel(title, "clients", "transactions/s")
     # The setting does nothing to a transaction that only reads.
     for commit in ("off", "on") if writes else ("off",):
         for clients in options.clients:
-            load = Load(
-                mix,
-                options.rows,
-                clients,
-                options.seconds,
-                {"synchronous_commit": commit},
-                arguments,
-            )
+            load = Load(mix, options.rows, clients, options.seconds, {"synchronous_commit": commit})
             for method in METHODS:
                 series = f"{method}, sync {commit}" if writes else method
                 report.add(panel, series, clients, bench.throughput(method, load))
@@ -114,21 +97,3 @@ def ycsb(bench: Bench, report: Report) -> None:
         bench.require_index("SELECT v FROM t WHERE k >= 0 ORDER BY k LIMIT 100")
     for title, mix in ycsb_workloads().items():
         sweep(bench, report, title, mix, writes=not title.startswith("C"))
-
-
-def stock_pgbench(bench: Bench, report: Report) -> None:
-    """pgbench's own workloads, with unique indexes in place of its primary keys."""
-    scale = max(1, bench.options.rows // ACCOUNTS_A_BRANCH)
-    for method in METHODS:
-        bench.use(method)
-        pgbench(
-            bench.server,
-            ["--initialize", "--init-steps=tg", f"--scale={scale}"],
-            {"search_path": method},
-        )
-        for key in PGBENCH_KEYS:
-            bench.sql(bench.index_definition(method, key, unique=True))
-            bench.sql(f"VACUUM ANALYZE {key.split()[0]}")
-        bench.require_index("SELECT abalance FROM pgbench_accounts WHERE aid = 1")
-    sweep(bench, report, "Select only", {}, writes=False, arguments=("--builtin=select-only",))
-    sweep(bench, report, "TPC-B", {}, arguments=("--builtin=tpcb-like",))
