@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "storage/fd.h"
+#include "storage/pg_shmem.h"
 #include "utils/dsa.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -30,6 +31,13 @@
 /* Room for the allocator's own overhead. */
 #define REGION_SLACK ((Size) 64 * 1024 * 1024)
 
+#define HUGE_PAGE ((Size) 2 * 1024 * 1024)
+
+/* Since Linux 6.1, which may be newer than the C library. */
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
 #define WARNING_PERCENT		90
 #define WARNING_INTERVAL_MS (5 * 60 * 1000)
 
@@ -45,9 +53,14 @@ typedef struct Usage
 {
 	pg_atomic_uint64 bytes;
 	pg_atomic_uint64 warned_at;
+
+	/* Offsets in the region.  Both are hints, which a race may set back. */
+	volatile Size highest;
+	volatile Size collapsed;
 } Usage;
 
-static char *region;
+static char *mapping;
+static char *region; /* the part of it from the first huge page on */
 static Size region_size;
 static dsa_area *area;
 static Usage *usage;
@@ -75,8 +88,15 @@ static bool
 map_region(Size size)
 {
 	region_size = TYPEALIGN(REGION_SLACK, size + size / 4 + REGION_SLACK);
-	region = mmap(NULL, region_size, PROT_READ | PROT_WRITE,
-				  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	mapping = mmap(NULL, region_size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (mapping == MAP_FAILED)
+		return false;
+
+	/* Huge pages need the address to be aligned as the offset is. */
+	region = mmap((void *) TYPEALIGN(HUGE_PAGE, mapping), region_size, PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+	if (region == MAP_FAILED)
+		munmap(mapping, region_size + HUGE_PAGE);
 	return region != MAP_FAILED;
 }
 
@@ -106,7 +126,7 @@ pmb_region_init(PmbReclaimer reclaimer)
 	if (area != NULL)
 	{
 		pfree(area);
-		munmap(region, region_size);
+		munmap(mapping, region_size + HUGE_PAGE);
 	}
 	reserve_region();
 	area = dsa_create_in_place(region, region_size, pmb_tranche(PMB_LOCK_ARENA), NULL);
@@ -117,6 +137,8 @@ pmb_region_init(PmbReclaimer reclaimer)
 	usage = pmb_alloc_forever(sizeof(Usage));
 	pg_atomic_init_u64(&usage->bytes, 0);
 	pg_atomic_init_u64(&usage->warned_at, 0);
+	usage->highest = (char *) usage - region;
+	usage->collapsed = TYPEALIGN(HUGE_PAGE, usage->highest);
 	reclaim = reclaimer;
 }
 
@@ -148,6 +170,26 @@ bool
 pmb_region_is_tight(void)
 {
 	return pmb_region_used() > memory_limit() / 4 * 3;
+}
+
+/*
+ * Ask for huge pages under what has been allocated, and under so many bytes
+ * that are about to be.  That spares searches their TLB misses, and each new
+ * process its faults.  By default Linux gives shared memory none unasked.
+ */
+void
+pmb_region_use_huge_pages(Size expected)
+{
+	Size end = Min(Max(usage->highest, (char *) usage - region + pmb_region_used() + expected), region_size);
+
+	for (Size at = usage->collapsed; huge_pages != HUGE_PAGES_OFF && at + HUGE_PAGE <= end; at += HUGE_PAGE)
+	{
+		usage->collapsed = at + HUGE_PAGE;
+
+		/* The kernel collapses only a range that has a page already. */
+		(void) *(volatile char *) (region + at);
+		(void) madvise(region + at, HUGE_PAGE, MADV_COLLAPSE);
+	}
 }
 
 /* Zeroed, aligned memory that is never freed and does not count as used. */
@@ -195,6 +237,8 @@ take_memory(Size size)
 		pg_atomic_sub_fetch_u64(&usage->bytes, size);
 		return NULL;
 	}
+	if (pointer + size > usage->highest)
+		usage->highest = pointer + size;
 	if (used > memory_limit() / 100 * WARNING_PERCENT)
 		warn_of_usage(used);
 	return dsa_get_address(area, pointer);

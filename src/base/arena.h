@@ -24,6 +24,7 @@ extern void pmb_require_preload(void);
 extern Size pmb_region_used(void);
 extern bool pmb_region_has_spare(void);
 extern bool pmb_region_is_tight(void);
+extern void pmb_region_use_huge_pages(Size expected);
 extern void *pmb_alloc_forever(Size size);
 extern void pmb_region_charge(int64 bytes);
 

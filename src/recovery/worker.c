@@ -205,6 +205,7 @@ make_round(void)
 	{
 		last_tick = now;
 		(*pmb_tick)++;
+		pmb_region_use_huge_pages(0);
 
 		/* The limit may have been lowered. */
 		while (pmb_region_used() > (Size) pmb_max_memory_kb * 1024 && pmb_evict_one())

@@ -4,8 +4,7 @@
  *
  * A load reads the directory and the log, and compares no keys.  The first
  * pass over the log brings the headers up to date, in private memory.  The
- * nodes are built from those.  The second pass puts live entries back in the
- * surrogate buffers, which is far quicker than writing them to their leaves.
+ * nodes are built from those.  The second pass is in refill.c.
  */
 #include "postgres.h"
 
@@ -24,11 +23,14 @@
 #define PAGES_PER_LOG_BLOCK (BLCKSZ / 32)
 #define GROWTH_SLACK		(64 * 1024 * 1024 / PMB_PAGE_SIZE)
 
-/* What the load knows of one leaf id. */
+/* How many leaves ahead the directory is prefetched. */
+#define LOOKAHEAD 8
+
+/* What the load knows of one leaf id.  Each live insert touches one, so it is small. */
 typedef struct LeafState
 {
-	PmbDirEntry *logged; /* its entry, if the live log changes it */
-	PmbPlace place;
+	PmbDirEntry *logged; /* its entry, if a live record other than an insert changes it */
+	PmbLeafFill fill;	 /* after the last live insert since, else zeros */
 } LeafState;
 
 typedef struct Load
@@ -38,6 +40,7 @@ typedef struct Load
 	uint64 page_limit; /* more than the pool can have grown to */
 	uint32 capacity;
 	LeafState *leaves;
+	PmbPlace *places; /* by id too */
 	List *replacements;
 } Load;
 
@@ -134,8 +137,11 @@ overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
 	if (state->logged == NULL)
 	{
 		state->logged = palloc(sizeof(PmbDirEntry));
-		*state->logged = *pmb_published_entry(&load->index->pool, id);
+		if (len < sizeof(PmbDirEntry))
+			*state->logged = *pmb_published_entry(&load->index->pool, id);
 	}
+	if (offset == offsetof(PmbDirEntry, fill))
+		state->fill = (PmbLeafFill){0};
 	memcpy((char *) state->logged + offset, part, len);
 }
 
@@ -149,6 +155,11 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 		if (pmb_record_extent(record) > load->page_limit)
 			pmb_corrupt(&load->index->storage, "The log names a page far beyond the end of the pool.");
 		cover_pages(load, pmb_record_extent(record));
+	}
+	if (likely(record->type == PMB_RECORD_INSERT))
+	{
+		load->leaves[record->id].fill = pmb_fill_after(record);
+		return;
 	}
 	pmb_record_headers(record, overlay_part, load);
 
@@ -210,15 +221,25 @@ claim_pending(Load *load)
 	}
 }
 
+/* But for its fill, and not yet verified. */
+static inline const PmbDirEntry *
+current_entry(Load *load, uint32 id)
+{
+	const PmbDirEntry *logged = load->leaves[id].logged;
+
+	return logged != NULL ? logged : pmb_published_entry(&load->index->pool, id);
+}
+
 static void
 read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 {
 	static const uint8 none[PMB_BITMAP_BYTES];
 	PmbIndex *index = load->index;
-	const PmbDirEntry *logged = load->leaves[id].logged;
-	PmbDirEntry entry = logged != NULL ? *logged : *pmb_published_entry(&index->pool, id);
+	PmbDirEntry entry = *current_entry(load, id);
 	const PmbLeafShape *shape = &entry.shape.shape;
 
+	if (load->leaves[id].fill.count > 0)
+		entry.fill = pmb_fill_part(id, &load->leaves[id].fill);
 	if (!pmb_dir_entry_is_sound(id, &entry, load->tree->space.npages))
 		pmb_corrupt(&index->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
@@ -248,16 +269,44 @@ verify_shape(PmbIndex *index, const PmbLeaf *leaf, const PmbFence *high)
 		pmb_corrupt(&index->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
 }
 
+/*
+ * The sibling links lead through the directory at random.  A dense copy of them,
+ * read in the order of the pages, says what to prefetch.  Id 0 leads to itself.
+ */
+static uint32 *
+read_links(Load *load)
+{
+	uint32 npages = load->tree->space.npages;
+	uint32 *links = palloc_extended(npages * sizeof(uint32), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+
+	for (uint32 id = PMB_FIRST_LEAF; id < npages; id++)
+	{
+		uint32 next = pmb_is_leaf_number(id, npages) ? current_entry(load, id)->shape.shape.next : 0;
+
+		links[id] = pmb_is_leaf_number(next, npages) ? next : 0;
+	}
+	return links;
+}
+
 static void
 build_nodes(Load *load)
 {
 	PmbTree *tree = load->tree;
+	const uint32 *links = read_links(load);
+	uint32 ahead = PMB_FIRST_LEAF;
 	PmbNode *node = tree->first = pmb_node_new(tree);
+
+	load->places = palloc_extended(tree->space.npages * sizeof(PmbPlace), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	for (int i = 0; i < LOOKAHEAD; i++)
+		ahead = links[ahead];
 
 	for (uint32 id = PMB_FIRST_LEAF; id != 0;)
 	{
 		PmbLeaf leaf;
 
+		if (ahead != 0)
+			pmb_prefetch(current_entry(load, ahead), sizeof(PmbDirEntry));
+		ahead = links[ahead];
 		read_leaf(load, id, &leaf);
 		if (node->nleaves > 0)
 			verify_shape(load->index, &node->leaves[node->nleaves - 1], leaf.fence);
@@ -269,46 +318,12 @@ build_nodes(Load *load)
 			pmb_node_refresh(tree, node);
 			node = node->next;
 		}
-		load->leaves[id].place = (PmbPlace){node, node->nleaves};
+		load->places[id] = (PmbPlace){node, node->nleaves};
 		node->leaves[node->nleaves++] = leaf;
 		id = leaf.shape.next;
 	}
 	verify_shape(load->index, &node->leaves[node->nleaves - 1], NULL);
 	pmb_node_refresh(tree, node);
-}
-
-/* A cell has no place of its own: it follows from the leaf's fill and the newer cells. */
-static bool
-insert_fits(const PmbLeaf *leaf, const PmbSlot *slot)
-{
-	if (leaf->shape.width != (slot->packed ? slot->len : 0) || slot->number < leaf->shape.nsorted)
-		return false;
-	return leaf->nbuffered == 0 ||
-		   (slot->number == leaf->fill.count && (slot->packed || slot->offset + slot->len == leaf->fill.low));
-}
-
-static void
-take_insert(void *arg, const PmbRecord *record, uint64 version)
-{
-	Load *load = arg;
-	PmbPlace place;
-	const PmbLeaf *leaf;
-
-	if (record->type != PMB_RECORD_INSERT)
-		return;
-	place = load->leaves[record->id].place;
-	leaf = place.node != NULL ? pmb_leaf_at(place) : NULL;
-
-	/* Its leaf has been replaced, but may yet be published. */
-	if (leaf == NULL || leaf->shape.page != record->page)
-	{
-		pmb_record_write_data(&load->index->pool, record);
-		return;
-	}
-
-	if (!insert_fits(leaf, &record->slot))
-		pmb_corrupt(&load->index->storage, "The log does not fit leaf %u.", leaf->id);
-	pmb_apply_logged(load->index, place, record, version);
 }
 
 /* The caller is in the tree's load gate, and no other process can use it. */
@@ -332,9 +347,10 @@ pmb_load(PmbIndex *index)
 	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
 
 	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_headers, &load);
+	pmb_region_use_huge_pages((Size) meta.pool_pages / PMB_LOADED_LEAVES * PMB_NODE_SIZE);
 	build_nodes(&load);
 	claim_pending(&load);
-	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_insert, &load);
+	pmb_refill_buffers(index, load.places);
 	PMB_CRASH_POINT("load-after-inserts");
 
 	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);

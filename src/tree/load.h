@@ -5,7 +5,7 @@
 #ifndef PMB_TREE_LOAD_H
 #define PMB_TREE_LOAD_H
 
-#include "tree/index.h"
+#include "tree/node.h"
 
 /* How many leaves a node starts with.  The rest of it is surrogate buffer. */
 #define PMB_LOADED_LEAVES 30
@@ -14,6 +14,9 @@
 extern PmbMeta pmb_checked_meta(PmbIndex *index);
 extern uint32 pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta);
 extern void pmb_load(PmbIndex *index);
+
+/* refill.c */
+extern void pmb_refill_buffers(PmbIndex *index, const PmbPlace *places);
 
 /* follow.c */
 extern void pmb_follow(PmbIndex *index, const PmbRecord *record);

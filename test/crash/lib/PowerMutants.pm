@@ -77,8 +77,8 @@ my @MUTANTS = (
 		[ 'tree/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
-	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record);\n\t\tPMB") ],
-	[ 'load-old-slots', 'cache', 'primary', _skip('tree/load.c', "pmb_record_write_data(&load->index->pool, record);\n\t\treturn") ],
+	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', 'pmb_record_write_data(&') ],
+	[ 'load-old-slots', 'cache', 'primary', _skip('tree/refill.c', 'pmb_record_write_data(&') ],
 	[ 'load-pending',   'cache', 'primary', _skip('tree/load.c', 'claim_pending(&') ],
 	[ 'redo-sync',      'cache', 'standby', _skip('recovery/redo.c', 'pmb_pool_sync(&') ],
 	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
