@@ -131,17 +131,26 @@ pmb_compare_fence(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbFence 
 	return pmb_compare_side(probe, fence_tid(fence));
 }
 
+static inline const PmbFence *
+fence_at(const PmbFenceArray *array, int i)
+{
+	return *(PmbFence *const *) (array->fences + i * array->stride);
+}
+
 /* Finish pmb_search_fences among the fences whose heads decide nothing. */
 int
 pmb_break_tie(const PmbKeyDesc *desc, const PmbFenceArray *array, const PmbProbe *probe,
 			  bool backward, int from, int to)
 {
+	/* Otherwise each step would wait for two cache misses in turn. */
+	for (int i = from; i < to; i++)
+		__builtin_prefetch(fence_at(array, i));
+
 	while (from < to)
 	{
 		int middle = (from + to) / 2;
-		const PmbFence *fence = *(PmbFence *const *) (array->fences + middle * array->stride);
 
-		if (pmb_compare_fence(desc, probe, fence) >= (int) backward)
+		if (pmb_compare_fence(desc, probe, fence_at(array, middle)) >= (int) backward)
 			from = middle + 1;
 		else
 			to = middle;

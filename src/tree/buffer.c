@@ -27,6 +27,7 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 	memcpy(cell->item, slot->item, slot->len);
 
 	leaf->chain = node->buf_start;
+	leaf->cell_filter |= pmb_filter_bit(slot->fingerprint);
 	leaf->nbuffered++;
 	node->nbuffered++;
 	pg_atomic_fetch_add_u32(pmb_live_count(&tree->log, version), 1);
@@ -93,6 +94,7 @@ pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
 	{
 		char *link = (char *) &leaf->chain;
 
+		leaf->cell_filter = 0;
 		for (PmbCellIterator iter = pmb_all_cells(from, leaf); pmb_next_cell(&iter);)
 		{
 			PmbCell *cell;
@@ -101,6 +103,7 @@ pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
 			cell = memcpy((char *) node + node->buf_start, iter.cell, pmb_cell_size(iter.slot.len));
 			pmb_put16(link, node->buf_start);
 			link = cell->older;
+			leaf->cell_filter |= pmb_filter_bit(cell->fingerprint);
 		}
 		node->nbuffered += leaf->nbuffered;
 	}

@@ -53,6 +53,13 @@ pmb_cell_size(int len)
 	return offsetof(PmbCell, item) + len;
 }
 
+/* Walking a chain takes a cache miss for each cell, which a filter often spares. */
+static inline uint8
+pmb_filter_bit(uint8 fingerprint)
+{
+	return 1 << fingerprint % 8;
+}
+
 static inline Size
 pmb_buffer_room(const PmbNode *node)
 {

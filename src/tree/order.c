@@ -120,18 +120,40 @@ sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	copy->order_is_news = !PMB_WITHOUT(PMB_CACHED_ORDER);
 }
 
+/* Ascending keys leave a tail that only goes on from the run. */
+static bool
+is_in_order(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
+{
+	int slot = Max(copy->shape.nsorted - 1, 0);
+	uint64 previous = slot_head(desc, copy, slot);
+
+	while (++slot < copy->fill.count)
+	{
+		uint64 head = slot_head(desc, copy, slot);
+
+		if (head <= previous)
+			return false;
+		previous = head;
+	}
+	return true;
+}
+
 /* Order all the slots, dead ones too, by their first entries. */
 void
 pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
 	if (copy->nordered == 0)
 	{
-		if (desc->nordered > 0 && copy->fill.count > copy->shape.nsorted && sort_by_heads(desc, copy))
+		int in_order = copy->shape.nsorted;
+
+		if (desc->nordered > 0 && copy->fill.count > in_order)
 		{
-			copy->nordered = copy->fill.count;
-			return;
+			if (is_in_order(desc, copy))
+				in_order = copy->fill.count;
+			else if (sort_by_heads(desc, copy))
+				copy->nordered = copy->fill.count;
 		}
-		for (; copy->nordered < copy->shape.nsorted; copy->nordered++)
+		for (; copy->nordered < in_order; copy->nordered++)
 			copy->order[copy->nordered] = copy->nordered;
 	}
 	if (copy->nordered < copy->fill.count)

@@ -172,6 +172,8 @@ match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCo
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 
+	if (!(leaf->cell_filter & pmb_filter_bit(key->fingerprint)))
+		return false;
 	for (PmbCellIterator iter = pmb_all_cells(place.node, leaf); pmb_next_cell(&iter);)
 	{
 		const PmbSlot *slot = &iter.slot;

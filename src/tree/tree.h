@@ -53,7 +53,7 @@ typedef struct PmbLeaf
 	uint8 nbuffered;  /* always its last slots */
 	uint8 flags;
 	uint8 nkept; /* flushed cells that its chain goes on to, as a read cache */
-	uint8 padding;
+	uint8 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
 	uint8 dead[PMB_BITMAP_BYTES];
 	uint8 hints[PMB_BITMAP_BYTES]; /* dead to all, but not logged as deleted */
 } PmbLeaf;
