@@ -1,6 +1,6 @@
 /*
  * hooks.h
- *	  Hooks that let pmbtree do what core reserves for btree.
+ *	  Hooks that let pmbtree do what core reserves for btree, or has no callback for.
  */
 #ifndef PMB_AM_HOOKS_H
 #define PMB_AM_HOOKS_H
@@ -8,6 +8,7 @@
 #include "base/compat.h"
 
 extern void pmb_planner_hooks_init(void);
+extern void pmb_statement_hooks_init(void);
 extern void pmb_upsert_hook_init(void);
 extern void pmb_replident_hook_init(void);
 

@@ -54,6 +54,7 @@ _PG_init(void) /* NOLINT: the name is core's */
 	shmem_startup_hook = start_shared_memory;
 	pmb_index_hooks_init();
 	pmb_planner_hooks_init();
+	pmb_statement_hooks_init();
 	pmb_upsert_hook_init();
 	pmb_replident_hook_init();
 }

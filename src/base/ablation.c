@@ -26,6 +26,7 @@ pmb_ablation_init(void)
 		{"read_cache", PMB_READ_CACHE, false},
 		{"carry_forward", PMB_CARRY_FORWARD, false},
 		{"squeeze", PMB_SQUEEZE, false},
+		{"shared_records", PMB_SHARED_RECORDS, false},
 		{"hot_ranges", PMB_HOT_RANGES, false},
 		{"deferred_persist", PMB_DEFERRED_PERSIST, false},
 		{NULL, 0, false},

@@ -53,14 +53,15 @@ excuse_record(void *ids, const PmbRecord *record, uint64 version)
 
 /* The version before which the log's pages will not change. */
 static uint64
-freeze_log(PmbTree *tree)
+freeze_log(PmbIndex *index)
 {
+	PmbTree *tree = index->tree;
 	uint64 open = pmb_log_open_version(&tree->log);
 
 	if (tree->standby)
 		return PG_UINT64_MAX;
 	pmb_log_seal(&tree->log, open);
-	pmb_log_drain(&tree->log);
+	pmb_log_drain(&tree->log, &index->storage);
 	return open + 1;
 }
 
@@ -76,7 +77,7 @@ pmb_check_stored(PmbIndex *index)
 
 	pmb_gate_enter(gate, tree->standby ? PMB_WAIT_LOAD : PMB_WAIT_RETIRE);
 	unpublished = find_unpublished(index);
-	before = freeze_log(tree);
+	before = freeze_log(index);
 
 	meta = pmb_checked_meta(index);
 	pmb_check_pool_files(index, &meta);

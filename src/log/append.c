@@ -5,6 +5,9 @@
  * pmb_append_begin does all that can fail.  pmb_append_write runs in the
  * caller's critical section.  The partition stays locked until pmb_append_end,
  * and that is what makes an append "in flight".
+ *
+ * An insert may instead go into its partition's bundle, which is appended as a
+ * whole before anything else is.  tree/bundling.c says when that is safe.
  */
 #include "postgres.h"
 
@@ -134,8 +137,8 @@ lock_pages(PmbAppend *append, const PmbStorage *storage)
 }
 
 /* The backends of one NUMA node share a range of partitions, whose lines stay there. */
-static inline PmbLogPartition *
-choose_partition(PmbLog *log)
+PmbLogPartition *
+pmb_log_choose_partition(PmbLog *log)
 {
 	uint32 npartitions = Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS);
 	uint32 each;
@@ -146,16 +149,62 @@ choose_partition(PmbLog *log)
 	return &log->partitions[(pmb_numa_node() * each + (uint32) MyProcNumber % each) % npartitions];
 }
 
+static void
+release_pages(const PmbAppend *append)
+{
+	for (int i = 0; i < append->nchunks; i++)
+		UnlockReleaseBuffer(chunks[i].buffer);
+}
+
+/* Append a locked partition's bundle, and open the next.  An error changes nothing. */
+static void
+write_bundle(PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage)
+{
+	PmbAppend append = {.log = log, .partition = partition, .version = partition->version, .logged = true};
+	PmbChunk *chunk;
+
+	if (likely(partition->bundle_len == 0))
+		return;
+	chunk = add_chunk(&append, false, partition->bundle_len);
+	chunk->len = partition->bundle_len;
+	memcpy(chunk->data, partition->bundle, chunk->len);
+	PMB_CRASH_POINT("change-before-bundle");
+	lock_pages(&append, storage);
+
+	START_CRIT_SECTION();
+	pmb_append_write(&append);
+	partition->bundle_len = 0;
+	pg_write_barrier();
+	log->bundles[partition - log->partitions] += PMB_LOG_PARTITIONS;
+	END_CRIT_SECTION();
+	release_pages(&append);
+}
+
+/* Returns false if the record must open a page, or is too long for a bundle. */
+static inline bool
+add_to_bundle(PmbAppend *append, const PmbStorage *storage, const PmbRecord *record)
+{
+	PmbLogPartition *partition = append->partition;
+	int len = PMB_RECORD_OVERHEAD + record->slot.len;
+
+	if (partition->version != append->version || partition->end + partition->bundle_len + len > BLCKSZ ||
+		len > PMB_BUNDLE_SIZE / 2)
+		return false;
+	if (partition->bundle_len + len > PMB_BUNDLE_SIZE)
+		write_bundle(append->log, partition, storage);
+	partition->bundle_len = pmb_record_encode(record, partition->bundle + partition->bundle_len) - partition->bundle;
+	return true;
+}
+
 /*
  * Give the records their version and sequence number, and lock the pages that
  * they will go to.  The caller holds the lock of the node that they change.
  * Returns false, with nothing held, if the log has too few free pages.
  */
 bool
-pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
-				 PmbRecord *records, int nrecords)
+pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
+				 PmbRecord *records, int nrecords, bool may_bundle)
 {
-	PmbLogPartition *partition = choose_partition(log);
 	uint64 now;
 
 	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
@@ -164,17 +213,22 @@ pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
 						  .partition = partition,
 						  .version = now >> PMB_SEQUENCE_BITS,
 						  .logged = pmb_needs_wal(storage)};
+	for (int i = 0; i < nrecords; i++)
+		records[i].sequence = now & ((1 << PMB_SEQUENCE_BITS) - 1);
+	PMB_CRASH_POINT("change-in-flight");
 
-	for (PmbRecord *record = records; record < records + nrecords; record++)
+	Assert(!may_bundle || (append->logged && nrecords == 1));
+	if (may_bundle && add_to_bundle(append, storage, records))
+		return true;
+	write_bundle(log, partition, storage);
+
+	for (const PmbRecord *record = records; record < records + nrecords; record++)
 	{
-		record->sequence = now & ((1 << PMB_SEQUENCE_BITS) - 1);
 		if (record->type == PMB_RECORD_IMAGE)
 			encode_image(append, *record);
 		else
 			encode(chunk_for(append, PMB_RECORD_OVERHEAD + record->slot.len), record);
 	}
-
-	PMB_CRASH_POINT("change-in-flight");
 	if (likely(lock_pages(append, storage)))
 		return true;
 	LWLockRelease(&partition->lock);
@@ -227,6 +281,8 @@ pmb_append_write(PmbAppend *append)
 	XLogRecPtr lsn = InvalidXLogRecPtr;
 
 	Assert(CritSectionCount > 0);
+	if (append->nchunks == 0)
+		return;
 	for (PmbChunk *chunk = chunks; chunk < chunks + append->nchunks; chunk++)
 	{
 		Page page = BufferGetPage(chunk->buffer);
@@ -257,7 +313,35 @@ pmb_append_write(PmbAppend *append)
 void
 pmb_append_end(PmbAppend *append)
 {
-	for (int i = 0; i < append->nchunks; i++)
-		UnlockReleaseBuffer(chunks[i].buffer);
+	release_pages(append);
 	LWLockRelease(&append->partition->lock);
+}
+
+/* See that a bundle's records are in the WAL.  The caller holds no partition. */
+void
+pmb_log_write_bundle(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag)
+{
+	PmbLogPartition *partition = &log->partitions[tag % PMB_LOG_PARTITIONS];
+
+	if (!pmb_bundle_is_open(log, tag))
+	{
+		pg_memory_barrier();
+		return;
+	}
+	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
+	if (pmb_bundle_is_open(log, tag))
+		write_bundle(log, partition, storage);
+	LWLockRelease(&partition->lock);
+}
+
+/* Wait for the appends in flight, and write the bundles.  What was sealed before is then complete. */
+void
+pmb_log_drain(PmbLog *log, const PmbStorage *storage)
+{
+	for (PmbLogPartition *partition = log->partitions; partition < log->partitions + PMB_LOG_PARTITIONS; partition++)
+	{
+		LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
+		write_bundle(log, partition, storage);
+		LWLockRelease(&partition->lock);
+	}
 }

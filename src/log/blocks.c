@@ -79,7 +79,10 @@ initialise(PmbLog *log, const PmbMeta *meta)
 	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
 		pg_atomic_init_u32(&log->live_counts[i], 0);
 	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+	{
 		LWLockInitialize(&log->partitions[i].lock, pmb_tranche(PMB_LOCK_LOG_PARTITION));
+		log->bundles[i] = PMB_LOG_PARTITIONS + i; /* so that tag 0 is not open */
+	}
 	LWLockInitialize(&log->lock, pmb_tranche(PMB_LOCK_LOG_BLOCKS));
 	log->build_id = meta->build_id;
 	log->nblocks = meta->nblocks;
@@ -227,17 +230,6 @@ pmb_log_seal(PmbLog *log, uint64 version)
 			return true;
 	}
 	return false;
-}
-
-/* Wait for the appends in flight.  What was sealed before is then complete. */
-void
-pmb_log_drain(PmbLog *log)
-{
-	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
-	{
-		LWLockAcquire(&log->partitions[i].lock, LW_EXCLUSIVE);
-		LWLockRelease(&log->partitions[i].lock);
-	}
 }
 
 /* List the pages of the oldest live version between two others, if there is one. */

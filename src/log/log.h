@@ -24,6 +24,16 @@
 /* Versions whose numbers agree modulo this share a live count. */
 #define PMB_LIVE_COUNTS 8
 
+/* About twenty inserts of a bigint, among which a WAL record's own cost is small. */
+#define PMB_BUNDLE_SIZE 512
+
+/*
+ * A bundle is a partition's INSERT records that wait to share one WAL record.
+ * Its tag is a serial number, and names the partition modulo PMB_LOG_PARTITIONS.
+ * After a wraparound an old tag at worst has a bundle written early.
+ */
+typedef uint16 PmbBundleTag;
+
 typedef struct PmbLogPartition
 {
 	LWLock lock;
@@ -34,6 +44,8 @@ typedef struct PmbLogPartition
 	uint16 end;
 	uint16 nspares;
 	BlockNumber spares[PMB_MAX_FRESH_PAGES]; /* free, but promised to it */
+	uint16 bundle_len;
+	char bundle[PMB_BUNDLE_SIZE]; /* fits the open page, and is of its version */
 } pg_attribute_aligned(64) PmbLogPartition;
 
 /* A page that holds records. */
@@ -52,6 +64,9 @@ typedef struct PmbLog
 	/* Every insert writes these. */
 	pg_atomic_uint64 clock;
 	pg_atomic_uint32 live_counts[PMB_LIVE_COUNTS]; /* buffered entries */
+
+	/* Each partition's open bundle.  It changes under that partition's lock. */
+	volatile PmbBundleTag bundles[PMB_LOG_PARTITIONS];
 
 	uint64 build_id;
 	uint32 version_pages; /* the size at which a version is sealed */
@@ -84,14 +99,17 @@ typedef struct PmbAppend
 	uint64 version;
 	bool logged;
 	bool sealed; /* the version, by filling it */
-	int nchunks;
+	int nchunks; /* 0 if the record went into the bundle */
 } PmbAppend;
 
 /* append.c */
-extern bool pmb_append_begin(PmbAppend *append, PmbLog *log, const PmbStorage *storage,
-							 PmbRecord *records, int nrecords);
+extern PmbLogPartition *pmb_log_choose_partition(PmbLog *log);
+extern bool pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
+							 PmbRecord *records, int nrecords, bool may_bundle);
 extern void pmb_append_write(PmbAppend *append);
 extern void pmb_append_end(PmbAppend *append);
+extern void pmb_log_write_bundle(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
+extern void pmb_log_drain(PmbLog *log, const PmbStorage *storage);
 
 /* blocks.c */
 extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
@@ -103,7 +121,6 @@ extern bool pmb_log_may_grow(PmbLog *log, bool frugal);
 extern void pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage);
 extern bool pmb_log_oldest(PmbLog *log, PmbLivePage *oldest);
 extern bool pmb_log_seal(PmbLog *log, uint64 version);
-extern void pmb_log_drain(PmbLog *log);
 extern bool pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version);
 extern void pmb_log_release(PmbLog *log, uint64 version);
 
@@ -129,6 +146,19 @@ static inline uint64
 pmb_log_open_version(PmbLog *log)
 {
 	return pg_atomic_read_u64(&log->clock) >> PMB_SEQUENCE_BITS;
+}
+
+static inline PmbBundleTag
+pmb_open_bundle(const PmbLog *log, const PmbLogPartition *partition)
+{
+	return log->bundles[partition - log->partitions];
+}
+
+/* Needs no lock.  If it is not, its records are in the WAL. */
+static inline bool
+pmb_bundle_is_open(const PmbLog *log, PmbBundleTag tag)
+{
+	return log->bundles[tag % PMB_LOG_PARTITIONS] == tag;
 }
 
 static inline pg_atomic_uint32 *

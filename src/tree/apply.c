@@ -127,6 +127,16 @@ apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, Pm
 		apply_replace(tree, place, record, fence);
 }
 
+/* A partition's own bundle goes before its next append anyway. */
+static inline void
+write_other_bundle(PmbIndex *index, const PmbLogPartition *partition, PmbBundleTag tag)
+{
+	PmbLog *log = &index->tree->log;
+
+	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
+		pmb_log_write_bundle(log, &index->storage, tag);
+}
+
 /*
  * Log a change to a leaf whose node is locked exclusively, and make it.  All
  * the records but the last are images.
@@ -135,14 +145,21 @@ PmbNeed
 pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 {
 	PmbTree *tree = index->tree;
+	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
+	bool may_bundle = index->bundling && records->type == PMB_RECORD_INSERT;
 	PmbFence *fence = NULL;
 	PmbAppend append;
+
+	/* A node's changes must reach the WAL in order.  And a handle remembers only one bundle. */
+	write_other_bundle(index, partition, place.node->bundle);
+	if (may_bundle)
+		write_other_bundle(index, partition, index->bundle);
 
 	for (int i = 0; i < nrecords; i++)
 		fence = prepare(index, place, &records[i]);
 	PMB_CRASH_POINT("change-before-log");
 
-	if (unlikely(!pmb_append_begin(&append, &tree->log, &index->storage, records, nrecords)))
+	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &index->storage, records, nrecords, may_bundle)))
 	{
 		if (fence != NULL)
 			pmb_free(&tree->arena, fence);
@@ -153,6 +170,8 @@ pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 	pmb_append_write(&append);
 	PMB_CRASH_POINT("change-after-log");
 	apply(tree, place, &records[nrecords - 1], append.version, fence);
+	if (append.nchunks == 0)
+		index->bundle = place.node->bundle = pmb_open_bundle(&tree->log, partition);
 	END_CRIT_SECTION();
 
 	/* Only now, so that whoever retires the version sees it in the live count. */

@@ -203,10 +203,14 @@ pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes)
 	}
 }
 
+/* pmb_node_absorb, for nodes that may not be ready for it. */
 void
-pmb_buffer_flush_all(PmbIndex *index, PmbNode *node)
+pmb_buffer_flush_and_absorb(PmbIndex *index, PmbNode *node)
 {
 	flush_leaves(index, node, PG_UINT64_MAX);
+	flush_leaves(index, node->next, PG_UINT64_MAX);
+	pmb_log_write_bundle(&index->tree->log, &index->storage, node->next->bundle);
+	pmb_node_absorb(index->tree, node);
 }
 
 /* Flush the leaves that have a cell which counts as live in a version. */

@@ -42,7 +42,7 @@ extern void pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, u
 extern void pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place);
 extern void pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot);
 extern void pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place);
-extern void pmb_buffer_flush_all(PmbIndex *index, PmbNode *node);
+extern void pmb_buffer_flush_and_absorb(PmbIndex *index, PmbNode *node);
 extern void pmb_buffer_flush_version(PmbIndex *index, PmbNode *node, uint64 version);
 extern void pmb_buffer_adopt(PmbNode *node, const PmbNode *from);
 extern void pmb_buffer_repack(PmbNode *node);

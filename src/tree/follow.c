@@ -122,9 +122,7 @@ absorb(PmbIndex *index, NodeMap *map, PmbNode *node)
 {
 	LWLockAcquire(&node->lock, LW_EXCLUSIVE);
 	LWLockAcquire(&node->next->lock, LW_EXCLUSIVE);
-	pmb_buffer_flush_all(index, node);
-	pmb_buffer_flush_all(index, node->next);
-	pmb_node_absorb(index->tree, node);
+	pmb_buffer_flush_and_absorb(index, node);
 	pmb_unlock(node);
 	map_nodes(map, node, node->next);
 }

@@ -50,7 +50,7 @@ rejoin(PmbTree *tree, PmbNode *node)
 	if (right == NULL || node->nbuffered > 0 || !LWLockConditionalAcquire(&right->lock, LW_EXCLUSIVE))
 		return;
 	if (right->divided && right->nbuffered == 0 && right->temperature + right->uses < COLD &&
-		node->nleaves + right->nleaves < PMB_NODE_LEAVES)
+		node->nleaves + right->nleaves < PMB_NODE_LEAVES && !pmb_bundle_is_open(&tree->log, right->bundle))
 		pmb_node_absorb(tree, node);
 	else
 		pmb_unlock(right);

@@ -6,13 +6,14 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
 #include "catalog/storage.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "tree/index.h"
+#include "tree/bundling.h"
 #include "tree/load.h"
 
 /* What rd_amcache holds.  It spares each use a hash lookup. */
@@ -193,9 +194,13 @@ pmb_index_attach(PmbIndex *index, PmbTree *tree)
 static void
 find_or_load(PmbIndex *index)
 {
-	PmbTree *tree = pmb_registry_visit(&index->storage);
+	PmbTree *tree;
 	bool loaded_here;
 
+	/* The load may need the memory of the trees that bundles keep. */
+	pmb_bundling_finish();
+
+	tree = pmb_registry_visit(&index->storage);
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
 	loaded_here = !tree->loaded;
 	if (loaded_here)
@@ -287,21 +292,25 @@ at_transaction_end(XactEvent event, void *arg)
 	switch (event)
 	{
 		case XACT_EVENT_PRE_COMMIT:
+			pmb_bundling_before_commit();
 			discard_doomed(true);
 			break;
 		case XACT_EVENT_PRE_PREPARE:
+			pmb_bundling_before_commit();
 			discard_doomed(true);
 			discard_doomed(false);
 			break;
 		case XACT_EVENT_ABORT:
 		case XACT_EVENT_PARALLEL_ABORT:
 			pmb_visit_end_all();
+			pmb_bundling_after_transaction();
 			discard_doomed(false);
 			pmb_index_close_stale();
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PARALLEL_COMMIT:
 		case XACT_EVENT_PREPARE:
+			pmb_bundling_after_transaction();
 			pmb_index_close_stale();
 			break;
 		default:
@@ -315,12 +324,14 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	pmb_visit_abort_subtransaction();
+	pmb_bundling_abandon(self);
 	discard_doomed(false);
 }
 
 /*
  * Core does not list the doomed files of temporary indexes.  And ALTER TABLE
  * may hand a dropped index's files to a new one, whose OID the tree must have.
+ * A concurrent drop does neither, and is announced while others still insert.
  */
 static void
 at_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
@@ -328,8 +339,12 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	if (previous_access_hook != NULL)
 		previous_access_hook(access, class, object, column, arg);
 	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
+		(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_CONCURRENTLY) == 0 &&
 		get_rel_relkind(object) == RELKIND_INDEX)
+	{
+		pmb_bundling_finish();
 		pmb_discard_relation(object);
+	}
 }
 
 void

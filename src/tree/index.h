@@ -25,6 +25,10 @@ typedef struct PmbIndex
 	struct PmbIndex *next_with_counts;
 	uint64 counts[PMB_COUNTERS - PMB_COUNT_LEAF_READS];
 
+	/* See bundling.c. */
+	bool bundling;
+	PmbBundleTag bundle; /* the last that had a record of this process */
+
 	/* Not in redo or in the worker. */
 	Oid relid;
 	MemoryContext context;

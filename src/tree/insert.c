@@ -11,6 +11,7 @@
 #include "storage/predicate.h"
 
 #include "tree/buffer.h"
+#include "tree/bundling.h"
 #include "tree/insert.h"
 #include "tree/rewrite.h"
 
@@ -195,6 +196,8 @@ pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion)
 	pmb_probe_from_key(index->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
 	pmb_enter(index);
+	if (insertion->repeated)
+		pmb_bundling_consider(index);
 	for (;;)
 	{
 		PmbNeed need = PMB_NEED_NOTHING;

@@ -85,9 +85,7 @@ try_absorb(PmbIndex *index, PmbNode *node)
 		pmb_unlock(right);
 		return false;
 	}
-	pmb_buffer_flush_all(index, node);
-	pmb_buffer_flush_all(index, node->next);
-	pmb_node_absorb(index->tree, node);
+	pmb_buffer_flush_and_absorb(index, node);
 	return true;
 }
 

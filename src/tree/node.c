@@ -57,6 +57,7 @@ try_new_node(PmbTree *tree, bool must)
 	node->uses = 0;
 	node->hot = false;
 	node->divided = false;
+	node->bundle = 0;
 	node->temperature = 0;
 	node->hotness = (PmbHotness){.fanout = 2};
 	return node;
@@ -89,6 +90,7 @@ split_off(PmbTree *tree, PmbNode *node, int position, PmbNode *right)
 	right->next = node->next;
 	right->high = node->high;
 	right->hotness = node->hotness;
+	right->bundle = node->bundle;
 	right->hot = node->hot;
 	right->temperature = node->temperature /= 2;
 	pmb_node_refresh(tree, right);
@@ -171,7 +173,7 @@ pmb_node_split(PmbTree *tree, PmbNode *node)
 
 /*
  * Take over the leaves of the next node.  Both are locked and have empty
- * buffers.  That one is unlocked.
+ * buffers, and that one has no record in an open bundle.  It is unlocked.
  */
 void
 pmb_node_absorb(PmbTree *tree, PmbNode *node)

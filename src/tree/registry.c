@@ -146,6 +146,7 @@ add_tree(const PmbStorage *storage)
 	tree->loaded = false;
 	tree->discarded = false;
 	tree->failed_at = 0;
+	pg_atomic_init_u32(&tree->bundlers, 0);
 	dlist_push_head(bucket_of(&storage->id), &tree->link);
 	registry->ntrees++;
 	pmb_region_charge(sizeof(PmbTree));
@@ -207,14 +208,21 @@ pmb_registry_list(PmbTreeRef **refs)
 	return n;
 }
 
-/* Remove a tree unless a process is inside it. */
+/* In this order, since a process begins to bundle while it is inside. */
+static bool
+is_idle(PmbTree *tree)
+{
+	return !is_announced(tree) && (tree->discarded || pg_atomic_read_u32(&tree->bundlers) == 0);
+}
+
+/* Remove a tree if it is idle. */
 static bool
 try_to_remove(PmbTree *tree)
 {
 	uint64 usable = tree->usable;
 
 	tree->usable = 0;
-	if (is_announced(tree))
+	if (!is_idle(tree))
 	{
 		tree->usable = usable;
 		return false;
@@ -236,7 +244,7 @@ choose_victim(void)
 		{
 			PmbTree *tree = dlist_container(PmbTree, link, iter.cur);
 
-			if ((victim == NULL || (int32) (tree->last_used - victim->last_used) < 0) && !is_announced(tree))
+			if ((victim == NULL || (int32) (tree->last_used - victim->last_used) < 0) && is_idle(tree))
 				victim = tree;
 		}
 	}

@@ -150,7 +150,7 @@ retire_one_before(PmbIndex *index, uint64 before)
 {
 	PmbVersion version;
 
-	pmb_log_drain(&index->tree->log);
+	pmb_log_drain(&index->tree->log, &index->storage);
 	if (!pmb_log_next_version(&index->tree->log, 0, before, &version))
 		return false;
 	retire(index, &version);

@@ -52,7 +52,7 @@ typedef struct PmbLeaf
 	uint16 chain;	  /* its newest cell in the surrogate buffer */
 	uint8 nbuffered;  /* always its last slots */
 	uint8 flags;
-	uint8 nkept; /* flushed cells that its chain goes on to, as a read cache */
+	uint8 nkept;	   /* flushed cells that its chain goes on to, as a read cache */
 	uint8 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
 	uint8 dead[PMB_BITMAP_BYTES];
 	uint8 hints[PMB_BITMAP_BYTES]; /* dead to all, but not logged as deleted */
@@ -84,6 +84,7 @@ typedef struct PmbNode
 	uint32 uses; /* since the last tick; concurrent readers may lose some */
 	bool hot;
 	bool divided;				   /* from its left sibling, only because it was hot */
+	PmbBundleTag bundle;		   /* the last that had a record of it */
 	uint64 heads[PMB_NODE_LEAVES]; /* of the fences, after those bytes */
 	uint64 born;
 	PmbHotness hotness;
@@ -147,6 +148,8 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	PmbGate load_gate; /* keeps loading and redo apart */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
+
+	pg_atomic_uint32 bundlers; /* processes that rely on its bundles, and so keep it loaded */
 
 	PmbArena arena;
 	slock_t mutex; /* guards changes to upper and to the next four */

@@ -30,6 +30,8 @@ my $POOL_PAGES_RECORD = <<~'C';
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
+	[ 'bundle-commit', 'cache', 'primary', _skip('tree/bundling.c', 'pmb_log_write_bundle(&') ],
+	[ 'bundle-order',  'cache', 'primary', _skip('tree/apply.c', 'write_other_bundle(index, partition, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('tree/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('tree/retire.c', 'flush_buffers(index,') ],
 	[ 'retire-drain',     'cache', 'in-flight', _skip('tree/retire.c', 'pmb_log_drain(&') ],

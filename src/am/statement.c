@@ -1,0 +1,56 @@
+/*
+ * statement.c
+ *	  Writing a statement's bundles when it ends.
+ *
+ * aminsertcleanup would do, but PostgreSQL 15 and 16 lack it.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "tcop/utility.h"
+
+#include "am/hooks.h"
+#include "tree/bundling.h"
+
+static ExecutorFinish_hook_type prev_executor_finish_hook;
+static ProcessUtility_hook_type prev_process_utility_hook;
+
+static void
+finish_executor(QueryDesc *query)
+{
+	if (prev_executor_finish_hook)
+		prev_executor_finish_hook(query);
+	else
+		standard_ExecutorFinish(query);
+
+	/* Not for a query that a function runs for each row of an insert. */
+	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
+		pmb_bundling_finish();
+}
+
+/* Before it too: it may be run from within an insert, and drop or copy files. */
+static void
+process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
+				QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next = prev_process_utility_hook ? prev_process_utility_hook : standard_ProcessUtility;
+
+	/* A rollback must not fail, or fail again, for want of that. */
+	bool writes = !IsA(planned->utilityStmt, TransactionStmt);
+
+	if (writes)
+		pmb_bundling_finish();
+	next(planned, text, read_only_tree, context, params, environment, receiver, completion);
+	if (writes)
+		pmb_bundling_finish();
+}
+
+void
+pmb_statement_hooks_init(void)
+{
+	prev_executor_finish_hook = ExecutorFinish_hook;
+	ExecutorFinish_hook = finish_executor;
+	prev_process_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+}
