@@ -36,7 +36,7 @@ def load_pgbench_tables(bench: Bench) -> None:
 
 
 def stock(bench: Bench, report: Report) -> None:
-    """pgbench's own workloads, with unique indexes in place of its primary keys."""
+    """Stock pgbench, with unique indexes for its primary keys."""
     options = bench.options
     load_pgbench_tables(bench)
     parity = Panel("Parity, median of the rounds", "work", "pmbtree's rate / btree's", Shape.RATIOS)

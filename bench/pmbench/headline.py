@@ -74,12 +74,11 @@ class Comparison:
 
         bench.settle()
         start = bench.server.usage()
+        times, wal = {}, {}
         for table, state in (("cold", "after a checkpoint"), ("warm", "warm")):
-            wal = bench.wal_position()
-            seconds = bench.timed(f"INSERT INTO t TABLE {table}")
-            wal = bench.wal_position() - wal - self.heap_wal
-            yield f"insert, {state}", "µs a row", seconds * 1e6 / self.batch
-            yield f"index WAL, {state}", "bytes a row", wal / self.batch
+            before = bench.wal_position()
+            times[state] = bench.timed(f"INSERT INTO t TABLE {table}")
+            wal[state] = bench.wal_position() - before - self.heap_wal
         bench.settle()
         dense = bench.server.usage()
         bench.sql("INSERT INTO t TABLE sparse")
@@ -87,7 +86,11 @@ class Comparison:
         end = bench.server.usage()
 
         rows = 2 * self.batch
+        for state, seconds in times.items():
+            yield f"insert, {state}", "µs a row", seconds * 1e6 / self.batch
         yield "insert, server CPU", "µs a row", (dense.cpu_seconds - start.cpu_seconds) * 1e6 / rows
+        for state, written in wal.items():
+            yield f"index WAL, {state}", "bytes a row", written / self.batch
         yield (
             "bytes written, dense",
             "bytes a row",

@@ -58,7 +58,7 @@ def logged_run(bench: Bench, method: str) -> Transactions:
 def percentiles(latencies: array[int]) -> dict[str, int]:
     """Leaves out a percentile that the samples are too few to tell from the maximum."""
     ordered = sorted(latencies)
-    ranks = {f"p{p}": math.ceil(len(ordered) * p / 100) for p in PERCENTILES}
+    ranks = {str(p): math.ceil(len(ordered) * p / 100) for p in PERCENTILES}
     known = {name: ordered[rank - 1] for name, rank in ranks.items() if rank < len(ordered)}
     return {**known, "max": ordered[-1]}
 

@@ -48,7 +48,7 @@ def describe(bench: Bench) -> dict[str, str]:
         "memory": f"{memory_bytes() / 2**30:.0f} GiB",
         "kernel": f"{platform.system()} {platform.release()}",
         "index storage": index_storage(bench),
-        "server": f"PostgreSQL {bench.sql('SHOW server_version')}",
+        "server": f"PostgreSQL {bench.sql('SHOW server_version').split()[0]}",
         "commit": output_of("git", "-C", Path(__file__).parent, "describe", "--always", "--dirty"),
         "date": f"{datetime.now(timezone.utc):%Y-%m-%d}",
         **bench.settings,

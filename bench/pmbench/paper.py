@@ -23,6 +23,8 @@ def split_workloads(rows: int) -> dict[str, str]:
         f"ELSE {uniform} / 5 - {2**63 // 5 * 4} END",
         # Each burst falls into a new range that held a thousand keys.
         "bursts": f"{BIGINT.of(f'n / {BURST}')} / 2 + {uniform} / {rows // 1000}",
+        # Each is ascending, so that the node at its end stays hot.
+        "runs": f"{BIGINT.of(f'n / {BURST}')} / 2 + n",
     }
 
 
@@ -61,14 +63,12 @@ def count_splits(bench: Bench, report: Report, series: str) -> None:
     for name, key in split_workloads(rows).items():
         bench.grow_table("pmbtree", rows)
         bench.sql("SELECT pmbtree_stat_reset('t_key')")
-        seconds = bench.timed(f"INSERT INTO t SELECT {key} FROM generate_series(1, {rows}) n")
-        seconds += bench.finish_writes()
+        bench.sql(f"INSERT INTO t SELECT {key} FROM generate_series(1, {rows}) n")
         kinds = {kind: bench.counter(f"{kind}_splits") for kind in SPLIT_KINDS}
         for title, unit, value in (
             ("Node splits", "splits", sum(kinds.values())),
             ("Nodes afterwards", "nodes", bench.counter("nodes")),
             ("Buffer flushes", "flushes", bench.counter("flushes")),
-            ("Insert", "µs a row", seconds * 1e6 / rows),
         ):
             report.add(Panel(title, "workload", unit, Shape.BARS), series, name, value)
         for kind, count in kinds.items():

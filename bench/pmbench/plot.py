@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable
 from html import escape
+from itertools import pairwise
 
 from .report import Panel, Report, Shape, short
 
@@ -100,7 +101,8 @@ def draw_axes(panel: Panel, series: Series) -> list[str]:
     for tick in y_ticks:
         shapes.append(line([(LEFT, height(tick)), (RIGHT, height(tick))], GRID))
         shapes.append(text(LEFT - 5, height(tick) + 4, short(tick), END))
-    room = (RIGHT - LEFT) / len(x_ticks) / max(map(len, x_ticks)) / CHARACTER
+    crowding = max((len(a + b) / 2 for a, b in pairwise(x_ticks)), default=1)
+    room = (RIGHT - LEFT) / len(x_ticks) / crowding / CHARACTER
     smaller = [f'font-size="{max(8, 11 * room):.0f}"'] if room < 1 else []
     shapes += [text(place(x), BOTTOM + 15, x, MIDDLE, *smaller) for x in x_ticks]
 
@@ -113,9 +115,8 @@ def draw_axes(panel: Panel, series: Series) -> list[str]:
             continue
         shapes.append(line(path, colour, DASHES[variant]))
         if panel.shape is not Shape.TIMELINE:
-            shapes += [
-                f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.5" fill="{colour}"/>' for x, y in path
-            ]
+            paint = f'fill="white" stroke="{colour}"' if variant else f'fill="{colour}"'
+            shapes += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.5" {paint}/>' for x, y in path]
     return shapes
 
 

@@ -110,7 +110,7 @@ def limit_memory(cgroup: Path, limit: int) -> None:
 
 
 def memory_pressure(bench: Bench, report: Report) -> None:
-    """An index larger than shared_buffers, out of the page cache, and larger than memory."""
+    """An index larger than shared_buffers, or than memory."""
     rows, cgroup, server = max(bench.options.sizes), bench.options.cgroup, bench.server
     sizes = []
     for method in METHODS:
@@ -129,8 +129,8 @@ def memory_pressure(bench: Bench, report: Report) -> None:
 
     for title, script in (("Lookup", SEARCH_BATCH), ("Insert", INSERT_BATCH)):
         panel = Panel(
-            f"{title}, {short(rows)} keys",
-            f"where the index is, beyond {buffers // MB} MB of buffers",
+            f"{title}, {short(rows)} keys, {buffers // MB} MB of buffers",
+            "the rest of the index",
             "µs a key",
             Shape.BARS,
         )
