@@ -47,5 +47,29 @@ REINDEX TABLE toasted;
 COMMIT;
 SELECT sound('toasted_k');
 
+-- Keys of one width that are too wide for a quick move, or for the radix sort.
+CREATE TABLE wide AS SELECT md5((g % 7)::text)::uuid AS a, md5(g::text)::uuid AS b
+FROM generate_series(1, 3000) g;
+CREATE INDEX wide_3 ON wide USING pmbtree (a, a, b);
+SELECT sound('wide_3');
+DROP INDEX wide_3;
+CREATE INDEX wide_9 ON wide USING pmbtree (a, a, a, a, a, a, a, a, b);
+SELECT sound('wide_9');
+DROP INDEX wide_9;
+
+-- So many runs that the merge needs the memory of the last.
+SET maintenance_work_mem = '1MB';
+SET max_parallel_maintenance_workers = 0;
+INSERT INTO wide SELECT md5((g % 7)::text)::uuid, md5(g::text)::uuid FROM generate_series(3001, 80000) g;
+CREATE INDEX wide_7 ON wide USING pmbtree (a, a, a, a, a, a, b);
+SELECT pmbtree_check('wide_7'), entries FROM pmbtree_stats('wide_7');
+RESET maintenance_work_mem;
+
+-- A parallel build that gets no workers is done by the leader.
+SET max_parallel_maintenance_workers = 2;
+SET max_parallel_workers = 0;
+REINDEX INDEX CONCURRENTLY t_k;
+SELECT sound('t_k');
+
 SET client_min_messages = warning;
 DROP SCHEMA :schema CASCADE;

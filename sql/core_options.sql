@@ -36,6 +36,15 @@ CREATE INDEX t_half ON t USING pmbtree (k) WITH (fillfactor = 50);
 SELECT round(half.leaves::numeric / whole.leaves)
 FROM pmbtree_stats('t_half') half, pmbtree_stats('t_full') whole;
 
+-- Entries that share a leaf only as a posting list stay one when it is rewritten.
+CREATE TABLE same AS SELECT g, repeat('x', 100) AS k FROM generate_series(1, 2000) g;
+CREATE INDEX same_k ON same USING pmbtree (k);
+ALTER INDEX same_k SET (deduplicate_items = off, t_split = 4);
+DELETE FROM same WHERE g % 100 = 0;
+VACUUM (INDEX_CLEANUP ON) same;
+INSERT INTO same SELECT g, repeat('x', 100) FROM generate_series(1, 40) g;
+SELECT sound('same_k');
+
 -- A type with no order.
 CREATE INDEX ON t USING pmbtree (p);
 

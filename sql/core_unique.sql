@@ -70,5 +70,19 @@ UPDATE hot SET v = 2;
 INSERT INTO hot VALUES (1, 3);
 SELECT sound('t_k'), sound('hot_k');
 
+-- The versions of a key fill several nodes, and the live one is last or first.
+CREATE TABLE spread (k int, v int);
+CREATE UNIQUE INDEX spread_k ON spread USING pmbtree (k) INCLUDE (v) WITH (t_split = 4);
+INSERT INTO spread VALUES (1, 0), (2, 0), (3, 0);
+BEGIN;
+DO $$ BEGIN FOR i IN 1 .. 400 LOOP UPDATE spread SET v = i WHERE k = 2; END LOOP; END $$;
+SELECT nodes > 2 FROM pmbtree_stats('spread_k');
+SELECT error_of('INSERT INTO spread VALUES (2)');
+ROLLBACK;
+SELECT error_of('INSERT INTO spread VALUES (2)');
+DELETE FROM spread WHERE k = 2;
+INSERT INTO spread VALUES (2, -1);
+SELECT sound('spread_k');
+
 SET client_min_messages = warning;
 DROP SCHEMA :schema CASCADE;

@@ -145,6 +145,21 @@ ALTER OPERATOR FAMILY partial USING pmbtree DROP OPERATOR 3 (int, int);
 ALTER OPERATOR FAMILY partial USING pmbtree DROP FUNCTION 1 (int, int);
 \set VERBOSITY default
 
+-- Nor can one that is added to the family later, if a class has its type.
+ALTER OPERATOR FAMILY no_members USING pmbtree ADD OPERATOR 1 < (int, int);
+\set VERBOSITY sqlstate
+ALTER OPERATOR FAMILY no_members USING pmbtree DROP OPERATOR 1 (int, int);
+\set VERBOSITY default
+
+-- An ordering needs a comparison function.
+CREATE TABLE t (k int);
+CREATE INDEX ON t USING pmbtree (k no_members);
+
+-- An operator that is listed for other types than its own.
+UPDATE pg_amop SET amopopr = '<(bigint, bigint)'::regoperator
+WHERE amopstrategy = 1 AND amopfamily = (SELECT oid FROM pg_opfamily WHERE opfname = 'partial');
+SELECT validate('partial');
+
 -- Who may call what.
 SELECT proname,
        has_function_privilege('public', oid, 'EXECUTE') AS anyone,
