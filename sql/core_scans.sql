@@ -55,13 +55,13 @@ DELETE FROM big WHERE k = 9;
 INSERT INTO big VALUES (8, 0);
 SELECT ordered('SELECT k FROM big WHERE k < 500 ORDER BY k');
 
--- Two limits of other types at one end, in either order, up and down.
-CREATE TABLE limits AS SELECT generate_series(1, 100) AS i;
+-- Two limits of another type at one end, in either order, up and down.
+CREATE TABLE limits AS SELECT generate_series(1, 100)::float8 AS i;
 CREATE INDEX limits_up ON limits USING pmbtree (i);
 CREATE VIEW two_limits AS
 SELECT format('i %s %s AND i %s %s', first, a, second, b) AS condition
 FROM (VALUES ('>', '>='), ('>=', '>'), ('<', '<='), ('<=', '<')) operators (first, second),
-     unnest('{40::bigint,50::bigint,60::bigint}'::text[]) a, unnest('{50,50::smallint}'::text[]) b;
+     unnest('{40::real,50::real,60::real}'::text[]) a, unnest('{50::float8,50::real}'::text[]) b;
 SELECT sum(matches('limits_up', condition)) FROM two_limits;
 DROP INDEX limits_up;
 CREATE INDEX limits_down ON limits USING pmbtree (i DESC);
@@ -69,11 +69,11 @@ SELECT sum(matches('limits_down', condition)) FROM two_limits;
 
 -- A family that cannot compare the two.
 DROP INDEX limits_down;
-CREATE OPERATOR CLASS sparse_ops FOR TYPE int USING pmbtree AS
-    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint4cmp(int, int),
-    OPERATOR 5 > (int, bigint), FUNCTION 1 (int, bigint) btint48cmp(int, bigint);
+CREATE OPERATOR CLASS sparse_ops FOR TYPE float8 USING pmbtree AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btfloat8cmp(float8, float8),
+    OPERATOR 5 > (float8, real), FUNCTION 1 (float8, real) btfloat84cmp(float8, real);
 CREATE INDEX limits_sparse ON limits USING pmbtree (i sparse_ops);
-SELECT bitmap(format('SELECT i FROM limits WHERE i > %s::bigint AND i > %s::bigint', a, 100 - a))
+SELECT bitmap(format('SELECT i FROM limits WHERE i > %s::real AND i > %s::real', a, 100 - a))
 FROM unnest('{10,90}'::int[]) a;
 
 -- Arrays with more combinations than are searched for one by one.  Both columns
@@ -81,9 +81,10 @@ FROM unnest('{10,90}'::int[]) a;
 CREATE TABLE grid AS SELECT a, md5(b::text)::uuid AS b FROM generate_series(1, 20) a, generate_series(1, 100) b;
 CREATE INDEX grid_ab ON grid USING pmbtree (a, b);
 VACUUM grid;
-SELECT ordered(format('SELECT a, b FROM grid WHERE a = ANY (%L) AND b = ANY (%L) ORDER BY a',
-                      ARRAY(SELECT generate_series(1, 200, 2)),
-                      ARRAY(SELECT md5(b::text) FROM generate_series(100, 199) b)));
+SELECT ordered(query), bitmap(query)
+FROM format('SELECT a, b FROM grid WHERE a = ANY (%L) AND b = ANY (%L) ORDER BY a',
+            ARRAY(SELECT generate_series(1, 200, 2)),
+            ARRAY(SELECT md5(b::text) FROM generate_series(100, 199) b)) query;
 
 SET client_min_messages = warning;
 DROP SCHEMA :schema CASCADE;
