@@ -12,14 +12,25 @@
 
 #include "tree/read.h"
 
-static inline uint64
-slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot)
+/* The ordered bytes of a slot's key, after the leaf's prefix. */
+static inline const char *
+slot_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot, int *len)
 {
 	PmbRef ref = pmb_slot_ref(copy, slot);
 	const char *suffix = copy->page + ref.offset;
 	int prefix = copy->shape.prefix;
 
-	return pmb_head(suffix, pmb_ordered_len(desc, suffix + ref.key_len, prefix + ref.key_len) - prefix);
+	*len = pmb_ordered_len(desc, suffix + ref.key_len, prefix + ref.key_len) - prefix;
+	return suffix;
+}
+
+static inline uint64
+slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot)
+{
+	int len;
+	const char *bytes = slot_bytes(desc, copy, slot, &len);
+
+	return pmb_head(bytes, len);
 }
 
 /* Returns false if the heads do not decide the order. */
@@ -33,23 +44,19 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	uint64 tail[PMB_MAX_SLOTS + 1];
 	uint16 tail_slots[PMB_MAX_SLOTS + 1];
 	int rank_sum = 0;
-	bool ascending = true;
 	bool tie = false;
 
 	for (int i = 0; i < nsorted; i++)
 		run[i] = slot_head(desc, copy, i);
 	for (int i = 0; i < ntail; i++)
-	{
 		unsorted[i] = slot_head(desc, copy, nsorted + i);
-		ascending &= i == 0 || unsorted[i - 1] < unsorted[i];
-	}
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
 	/* Equal heads share the lower rank, which shows in the sum. */
 	for (int i = 0; i < ntail; i++)
 	{
-		int rank = ascending ? i : pmb_count_below(unsorted, ntail, unsorted[i]);
+		int rank = pmb_count_below(unsorted, ntail, unsorted[i]);
 
 		tail[rank] = unsorted[i];
 		tail_slots[rank] = nsorted + i;
@@ -120,20 +127,23 @@ sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	copy->order_is_news = !PMB_WITHOUT(PMB_CACHED_ORDER);
 }
 
-/* Ascending keys leave a tail that only goes on from the run. */
+/* Ascending keys leave a tail that only goes on from the run.  Their heads may tie. */
 static bool
 is_in_order(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
 {
 	int slot = Max(copy->shape.nsorted - 1, 0);
-	uint64 previous = slot_head(desc, copy, slot);
+	int previous_len;
+	const char *previous = slot_bytes(desc, copy, slot, &previous_len);
 
 	while (++slot < copy->fill.count)
 	{
-		uint64 head = slot_head(desc, copy, slot);
+		int len;
+		const char *bytes = slot_bytes(desc, copy, slot, &len);
 
-		if (head <= previous)
+		if (Min(len, previous_len) <= 0 || memcmp(previous, bytes, Min(len, previous_len)) >= 0)
 			return false;
-		previous = head;
+		previous = bytes;
+		previous_len = len;
 	}
 	return true;
 }
