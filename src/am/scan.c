@@ -20,6 +20,7 @@ pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 	memset(state, 0, offsetof(PmbScan, is_dead));
 	state->range.number = 0;
 	state->cursor.index = index;
+	state->cursor.steps = 0;
 	state->conditions = pmb_conditions_create(rel, index->desc, nkeys);
 	scan->xs_itupdesc = RelationGetDescr(rel);
 	scan->opaque = state;

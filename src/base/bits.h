@@ -20,12 +20,6 @@ pmb_bit_set(uint8 *bits, uint32 n)
 	bits[n / 8] |= 1 << (n % 8);
 }
 
-static inline void
-pmb_bit_clear(uint8 *bits, uint32 n)
-{
-	bits[n / 8] &= ~(1 << (n % 8));
-}
-
 static inline uint16
 pmb_get16(const char *from)
 {

@@ -67,8 +67,8 @@ pmb_gate_init(PmbGate *gate)
 	ConditionVariableInit(&gate->opened);
 }
 
-bool
-pmb_gate_try_enter(PmbGate *gate)
+static bool
+try_gate(PmbGate *gate)
 {
 	if (nheld_gates == MAX_HELD_GATES)
 		elog(ERROR, "too many pmbtree gates held");
@@ -81,11 +81,11 @@ pmb_gate_try_enter(PmbGate *gate)
 void
 pmb_gate_enter(PmbGate *gate, PmbWait wait)
 {
-	if (pmb_gate_try_enter(gate))
+	if (try_gate(gate))
 		return;
 	do
 		ConditionVariableSleep(&gate->opened, pmb_wait_event(wait));
-	while (!pmb_gate_try_enter(gate));
+	while (!try_gate(gate));
 	ConditionVariableCancelSleep();
 }
 

@@ -48,7 +48,6 @@ extern int pmb_tranche(PmbLockKind kind);
 extern uint32 pmb_wait_event(PmbWait wait);
 
 extern void pmb_gate_init(PmbGate *gate);
-extern bool pmb_gate_try_enter(PmbGate *gate);
 extern void pmb_gate_enter(PmbGate *gate, PmbWait wait);
 extern void pmb_gate_leave(PmbGate *gate);
 extern void pmb_gate_leave_all(void);

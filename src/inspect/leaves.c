@@ -8,7 +8,6 @@
 #include "access/relation.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 
 #include "inspect/open.h"
@@ -70,12 +69,6 @@ describe_fence(PmbIndex *index, const PmbFence *fence)
 	return BuildIndexValueDescription(index->storage.rel, row.values, row.isnull);
 }
 
-static int
-count_slots(const uint8 *bitmap)
-{
-	return (int) pg_popcount((const char *) bitmap, PMB_BITMAP_BYTES);
-}
-
 static void
 add_row(ReturnSetInfo *result, PmbIndex *index, int number, const NodeRows *node, int position)
 {
@@ -92,8 +85,8 @@ add_row(ReturnSetInfo *result, PmbIndex *index, int number, const NodeRows *node
 		Int32GetDatum(leaf->fill.count),
 		Int32GetDatum(leaf->shape.nsorted),
 		Int32GetDatum(leaf->nbuffered),
-		Int32GetDatum(count_slots(leaf->dead)),
-		Int32GetDatum(count_slots(leaf->hints)),
+		Int32GetDatum(pmb_count_slots(leaf->dead)),
+		Int32GetDatum(pmb_count_slots(leaf->hints)),
 		BoolGetDatum(leaf->shape.width > 0),
 		Int32GetDatum(leaf->shape.prefix),
 		Int32GetDatum(leaf->fence->natts),

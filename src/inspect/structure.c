@@ -10,12 +10,6 @@
 #include "tree/buffer.h"
 #include "tree/rewrite.h"
 
-static void
-broken_leaf(PmbIndex *index, const PmbLeaf *leaf, const char *problem)
-{
-	pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
-}
-
 static int
 compare_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence)
 {
@@ -51,13 +45,13 @@ check_entries(PmbIndex *index, PmbPlace place)
 	for (int i = 0; i < contents.n; i++)
 	{
 		if (!has_right_fingerprint(desc, &entries[i]))
-			broken_leaf(index, leaf, "has a wrong fingerprint");
+			pmb_leaf_corrupt(index, leaf, "has a wrong fingerprint");
 		if (i > 0 && pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)
-			broken_leaf(index, leaf, "has entries out of order");
+			pmb_leaf_corrupt(index, leaf, "has entries out of order");
 	}
 	if (contents.n > 0 && (compare_with_fence(desc, &entries[0], leaf->fence) < 0 ||
 						   (high != NULL && compare_with_fence(desc, &entries[contents.n - 1], high) >= 0)))
-		broken_leaf(index, leaf, "has an entry outside its fences");
+		pmb_leaf_corrupt(index, leaf, "has an entry outside its fences");
 }
 
 static void
@@ -71,16 +65,16 @@ check_header(PmbIndex *index, PmbPlace place)
 
 	pmb_probe_from_fence(index->desc, leaf->fence, &probe_space, &low);
 	if (high != NULL && pmb_compare_fence(index->desc, &low, high) >= 0)
-		broken_leaf(index, leaf, "has its fences out of order");
+		pmb_leaf_corrupt(index, leaf, "has its fences out of order");
 	if (leaf->shape.prefix != pmb_leaf_prefix(leaf->fence, high))
-		broken_leaf(index, leaf, "has a prefix that its fences do not share");
+		pmb_leaf_corrupt(index, leaf, "has a prefix that its fences do not share");
 	if (place.node->heads[place.position] != pmb_fence_head(leaf->fence, place.node->skip))
-		broken_leaf(index, leaf, "has a wrong head in its node");
+		pmb_leaf_corrupt(index, leaf, "has a wrong head in its node");
 	if (leaf->nbuffered > leaf->fill.count - leaf->shape.nsorted)
-		broken_leaf(index, leaf, "has more entries buffered than appended");
+		pmb_leaf_corrupt(index, leaf, "has more entries buffered than appended");
 	if (!index->tree->standby && (pmb_space_is_free(space, &space->ids, leaf->id) ||
 								  pmb_space_is_free(space, &space->pages, leaf->shape.page)))
-		broken_leaf(index, leaf, "counts as free space");
+		pmb_leaf_corrupt(index, leaf, "counts as free space");
 }
 
 static void
@@ -111,7 +105,8 @@ check_node(PmbIndex *index, PmbNode *node, uint32 expected, const PmbFence *prev
 		const PmbLeaf *leaf = &node->leaves[i];
 
 		if (leaf->id != expected)
-			broken_leaf(index, leaf, "is not the one that its left sibling names");
+			pmb_leaf_corrupt(index, leaf, "is not the one that its left sibling names");
+		pmb_read_ahead(index, (PmbPlace){node, i}, 1);
 		check_leaf(index, (PmbPlace){node, i});
 		expected = leaf->shape.next;
 		nbuffered += leaf->nbuffered;
@@ -141,7 +136,7 @@ check_searches(PmbIndex *index, const List *fences)
 		high = pmb_high_fence(place.node, place.position);
 		if (pmb_compare_fence(desc, &probe, pmb_leaf_at(place)->fence) < 0 ||
 			(high != NULL && pmb_compare_fence(desc, &probe, high) >= 0))
-			broken_leaf(index, pmb_leaf_at(place), "is reached by a search for a key outside it");
+			pmb_leaf_corrupt(index, pmb_leaf_at(place), "is reached by a search for a key outside it");
 		pmb_unlock(place.node);
 	}
 }

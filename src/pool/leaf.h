@@ -18,6 +18,8 @@
 #ifndef PMB_POOL_LEAF_H
 #define PMB_POOL_LEAF_H
 
+#include "port/pg_bitutils.h"
+
 #include "base/settings.h"
 #include "key/fence.h"
 #include "pool/pool.h"
@@ -163,6 +165,13 @@ pmb_item_tids(const char *item, int len, int *key_len)
 	last &= ~PMB_POSTING_FLAG;
 	*key_len = len - (int) sizeof(uint16) - last * PMB_TID_SIZE;
 	return last;
+}
+
+/* How many slots a leaf's bitmap names. */
+static inline int
+pmb_count_slots(const uint8 *bitmap)
+{
+	return (int) pg_popcount((const char *) bitmap, PMB_BITMAP_BYTES);
 }
 
 static inline uint16

@@ -1,6 +1,6 @@
 /*
  * mapping.c
- *	  Mapping a pool through libpmem, and making stores to it durable.
+ *	  Mapping a pool through libpmem.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -184,4 +185,14 @@ pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 {
 	npages = Min(npages, PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
 	(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
+}
+
+/* Could the page be read without waiting for the disk? */
+bool
+pmb_pool_is_cached(PmbPool *pool, uint32 page)
+{
+	unsigned char resident = 0;
+
+	/* The kernel's pages may be larger than ours. */
+	return mincore((void *) TYPEALIGN_DOWN(getpagesize(), pmb_pool_page(pool, page)), 1, &resident) != 0 || (resident & 1);
 }

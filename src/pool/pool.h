@@ -64,6 +64,7 @@ extern void pmb_pool_map(PmbPool *pool, uint32 npages);
 extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
 extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
+extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
 
 /* persist.c */
 extern void pmb_persist_begin(void);

@@ -9,6 +9,9 @@
 #include "tree/cursor.h"
 #include "tree/heat.h"
 
+/* A scan that has come so far is likely to go on, and reads ahead. */
+#define LONG_SCAN_STEPS 4
+
 /* NULL at an end of the index. */
 static inline const PmbFence *
 fence_at(PmbPlace place, PmbEnd end)
@@ -115,6 +118,7 @@ pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 {
 	PmbPlace place = pmb_find(cursor->index, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
 
+	cursor->steps = 0;
 	cursor->more[pmb_opposite(toward)] = false;
 	note_end(cursor, bounds, place, toward);
 	read_within_bounds(cursor, bounds, place);
@@ -126,9 +130,17 @@ pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *prob
 {
 	PmbPlace place = pmb_find(cursor->index, probe, false, LW_SHARED);
 
+	cursor->steps = 0;
 	note_end(cursor, bounds, place, PMB_LOW);
 	note_end(cursor, bounds, place, PMB_HIGH);
 	read_within_bounds(cursor, bounds, place);
+}
+
+static inline void
+count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
+{
+	if (++cursor->steps >= LONG_SCAN_STEPS)
+		pmb_read_ahead(cursor->index, place, toward == PMB_HIGH ? 1 : -1);
 }
 
 /* Lock the neighbour of the batch's leaf, if that needs no search. */
@@ -163,6 +175,9 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 	pmb_probe_from_fence(desc, behind, &space, &resume);
 	place = pmb_find(cursor->index, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
 	note_end(cursor, bounds, place, toward);
+	if (skip_to != NULL)
+		cursor->steps = 0;
+	count_step(cursor, place, toward);
 
 	fence = fence_at(place, from);
 	order = fence != NULL ? pmb_compare_fence(desc, &resume, fence) : 0;
@@ -200,6 +215,7 @@ pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 		resume_by_fence(cursor, bounds, toward, skip_to);
 		return;
 	}
+	count_step(cursor, place, toward);
 	pmb_fence_copy(&cursor->fences[from].fence, &cursor->fences[toward].fence);
 	note_end(cursor, bounds, place, toward);
 	read_within_bounds(cursor, bounds, place);

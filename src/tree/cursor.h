@@ -35,6 +35,7 @@ typedef struct PmbCursor
 	bool more[2];
 	PmbFenceBuffer fences[2]; /* where it does */
 	PmbLeafCopy copy;
+	uint32 steps; /* from leaf to neighbouring leaf, since the last search */
 
 	/* Where the batch came from, for as long as the stamps hold. */
 	PmbTree *tree;

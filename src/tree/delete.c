@@ -111,6 +111,7 @@ delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
 	int total = 0;
 	int removed = 0;
 
+	pmb_read_ahead(index, place, 1);
 	pmb_leaf_copy(index, place, false, &copy);
 	memcpy(dead, leaf->dead, sizeof(dead));
 	for (int slot = 0; slot < copy.fill.count; slot++)

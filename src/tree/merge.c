@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "base/crashpoint.h"
 #include "tree/buffer.h"
 #include "tree/delete.h"
@@ -26,7 +24,7 @@ estimate_fullness(const PmbLeaf *leaf, int t_split)
 {
 	int count = leaf->fill.count;
 	int width = leaf->shape.width;
-	int live = count - (int) pg_popcount((const char *) leaf->dead, PMB_BITMAP_BYTES);
+	int live = count - pmb_count_slots(leaf->dead);
 	int bytes = width > 0 ? count * (width + 1) : PMB_PAGE_SIZE - leaf->fill.low + pmb_groups_end(count);
 
 	if (live == 0)

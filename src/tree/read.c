@@ -9,6 +9,39 @@
 #include "tree/buffer.h"
 #include "tree/read.h"
 
+/* A pass over many leaves asks whether one in so many is cached. */
+#define READ_AHEAD_INTERVAL 8
+
+void
+pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+{
+	pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+}
+
+/*
+ * For a pass that will go on from a leaf, in steps of 1 or -1.  The kernel cannot
+ * guess which pages come next, so where they are on disk, name the node's.
+ */
+void
+pmb_read_ahead(PmbIndex *index, PmbPlace place, int step)
+{
+	const PmbNode *node = place.node;
+	int passed = step > 0 ? place.position : node->nleaves - 1 - place.position;
+
+	if (passed % READ_AHEAD_INTERVAL != 0 || index->tree->is_pmem ||
+		pmb_pool_is_cached(&index->pool, pmb_leaf_at(place)->shape.page))
+		return;
+	for (int i = place.position; i >= 0 && i < node->nleaves;)
+	{
+		uint32 first = node->leaves[i].shape.page;
+		int n = 1;
+
+		for (i += step; i >= 0 && i < node->nleaves && node->leaves[i].shape.page == first + n * step; i += step)
+			n++;
+		pmb_pool_prefetch(&index->pool, step > 0 ? first : first - (n - 1), n);
+	}
+}
+
 /* Check a leaf on its first read after a load. */
 static void
 verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
@@ -16,7 +49,7 @@ verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
 	const char *problem = pmb_leaf_verify(index->desc, copy->page, index->tree->log.build_id, &leaf->shape, &leaf->fill);
 
 	if (problem != NULL)
-		pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+		pmb_leaf_corrupt(index, leaf, problem);
 
 	/* Others who hold the shared lock can only be storing the same value. */
 	leaf->flags |= PMB_LEAF_VERIFIED;
@@ -98,7 +131,7 @@ pmb_leaf_entries(PmbIndex *index, PmbPlace place)
 	int entries = 0;
 
 	if (leaf->shape.width > 0)
-		return leaf->fill.count - (int) pg_popcount((const char *) leaf->dead, PMB_BITMAP_BYTES);
+		return leaf->fill.count - pmb_count_slots(leaf->dead);
 
 	pmb_leaf_copy(index, place, false, &copy);
 	for (int slot = 0; slot < leaf->fill.count; slot++)

@@ -39,6 +39,9 @@ typedef struct PmbLeafCopy
 extern void pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_read_ahead(PmbIndex *index, PmbPlace place, int step);
+extern void pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+	__attribute__((noreturn));
 extern void pmb_leaf_check(PmbIndex *index, PmbPlace place);
 extern int pmb_leaf_entries(PmbIndex *index, PmbPlace place);
 extern void pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead);
