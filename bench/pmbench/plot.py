@@ -102,7 +102,7 @@ def draw_axes(panel: Panel, series: Series) -> list[str]:
         shapes.append(line([(LEFT, height(tick)), (RIGHT, height(tick))], GRID))
         shapes.append(text(LEFT - 5, height(tick) + 4, short(tick), END))
     crowding = max((len(a + b) / 2 for a, b in pairwise(x_ticks)), default=1)
-    room = (RIGHT - LEFT) / len(x_ticks) / crowding / CHARACTER
+    room = (RIGHT - LEFT) / len(x_ticks) / (crowding + 1) / CHARACTER
     smaller = [f'font-size="{max(8, 11 * room):.0f}"'] if room < 1 else []
     shapes += [text(place(x), BOTTOM + 15, x, MIDDLE, *smaller) for x in x_ticks]
 
