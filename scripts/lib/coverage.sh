@@ -68,7 +68,7 @@ report_coverage() {
 			row("total", total, NR)
 		}' "$lines" >"$directory/summary"
 
-	say "Coverage, without the processes that were killed"
+	say "Coverage, without the processes that got SIGKILL"
 	tail -n 1 "$directory/summary"
 	echo "each file's figure and the uncovered lines are in $directory"
 }
