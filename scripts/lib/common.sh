@@ -69,7 +69,7 @@ install_packages() {
 	as_root mkdir -p "${no_cluster%/*}"
 	echo 'create_main_cluster = false' | as_root tee "$no_cluster" >/dev/null
 	apt_get install -y --no-install-recommends "${missing[@]}" || status=$?
-	as_root rm "$no_cluster"
+	as_root rm -f "$no_cluster"
 	((status == 0)) || die "could not install ${missing[*]}"
 }
 

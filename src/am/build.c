@@ -11,6 +11,7 @@
 #include "am/callbacks.h"
 #include "am/parallel.h"
 #include "tree/bulk.h"
+#include "tree/bundling.h"
 
 #define ROWS_PER_PROGRESS_REPORT 1024
 
@@ -120,6 +121,7 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	MemoryContext caller;
 
 	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
+	pmb_bundling_finish();
 	pmb_discard_relation(RelationGetRelid(rel));
 	pmb_discard_file(&index->storage.id);
 

@@ -23,12 +23,12 @@ finish_executor(QueryDesc *query)
 	else
 		standard_ExecutorFinish(query);
 
-	/* Not for a query that a function runs for each row of an insert. */
+	/* An insert may run a SELECT for each row, which need not cut its bundles short. */
 	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
 		pmb_bundling_finish();
 }
 
-/* Before it too: it may be run from within an insert, and drop or copy files. */
+/* COPY ends here.  And a command that an insert's trigger runs may drop or copy files. */
 static void
 process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
 				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
@@ -36,7 +36,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 {
 	ProcessUtility_hook_type next = prev_process_utility_hook ? prev_process_utility_hook : standard_ProcessUtility;
 
-	/* A rollback must not fail, or fail again, for want of that. */
+	/* A commit writes the bundles anyway, and a rollback must not risk an error. */
 	bool writes = !IsA(planned->utilityStmt, TransactionStmt);
 
 	if (writes)

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/pg_shmem.h"
 #include "utils/dsa.h"
@@ -180,10 +181,12 @@ pmb_region_is_tight(void)
 void
 pmb_region_use_huge_pages(Size expected)
 {
-	Size end = Min(Max(usage->highest, (char *) usage - region + pmb_region_used() + expected), region_size);
+	Size wanted = Min(pmb_region_used() + expected, memory_limit());
+	Size end = Min(Max(usage->highest, (char *) usage - region + wanted), region_size);
 
 	for (Size at = usage->collapsed; huge_pages != HUGE_PAGES_OFF && at + HUGE_PAGE <= end; at += HUGE_PAGE)
 	{
+		CHECK_FOR_INTERRUPTS();
 		usage->collapsed = at + HUGE_PAGE;
 
 		/* The kernel collapses only a range that has a page already. */

@@ -39,7 +39,7 @@ define_settings(void)
 							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable("pmbtree.version_age",
 							"Sets the age at which a version of an index's log is retired.",
-							"A version that reaches its size is retired sooner.",
+							"A version that reaches its size is retired sooner, and a sparse one later.",
 							&pmb_version_age_ms, DEFAULT_VERSION_AGE_MS, 10, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomBoolVariable("pmbtree.skip_redo",

@@ -13,7 +13,7 @@ count_leaf(PmbCensus *census, const PmbLeaf *leaf)
 {
 	census->leaves++;
 	census->mirrored += pmb_mirror_page(leaf) != NULL;
-	census->pages += 1 + pmb_has_fence_page(&(PmbOldLeaf){0, leaf->shape.page, leaf->shape.fence_page});
+	census->pages += 1 + pmb_has_fence_page(leaf->shape.page, leaf->shape.fence_page);
 }
 
 /* Counting entries can read leaves, so it is done only if an open index is given. */

@@ -25,6 +25,8 @@
 /* A small log has few partitions, since each holds pages of its own. */
 #define PAGES_PER_PARTITION 16
 
+StaticAssertDecl((PG_UINT16_MAX + 1) % PMB_LOG_PARTITIONS == 0, "a tag keeps its partition when it wraps around");
+
 /* The bytes bound for one page. */
 typedef struct PmbChunk
 {
@@ -200,6 +202,7 @@ add_to_bundle(PmbAppend *append, const PmbStorage *storage, const PmbRecord *rec
  * Give the records their version and sequence number, and lock the pages that
  * they will go to.  The caller holds the lock of the node that they change.
  * Returns false, with nothing held, if the log has too few free pages.
+ * Otherwise nothing may fail from here on: a bundled record is in place already.
  */
 bool
 pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,

@@ -81,7 +81,7 @@ initialise(PmbLog *log, const PmbMeta *meta)
 	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
 	{
 		LWLockInitialize(&log->partitions[i].lock, pmb_tranche(PMB_LOCK_LOG_PARTITION));
-		log->bundles[i] = PMB_LOG_PARTITIONS + i; /* so that tag 0 is not open */
+		log->bundles[i] = PMB_LOG_PARTITIONS + i; /* new nodes have tag 0 */
 	}
 	LWLockInitialize(&log->lock, pmb_tranche(PMB_LOCK_LOG_BLOCKS));
 	log->build_id = meta->build_id;

@@ -80,13 +80,6 @@ extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
 extern void pmb_record_publish(PmbPool *pool, const PmbRecord *record);
 
-/* Does its fence have a page to itself? */
-static inline bool
-pmb_has_fence_page(const PmbOldLeaf *leaf)
-{
-	return leaf->fence_page != 0 && leaf->fence_page != leaf->page;
-}
-
 /* Is all that it does to write to a page that no leaf uses yet? */
 static inline bool
 pmb_is_image(const PmbRecord *record)

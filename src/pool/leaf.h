@@ -167,6 +167,13 @@ pmb_item_tids(const char *item, int len, int *key_len)
 	return last;
 }
 
+/* Does a leaf's fence have a page to itself? */
+static inline bool
+pmb_has_fence_page(uint32 page, uint32 fence_page)
+{
+	return fence_page != 0 && fence_page != page;
+}
+
 /* How many slots a leaf's bitmap names. */
 static inline int
 pmb_count_slots(const uint8 *bitmap)

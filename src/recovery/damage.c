@@ -5,7 +5,8 @@
  * Until recovery is consistent, a file can be newer than the record that is
  * being replayed: a pool that is missing or short may belong to an index that
  * later WAL drops or builds again.  So the index is marked at once, but reported
- * only if it outlives that stage, as core does with its invalid pages.
+ * only if it outlives that stage, as core does with its invalid pages.  The report
+ * comes with the next pmbtree record after that, or at the end of recovery.
  */
 #include "postgres.h"
 

@@ -73,8 +73,7 @@ has_version_due(PmbTree *tree, TimestampTz now)
 
 	if (!pmb_log_oldest(&tree->log, &oldest))
 		return false;
-	if (TimestampDifferenceMilliseconds(oldest.opened, now) / (is_sparse(tree, oldest.version) ? MAX_CARRIES : 1) >=
-		pmb_version_age_ms)
+	if (now - oldest.opened >= (int64) pmb_version_age_ms * 1000 * (is_sparse(tree, oldest.version) ? MAX_CARRIES : 1))
 		pmb_log_seal(&tree->log, oldest.version);
 	return oldest.version < pmb_log_open_version(&tree->log);
 }

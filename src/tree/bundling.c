@@ -80,7 +80,10 @@ pmb_bundling_consider(PmbIndex *index)
 		begin(index);
 }
 
-/* Write the bundles that have records of this process.  The caller holds no log partition. */
+/*
+ * Write the bundles that have records of this process, which holds no log
+ * partition.  It need not enter the trees, since it counts among their bundlers.
+ */
 void
 pmb_bundling_finish(void)
 {

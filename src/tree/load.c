@@ -193,12 +193,12 @@ claim_id(Load *load, uint32 id)
 
 /* Returns how many pages the leaf has. */
 static int
-claim_pages(Load *load, const PmbOldLeaf *leaf)
+claim_pages(Load *load, uint32 page, uint32 fence_page)
 {
-	claim_page(load, leaf->page);
-	if (!pmb_has_fence_page(leaf))
+	claim_page(load, page);
+	if (!pmb_has_fence_page(page, fence_page))
 		return 1;
-	claim_page(load, leaf->fence_page);
+	claim_page(load, fence_page);
 	return 2;
 }
 
@@ -214,9 +214,11 @@ claim_pending(Load *load)
 
 		for (int i = 0; i < change->nold; i++)
 		{
-			pg_atomic_fetch_add_u32(&load->tree->space.pending, claim_pages(load, &change->old[i]));
+			const PmbOldLeaf *old = &change->old[i];
+
+			pg_atomic_fetch_add_u32(&load->tree->space.pending, claim_pages(load, old->page, old->fence_page));
 			if (i > 0)
-				claim_id(load, change->old[i].id);
+				claim_id(load, old->id);
 		}
 	}
 }
@@ -243,7 +245,7 @@ read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 	if (!pmb_dir_entry_is_sound(id, &entry, load->tree->space.npages))
 		pmb_corrupt(&index->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
-	claim_pages(load, &(PmbOldLeaf){id, shape->page, shape->fence_page});
+	claim_pages(load, shape->page, shape->fence_page);
 
 	*leaf = (PmbLeaf){.fence = pmb_load_fence(index, id, &entry.shape),
 					  .id = id,

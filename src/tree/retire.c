@@ -62,7 +62,7 @@ note_freed(Summary *summary, const PmbRecord *record)
 	for (const PmbOldLeaf *old = change.old; old < change.old + change.nold; old++)
 	{
 		note_number(&summary->pages, old->page);
-		if (pmb_has_fence_page(old))
+		if (pmb_has_fence_page(old->page, old->fence_page))
 			note_number(&summary->pages, old->fence_page);
 		if (old > change.old)
 			note_number(&summary->ids, old->id);

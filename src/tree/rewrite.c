@@ -118,7 +118,7 @@ describe_old_leaves(PmbReplacement *change, const PmbLeaf *leaves)
 	for (int i = 0; i < change->nold; i++)
 	{
 		change->old[i] = (PmbOldLeaf){leaves[i].id, leaves[i].shape.page, leaves[i].shape.fence_page};
-		npages += 1 + pmb_has_fence_page(&change->old[i]);
+		npages += 1 + pmb_has_fence_page(leaves[i].shape.page, leaves[i].shape.fence_page);
 	}
 	return npages;
 }

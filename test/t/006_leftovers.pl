@@ -67,6 +67,16 @@ ok($failed, 'a build fails');
 nothing_left('a failed build', $one_tree);
 index_agrees($node, 't_k', 'the index that remains');
 
+# This keeps the index's files, under a new OID that the rollback takes back.
+query('CREATE TABLE s (k varchar(10)); CREATE INDEX s_k ON s USING pmbtree (k)');
+my $widen = q{ALTER TABLE s ALTER k TYPE varchar(20); INSERT INTO s VALUES ('a'), ('b')};
+for my $command ("$widen; ROLLBACK", "SAVEPOINT s; $widen; ROLLBACK TO s; COMMIT")
+{
+	query("BEGIN; $command; INSERT INTO s VALUES ('c')");
+	is(query(q{SELECT loaded FROM pg_stat_pmbtree WHERE indexrelname = 's_k'}), 't', "the tree has its index's OID");
+}
+query('DROP TABLE s');
+
 # Another session still has the pool mapped.
 my $session = open_session($node);
 $session->query_safe('SET enable_seqscan = off; SELECT count(*) FROM t WHERE k > 0');

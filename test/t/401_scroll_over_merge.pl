@@ -8,29 +8,32 @@ use Test::More;
 my $node   = start_node('main', 'autovacuum = off');
 my $reader = open_session($node);
 
-for my $order ('ASC', 'DESC')
+# Among duplicates, the place to go on from lies within a posting list.
+for my $case ([ 'ASC', 1 ], [ 'DESC', 1 ], [ 'ASC', 150 ], [ 'DESC', 150 ])
 {
-	$node->safe_psql('postgres', <<~'SQL');
-		CREATE TABLE t AS SELECT k, 0 AS other FROM generate_series(1, 400) k;
+	my ($order, $duplicates) = @$case;
+
+	$node->safe_psql('postgres', <<~"SQL");
+		CREATE TABLE t AS SELECT n / $duplicates AS k, n FROM generate_series(1, 400) n;
 		CREATE INDEX t_k ON t USING pmbtree (k) WITH (t_split = 40, fillfactor = 10);
-		INSERT INTO t VALUES (0);
-		DELETE FROM t WHERE k = 0;
+		INSERT INTO t VALUES (-1);
+		DELETE FROM t WHERE k = -1;
 		SQL
 	my $leaves = index_stat($node, 't_k', 'leaves');
 
 	$reader->query_safe(<<~"SQL");
 		BEGIN;
 		SET LOCAL enable_sort = off;
-		DECLARE c SCROLL CURSOR FOR SELECT k + other FROM t ORDER BY k $order;
+		DECLARE c SCROLL CURSOR FOR SELECT n FROM t ORDER BY k $order;
 		MOVE 202 IN c;
 		SQL
 	$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP on, TRUNCATE off) t');
-	cmp_ok(index_stat($node, 't_k', 'leaves'), '<', $leaves / 4, "$order: leaves were merged");
+	cmp_ok(index_stat($node, 't_k', 'leaves'), '<', $leaves / 4, "@$case: leaves were merged");
 
 	my @rows = $order eq 'ASC' ? (1 .. 400) : reverse(1 .. 400);
 	is( $reader->query_safe('MOVE 4 IN c; FETCH BACKWARD ALL FROM c'),
 		join("\n", reverse @rows[ 0 .. 204 ]),
-		"$order: going back returns every row");
+		"@$case: going back returns every row");
 	$reader->query_safe('COMMIT; DROP TABLE t');
 }
 $reader->quit;
