@@ -9,7 +9,7 @@
 
 #include "base/compat.h"
 
-/* Has no padding, so it can be hashed and compared as bytes. */
+/* Has no padding, so it can be hashed as bytes. */
 typedef struct PmbFileId
 {
 	RelFileLocator locator;
@@ -32,7 +32,9 @@ pmb_file_id(Relation index)
 static inline bool
 pmb_same_file(const PmbFileId *a, const PmbFileId *b)
 {
-	return memcmp(a, b, sizeof(PmbFileId)) == 0;
+	return pmb_locator_number(a->locator) == pmb_locator_number(b->locator) &&
+		   pmb_locator_db(a->locator) == pmb_locator_db(b->locator) &&
+		   pmb_locator_spc(a->locator) == pmb_locator_spc(b->locator) && a->backend == b->backend;
 }
 
 /* Also at wal_level = minimal, where core would neither log nor sync a pool. */

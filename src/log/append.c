@@ -142,11 +142,11 @@ lock_pages(PmbAppend *append, const PmbStorage *storage)
 PmbLogPartition *
 pmb_log_choose_partition(PmbLog *log)
 {
-	uint32 npartitions = Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS);
+	uint32 npartitions = pg_prevpower2_32(Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS));
 	uint32 each;
 
 	if (likely(pmb_numa_nodes == 1))
-		return &log->partitions[(uint32) MyProcNumber % npartitions];
+		return &log->partitions[MyProcNumber & (npartitions - 1)];
 	each = Max(npartitions / pmb_numa_nodes, 1);
 	return &log->partitions[(pmb_numa_node() * each + (uint32) MyProcNumber % each) % npartitions];
 }

@@ -192,6 +192,7 @@ pmb_index_attach(PmbIndex *index, PmbTree *tree)
 	pmb_pool_unmap_if_replaced(&index->pool);
 	index->tree = tree;
 	index->generation = tree->generation;
+	index->last_node = NULL;
 	index->detours = 0;
 }
 

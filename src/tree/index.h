@@ -17,7 +17,8 @@ typedef struct PmbIndex
 	PmbTree *tree;
 	uint64 generation;
 	PmbPool pool;
-	bool at_end;	/* did the last search end in the last leaf? */
+	PmbNode *last_node; /* the tree's last, if the latest search ended in its last leaf */
+	uint64 last_node_resized;
 	uint32 detours; /* that searches have made because the upper levels lag */
 
 	/* Counts not yet added to the tree's, since readers write no shared line. */

@@ -126,6 +126,23 @@ detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward
 	return node;
 }
 
+/* Ascending keys keep coming to the last leaf, where heads tell little and the upper levels lag most. */
+static inline bool
+lock_if_in_last_leaf(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
+	PmbNode *node = index->last_node;
+
+	LWLockAcquire(&node->lock, mode);
+	if (node->resized == index->last_node_resized &&
+		pmb_compare_fence(index->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
+	{
+		node->uses++;
+		return true;
+	}
+	pmb_unlock(node);
+	return false;
+}
+
 /*
  * Lock the node of the leaf that a probe lies in.  For a probe exactly at a
  * fence, that is the leaf on the right, or going backward the one on the left.
@@ -151,11 +168,10 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 			pmb_upper_rebuild(index->tree);
 	}
 
-	/* Ascending keys keep coming to the last leaf, where heads tell little. */
-	entry = &pmb_visit->upper->entries[pmb_visit->upper->nentries - 1];
-	index->at_end = index->at_end && pmb_compare_fence(index->desc, probe, entry->fence) >= (int) backward;
-	if (!index->at_end)
-		entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
+	if (index->last_node != NULL && lock_if_in_last_leaf(index, probe, backward, mode))
+		return (PmbPlace){index->last_node, index->last_node->nleaves - 1};
+
+	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
 	pmb_prefetch(node, offsetof(PmbNode, born));
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
@@ -168,10 +184,9 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 	if (mode == LW_EXCLUSIVE)
 		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
 
-	position = node->nleaves - 1;
-	if (!index->at_end || pmb_compare_fence(index->desc, probe, node->leaves[position].fence) < (int) backward)
-		position = pmb_node_search(index->desc, node, probe, backward);
-	index->at_end = node->high == NULL && position == node->nleaves - 1;
+	position = pmb_node_search(index->desc, node, probe, backward);
+	index->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
+	index->last_node_resized = node->resized;
 	return (PmbPlace){node, position};
 }
 
