@@ -23,15 +23,15 @@ typedef struct CachedHandle
 	uint64 closings;
 } CachedHandle;
 
-/* An index that this transaction has created, and loaded. */
-typedef struct NewIndex
+/* An index that this transaction has dropped. */
+typedef struct Dropped
 {
-	Oid relid;
-	SubTransactionId created_in;
-} NewIndex;
+	PmbFileId id;
+	SubTransactionId dropped_in;
+} Dropped;
 
 static HTAB *handles;
-static List *new_indexes;
+static List *dropped_indexes;
 static PmbIndex *first_with_counts;
 static uint64 closings;
 static uint64 removals_seen;
@@ -196,21 +196,6 @@ pmb_index_attach(PmbIndex *index, PmbTree *tree)
 	index->detours = 0;
 }
 
-static void
-note_if_new(Relation rel)
-{
-	MemoryContext caller;
-	NewIndex *new_index;
-
-	if (rel->rd_createSubid == InvalidSubTransactionId)
-		return;
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	new_index = palloc(sizeof(NewIndex));
-	*new_index = (NewIndex){RelationGetRelid(rel), rel->rd_createSubid};
-	new_indexes = lappend(new_indexes, new_index);
-	MemoryContextSwitchTo(caller);
-}
-
 /*
  * Find the index's tree, loading it if need be.  One of another build is
  * discarded: files can be replaced without a word to this extension.
@@ -224,7 +209,6 @@ find_or_load(PmbIndex *index)
 	/* The load may need the memory of the trees that bundles keep. */
 	pmb_bundling_finish();
 
-	note_if_new(index->storage.rel);
 	tree = pmb_registry_visit(&index->storage);
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
 	loaded_here = !tree->loaded;
@@ -311,24 +295,27 @@ discard_doomed(bool at_commit)
 		pfree(locators);
 }
 
-/*
- * Discard the trees of indexes whose creation is rolled back.  One that ALTER
- * TABLE made has the files of the old index, which stay, but not its OID.
- */
 static void
-discard_new(SubTransactionId aborted)
+note_dropped(Oid relid)
 {
-	ListCell *cell;
+	Relation rel = RelationIdGetRelation(relid);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Dropped *dropped = palloc(sizeof(Dropped));
 
-	foreach(cell, new_indexes)
+	*dropped = (Dropped){pmb_file_id(rel), GetCurrentSubTransactionId()};
+	dropped_indexes = lappend(dropped_indexes, dropped);
+	MemoryContextSwitchTo(caller);
+	RelationClose(rel);
+}
+
+/* Files whose drop is rolled back may meanwhile have been loaded for another index. */
+static void
+discard_undropped(SubTransactionId aborted)
+{
+	while (dropped_indexes != NIL && ((Dropped *) llast(dropped_indexes))->dropped_in >= aborted)
 	{
-		const NewIndex *new_index = lfirst(cell);
-
-		if (new_index->created_in >= aborted)
-		{
-			pmb_discard_relation(new_index->relid);
-			new_indexes = foreach_delete_current(new_indexes, cell);
-		}
+		pmb_discard_file(&((Dropped *) llast(dropped_indexes))->id);
+		dropped_indexes = list_delete_last(dropped_indexes);
 	}
 }
 
@@ -345,20 +332,20 @@ at_transaction_end(XactEvent event, void *arg)
 			pmb_bundling_before_commit();
 			discard_doomed(true);
 			discard_doomed(false);
-			discard_new(TopSubTransactionId);
+			discard_undropped(TopSubTransactionId);
 			break;
 		case XACT_EVENT_ABORT:
 		case XACT_EVENT_PARALLEL_ABORT:
 			pmb_visit_end_all();
 			pmb_bundling_after_transaction();
 			discard_doomed(false);
-			discard_new(TopSubTransactionId);
+			discard_undropped(TopSubTransactionId);
 			pmb_index_close_stale();
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PARALLEL_COMMIT:
 		case XACT_EVENT_PREPARE:
-			new_indexes = NIL;
+			dropped_indexes = NIL;
 			pmb_bundling_after_transaction();
 			pmb_index_close_stale();
 			break;
@@ -375,7 +362,7 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 	pmb_visit_abort_subtransaction();
 	pmb_bundling_abandon(self);
 	discard_doomed(false);
-	discard_new(self);
+	discard_undropped(self);
 }
 
 /*
@@ -394,6 +381,7 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 	{
 		pmb_bundling_finish();
 		pmb_discard_relation(object);
+		note_dropped(object);
 	}
 }
 
