@@ -76,10 +76,10 @@ typedef struct PmbLog
 	uint32 capacity; /* of the two arrays */
 	uint32 nlive;
 	uint32 nfree;
-	PmbLivePage *live; /* in the order of their opening */
+	uint32 counted_pages; /* that counted_version has opened */
+	PmbLivePage *live;	  /* in the order of their opening */
 	BlockNumber *free;
 	uint64 counted_version;
-	uint32 counted_pages;
 } PmbLog;
 
 /* The pages of one version. */
