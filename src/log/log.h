@@ -45,7 +45,7 @@ typedef struct PmbLogPartition
 	uint16 nspares;
 	BlockNumber spares[PMB_MAX_FRESH_PAGES]; /* free, but promised to it */
 	uint16 bundle_len;
-	char bundle[PMB_BUNDLE_SIZE]; /* fits the open page, and is of its version */
+	char *volatile bundle; /* its records fit the open page, and are of its version */
 } pg_attribute_aligned(64) PmbLogPartition;
 
 /* A page that holds records. */
@@ -115,6 +115,7 @@ extern void pmb_log_drain(PmbLog *log, const PmbStorage *storage);
 extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
 extern void pmb_log_size_versions(PmbLog *log, uint32 pool_pages);
 extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
+extern bool pmb_log_alloc_bundle(PmbLogPartition *partition, PmbArena *arena);
 extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
 extern bool pmb_log_may_grow(PmbLog *log, bool frugal);

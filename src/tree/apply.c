@@ -146,7 +146,8 @@ pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 {
 	PmbTree *tree = index->tree;
 	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
-	bool may_bundle = index->bundling && records->type == PMB_RECORD_INSERT;
+	bool may_bundle = index->bundling && records->type == PMB_RECORD_INSERT &&
+					  (partition->bundle != NULL || pmb_log_alloc_bundle(partition, &tree->arena));
 	PmbFence *fence = NULL;
 	PmbAppend append;
 
