@@ -30,14 +30,15 @@
 #include "am/keyset.h"
 #include "tree/index.h"
 
-/* Operators charged for opening a leaf: what btree is charged for a page. */
+/*
+ * Operators charged for opening a leaf: what btree is charged for a page.  That
+ * makes a descent 2.4 times cheaper than one of three levels, and lookups were
+ * measured at 2.7.  A further entry, or block from disk, costs what btree's does.
+ */
 #define LEAF_VISIT_OPERATORS 50.0
 
-/*
- * The share of random_page_cost for each block of a run after its first.
- * Leaves are read in place, and those of one node lie close together.
- */
-#define RUN_BLOCK_FRACTION 0.5
+/* A small pool counts as half empty, and one of this many blocks as full. */
+#define FULL_POOL_BLOCKS 2048.0
 
 /* A probe of a skip scan reads about two 4 kB leaves. */
 #define SKIP_PROBE_BLOCKS 1.0
@@ -273,8 +274,8 @@ static Cost
 read_cost(PlannerInfo *root, IndexOptInfo *index, ScanShape shape,
 		  double loop_count)
 {
-	double blocks = shape.probes +
-					(shape.blocks - shape.probes) * RUN_BLOCK_FRACTION;
+	double in_use = 0.5 + 0.5 * Min(index->pages / FULL_POOL_BLOCKS, 1.0);
+	double blocks = shape.probes + (shape.blocks - shape.probes) * in_use;
 	double block_cost;
 
 	get_tablespace_page_costs(index->reltablespace, &block_cost, NULL);
