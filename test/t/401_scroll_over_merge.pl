@@ -28,7 +28,10 @@ for my $case ([ 'ASC', 1 ], [ 'DESC', 1 ], [ 'ASC', 150 ], [ 'DESC', 150 ])
 		MOVE 202 IN c;
 		SQL
 	$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP on, TRUNCATE off) t');
-	cmp_ok(index_stat($node, 't_k', 'leaves'), '<=', $leaves / 4, "@$case: leaves were merged");
+
+	# Posting lists leave only eight leaves to begin with.
+	my $fewer = $duplicates == 1 ? '<' : '<=';
+	cmp_ok(index_stat($node, 't_k', 'leaves'), $fewer, $leaves / 4, "@$case: leaves were merged");
 
 	my @rows = $order eq 'ASC' ? (1 .. 400) : reverse(1 .. 400);
 	is( $reader->query_safe('MOVE 4 IN c; FETCH BACKWARD ALL FROM c'),
