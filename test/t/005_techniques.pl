@@ -32,13 +32,24 @@ sub scatter
 # Surrogate buffers.
 create_table('buffered', 5000, 'fillfactor = 50');
 my $memory = index_stat($node, 'buffered_k', 'shared_bytes');
-scatter('buffered', 8, 5_000_000);
+
+# One row a statement, since a longer one also gives the log a bundle.
+$node->safe_psql('postgres', join q{},
+	map { "INSERT INTO buffered VALUES (abs(hashint4($_) % 5000000));" } 1 .. 8);
 is(index_stat($node, 'buffered_k', 'entries, buffered_entries, flushes, shared_bytes'),
 	"5008|8|0|$memory", 'inserts lodge in the inner nodes, and take no memory');
 index_agrees($node, 'buffered_k', 'scans see buffered entries');
 is(index_stat($node, 'buffered_k', 'buffered_entries'), 8, 'and leave them there');
 $node->safe_psql('postgres', 'DELETE FROM buffered WHERE k % 1000 <> 0; VACUUM buffered');
 is(index_stat($node, 'buffered_k', 'entries'), 5000, 'VACUUM removes buffered entries');
+
+$memory = index_stat($node, 'buffered_k', 'shared_bytes');
+my $statement = q{
+	INSERT INTO buffered SELECT abs(hashint4(g) % 5000000) FROM generate_series(1, 8) g;
+	SELECT shared_bytes FROM pmbtree_stats('buffered_k');};
+my ($once, $twice) = split /\n/, $node->safe_psql('postgres', $statement x 2);
+cmp_ok($once - $memory, '<', 1024, 'a statement of many rows takes no more than a bundle');
+is($twice, $once, 'and the next statement uses the same one');
 
 # Leaf-count flush.
 my %flushes;
