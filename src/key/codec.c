@@ -98,17 +98,14 @@ encode_string(const PmbColumn *column, Datum value, char *to, const char *limit)
 }
 
 static void
-reject_key(void)
+reject_key(const PmbKeyDesc *desc)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_INDEX_CORRUPTED),
-			 errmsg("malformed key in pmbtree index"),
-			 errhint("Please REINDEX it.")));
+	pmb_corrupt(desc->storage, "It has a malformed key.");
 }
 
 /* Returns where the next column begins. */
 static const char *
-decode_string(const PmbColumn *column, const char *from, const char *end, char *varlena)
+decode_string(const PmbKeyDesc *desc, const PmbColumn *column, const char *from, const char *end, char *varlena)
 {
 	uint8 flip = flip_of(column);
 	char *to = varlena + VARHDRSZ;
@@ -118,7 +115,7 @@ decode_string(const PmbColumn *column, const char *from, const char *end, char *
 		const char *zero = from < end ? memchr(from, flip, end - from) : NULL;
 
 		if (zero == NULL)
-			reject_key();
+			reject_key(desc);
 		copy_flipped(to, from, zero - from, flip);
 		to += zero - from;
 		from = zero + 1;
@@ -195,7 +192,7 @@ store_datum(const PmbColumn *column, Datum value, char *to)
 }
 
 static Size
-stored_size(const PmbColumn *column, const char *from, const char *end)
+stored_size(const PmbKeyDesc *desc, const PmbColumn *column, const char *from, const char *end)
 {
 	uint32 header;
 
@@ -204,7 +201,7 @@ stored_size(const PmbColumn *column, const char *from, const char *end)
 	if (column->len == -2)
 		return strnlen(from, end - from) + 1;
 	if (VARATT_IS_1B_E(from))
-		reject_key();
+		reject_key(desc);
 	if (VARATT_IS_1B(from))
 		return VARSIZE_1B(from);
 	memcpy(&header, from, sizeof(header));
@@ -217,13 +214,13 @@ stored_size(const PmbColumn *column, const char *from, const char *end)
 
 /* Keys are not aligned, so what needs alignment is copied to *space. */
 static const char *
-fetch_datum(const PmbColumn *column, const char *from, const char *end,
+fetch_datum(const PmbKeyDesc *desc, const PmbColumn *column, const char *from, const char *end,
 			char **space, Datum *value)
 {
-	Size len = stored_size(column, from, end);
+	Size len = stored_size(desc, column, from, end);
 
 	if (from + len > end)
-		reject_key();
+		reject_key(desc);
 	if (column->len == -2 || (column->len == -1 && VARATT_IS_1B(from)))
 		*value = PointerGetDatum(from);
 	else
@@ -275,7 +272,7 @@ pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *
 	char *space = datums->space.bytes;
 
 	if (unlikely(key->ordered_len > key->len || key->len > PMB_MAX_KEY_SIZE))
-		reject_key();
+		reject_key(desc);
 
 	for (int i = 0; i < nordered; i++)
 	{
@@ -294,7 +291,7 @@ pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *
 		}
 		else
 		{
-			from = decode_string(column, from, end, space);
+			from = decode_string(desc, column, from, end, space);
 			datums->values[i] = PointerGetDatum(space);
 			space += MAXALIGN(VARSIZE(space));
 		}
@@ -305,11 +302,11 @@ pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *
 	for (int i = nordered; i < natts; i++)
 	{
 		if (unlikely(from >= end))
-			reject_key();
+			reject_key(desc);
 		datums->isnull[i] = *from++ != MARK_VALUE;
 		datums->values[i] = (Datum) 0;
 		if (!datums->isnull[i])
-			from = fetch_datum(&desc->columns[i], from, end, &space, &datums->values[i]);
+			from = fetch_datum(desc, &desc->columns[i], from, end, &space, &datums->values[i]);
 		else if (desc->fixed_len > 0)
 			from += desc->columns[i].len;
 	}

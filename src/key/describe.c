@@ -138,11 +138,12 @@ sign(const PmbKeyDesc *desc)
 
 /* Allocates in the current memory context, which must outlive the result. */
 PmbKeyDesc *
-pmb_key_describe(Relation index)
+pmb_key_describe(Relation index, const PmbStorage *storage)
 {
 	int natts = IndexRelationGetNumberOfAttributes(index);
 	PmbKeyDesc *desc = palloc0(offsetof(PmbKeyDesc, columns) + natts * sizeof(PmbColumn));
 
+	desc->storage = storage;
 	desc->natts = natts;
 	desc->nkeys = IndexRelationGetNumberOfKeyAttributes(index);
 	desc->equal_image = true;

@@ -17,7 +17,7 @@
 #include "utils/sortsupport.h"
 
 #include "base/bits.h"
-#include "base/compat.h"
+#include "base/storage.h"
 
 #define PMB_MAX_ORDERED 512
 
@@ -66,7 +66,8 @@ typedef struct PmbKeyDesc
 	int fixed_len;	 /* of every key, or 0 if it varies */
 	int match_len;	 /* of such keys' key columns, or 0 if they have no fingerprints */
 	bool equal_image;
-	uint32 signature; /* of all that decides the format */
+	uint32 signature;		   /* of all that decides the format */
+	const PmbStorage *storage; /* to name in errors */
 	PmbColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } PmbKeyDesc;
 
@@ -114,7 +115,7 @@ typedef struct PmbKeyBuffer
 } PmbKeyBuffer;
 
 /* describe.c */
-extern PmbKeyDesc *pmb_key_describe(Relation index);
+extern PmbKeyDesc *pmb_key_describe(Relation index, const PmbStorage *storage);
 
 /* codec.c */
 extern int pmb_encode_ordered(const PmbKeyDesc *desc, int natts,

@@ -68,7 +68,7 @@ describe(PmbIndex *index, Relation rel)
 	MemoryContextReset(index->context);
 
 	caller = MemoryContextSwitchTo(index->context);
-	index->desc = pmb_key_describe(rel);
+	index->desc = pmb_key_describe(rel, &index->storage);
 	MemoryContextSwitchTo(caller);
 	index->relid = RelationGetRelid(rel);
 }

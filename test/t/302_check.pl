@@ -53,6 +53,16 @@ sub put_item_end
 	return reseal_leaf($files, leaf($files));
 }
 
+# Leave the first key of the leaf without a zero byte, in its string or its trailer.
+sub overwrite_terminator
+{
+	my ($files) = @_;
+	my $item = (items($files))[0];
+
+	write_bytes($files->{pool}, $item->{offset} + index(get_slot($files, $item)->[0], "\0"), "x\1");
+	return reseal_leaf($files, leaf($files));
+}
+
 sub forge_fingerprint
 {
 	my ($files) = @_;
@@ -76,6 +86,7 @@ my %forged = (
 	prefix      => [ 'packed', 'does not fit', sub { put_entry($_, 71, "\0") } ],
 	fence_order => [ 'packed', 'does not fit', sub { put_entry($_, 81, "\xff") } ],
 	key_length  => [ 'long_fences', 'malformed item', sub { put_item_end($_, "\xff\xff\0\0\0\0\0\1") } ],
+	open_string => [ 'posting', 'wrong fingerprint', sub { overwrite_terminator($_) } ],
 	stray_entry => [
 		'packed', 'outside its fences',
 		sub { put_slot($_, (items($_))[0], get_slot($_, (leaf_items($_, (leaves_of($_))[2]))[0])) }
@@ -118,6 +129,7 @@ flip_in_log('early_log', 60);
 flip_in_log('log_lsn',  3);
 $node->start;
 reports_damage($node, $_, $forged{$_}[1], "before the load: $_", 'check') for sort keys %forged;
+reports_damage($node, 'open_string', 'malformed key', 'a scan meets a key that cannot be decoded', 'forward');
 reports_damage($node, 'early_log', 'Log block', 'before the load: the log', 'check');
 reports_damage($node, 'log_lsn', 'LSN', "retiring meets a log page's LSN", 'flush');
 
