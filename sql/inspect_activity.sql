@@ -49,6 +49,15 @@ SELECT min(n) FROM activity_numeric;
 SELECT max(n) FROM activity_numeric;
 SELECT leaf_reads, order_hits FROM pg_stat_pmbtree WHERE indexrelname = 'activity_n';
 
+-- A few equal keys are ordered as they are met, but the order of many is kept.
+CREATE TABLE activity_ties (few int, many int);
+CREATE INDEX activity_few ON activity_ties USING pmbtree (few);
+CREATE INDEX activity_many ON activity_ties USING pmbtree (many);
+INSERT INTO activity_ties SELECT g * 7 % 47, g * 7 % 5 FROM generate_series(1, 50) g;
+SELECT min(few), max(few), min(many), max(many) FROM activity_ties;
+SELECT indexrelname, leaf_reads, order_hits FROM pg_stat_pmbtree
+WHERE indexrelname IN ('activity_few', 'activity_many') ORDER BY 1;
+
 -- A role sees the counters, but no key that it may not read.
 CREATE ROLE regress_activity;
 GRANT SELECT ON activity_k_stat TO regress_activity;
@@ -65,4 +74,4 @@ RESET ROLE;
 DROP OWNED BY regress_activity;
 DROP ROLE regress_activity;
 DROP VIEW activity_k_stat;
-DROP TABLE activity, activity_numeric;
+DROP TABLE activity, activity_numeric, activity_ties;

@@ -132,6 +132,16 @@ extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
 extern bool pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values,
 							   const bool *isnull, PmbKeyBuffer *buffer);
 
+/* A memcpy that needs no call for short keys, but may overwrite the slack after them. */
+static inline void
+pmb_copy_with_slack(char *to, const char *from, int len)
+{
+	if (likely(len <= PMB_KEY_SLACK))
+		memcpy(to, from, PMB_KEY_SLACK);
+	else
+		memcpy(to, from, len);
+}
+
 static inline PmbTid
 pmb_tid_from_pointer(ItemPointer pointer)
 {

@@ -4,13 +4,14 @@
  *
  * A leaf is a sorted run and a tail, so only the tail needs sorting.  Where
  * heads tell the keys apart, that takes no comparison and hardly a branch.
- * Where they do not, the result is worth keeping for the next reader.
+ * Where they often do not, the result is worth keeping for the next reader.
  */
 #include "postgres.h"
 
-#include <limits.h>
-
 #include "tree/read.h"
+
+/* Placing so few slots by comparing costs less than keeping the order would. */
+#define FEW_TIES 8
 
 /* The ordered bytes of a slot's key, after the leaf's prefix. */
 static inline const char *
@@ -33,59 +34,72 @@ slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot)
 	return pmb_head(bytes, len);
 }
 
-/* Returns false if the heads do not decide the order. */
+static inline void
+get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int first, int n, uint64 *heads)
+{
+	int width = copy->shape.width;
+	int len = desc->ordered_len - copy->shape.prefix;
+
+	if (width > 0 && len > 0)
+	{
+		const char *item = copy->page + pmb_packed_offset(width, first);
+		uint64 mask = PG_UINT64_MAX << 8 * Max(8 - len, 0);
+
+		for (int i = 0; i < n; i++, item += width)
+			heads[i] = pmb_get_big_endian(item) & mask;
+		return;
+	}
+	for (int i = 0; i < n; i++)
+		heads[i] = slot_head(desc, copy, first + i);
+}
+
+/* Slots with equal heads stay in their order.  Returns true if one of the tail is among such. */
 static bool
 sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
+	int count = copy->fill.count;
 	int nsorted = copy->shape.nsorted;
-	int ntail = copy->fill.count - nsorted;
+	int ntail = count - nsorted;
 	uint64 run[PMB_MAX_SLOTS + 1];
 	uint64 unsorted[PMB_MAX_SLOTS + PMB_HEAD_STRIDE];
 	uint64 tail[PMB_MAX_SLOTS + 1];
 	uint16 tail_slots[PMB_MAX_SLOTS + 1];
-	int rank_sum = 0;
+	uint16 equals[PMB_MAX_SLOTS] = {0};
 	bool tie = false;
 
-	for (int i = 0; i < nsorted; i++)
-		run[i] = slot_head(desc, copy, i);
-	for (int i = 0; i < ntail; i++)
-		unsorted[i] = slot_head(desc, copy, nsorted + i);
+	get_heads(desc, copy, 0, nsorted, run);
+	get_heads(desc, copy, nsorted, ntail, unsorted);
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
-	/* Equal heads share the lower rank, which shows in the sum. */
 	for (int i = 0; i < ntail; i++)
 	{
-		int rank = pmb_count_below(unsorted, ntail, unsorted[i]);
+		int below = pmb_count_below(unsorted, ntail, unsorted[i]);
+		int rank = below + equals[below]++;
 
 		tail[rank] = unsorted[i];
 		tail_slots[rank] = nsorted + i;
-		rank_sum += rank;
+		tie |= rank != below;
 	}
-	if (rank_sum != ntail * (ntail - 1) / 2)
-		return false;
 
-	/* A head that equals a sentinel shows as a tie, before either runs out. */
 	run[nsorted] = tail[ntail] = PG_UINT64_MAX;
 	tail_slots[ntail] = 0;
-	for (int r = 0, t = 0; r + t < copy->fill.count && !tie;)
+	for (int r = 0, t = 0; r + t < count;)
 	{
-		bool from_tail = tail[t] < run[r];
+		bool from_tail = (tail[t] < run[r]) | (r == nsorted);
 
-		tie = tail[t] == run[r];
+		tie |= tail[t] == run[r];
 		copy->order[r + t] = from_tail ? tail_slots[t] : r;
 		t += from_tail;
 		r += !from_tail;
 	}
-	return !tie;
+	return tie;
 }
 
-/* How many slots in the order so far have their first entry left of the cut. */
+/* The first position in a part of the order whose slot's first entry is not left of the cut. */
 static int
-count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, int from)
+count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, int from, int to)
 {
-	int to = copy->nordered;
-
 	while (from < to)
 	{
 		int middle = (from + to) / 2;
@@ -100,29 +114,68 @@ count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, 
 	return from;
 }
 
+/*
+ * Move the slot at a position of the order to its place among those before it,
+ * which are in order from first on.  Returns true if it stayed.  Ascending keys
+ * and duplicates keep doing so, which one comparison then shows.
+ */
+static bool
+place_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy, int first, int position, bool likely_stays)
+{
+	char bytes[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
+	int slot = copy->order[position];
+	PmbRef ref = pmb_slot_ref(copy, slot);
+	PmbKey key = pmb_ref_key(desc, copy, &ref);
+	PmbProbeSpace space;
+	PmbProbe probe;
+	int at;
+
+	key.data = memcpy(bytes, key.data, key.len);
+	pmb_probe_from_key(desc, &key, PMB_AT_TID, pmb_ref_tid(copy, &ref), &space, &probe);
+	if (likely_stays && count_left_of(desc, copy, &probe, position - 1, position) == position)
+		return true;
+	at = count_left_of(desc, copy, &probe, first, position);
+	memmove(&copy->order[at + 1], &copy->order[at], (position - at) * sizeof(uint16));
+	copy->order[at] = slot;
+	return at == position;
+}
+
+/* Finish what sort_by_heads began. */
+static void
+break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy)
+{
+	uint64 head = slot_head(desc, copy, copy->order[0]);
+	int first = 0; /* with that head */
+	int nties = 0;
+	bool stayed = false;
+
+	for (int i = 1; i < copy->fill.count; i++)
+	{
+		uint64 next = slot_head(desc, copy, copy->order[i]);
+
+		if (next != head)
+		{
+			head = next;
+			first = i;
+		}
+		else if (copy->order[i] >= copy->shape.nsorted)
+		{
+			stayed = place_by_comparing(desc, copy, first, i, stayed);
+			nties++;
+		}
+	}
+	copy->order_is_news = nties > FEW_TIES && !PMB_WITHOUT(PMB_CACHED_ORDER);
+}
+
 static void
 sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
-	char bytes[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
-	PmbProbeSpace space;
-	PmbProbe probe;
-	int at = INT_MIN; /* where the last one went */
+	bool stayed = false;
 
-	for (int slot = copy->nordered; slot < copy->fill.count; slot = ++copy->nordered)
+	for (; copy->nordered < copy->fill.count; copy->nordered++)
 	{
-		PmbRef ref = pmb_slot_ref(copy, slot);
-		PmbKey key = pmb_ref_key(desc, copy, &ref);
-
-		key.data = memcpy(bytes, key.data, key.len);
-		pmb_probe_from_key(desc, &key, PMB_AT_TID, pmb_ref_tid(copy, &ref), &space, &probe);
-
-		/* Ascending keys keep going to the end, which one comparison shows. */
-		if (at == slot - 1 && count_left_of(desc, copy, &probe, at) == slot)
-			at = slot;
-		else
-			at = count_left_of(desc, copy, &probe, 0);
-		memmove(&copy->order[at + 1], &copy->order[at], (copy->nordered - at) * sizeof(uint16));
-		copy->order[at] = slot;
+		copy->order[copy->nordered] = copy->nordered;
+		stayed = place_by_comparing(desc, copy, 0, copy->nordered, stayed);
 	}
 	copy->order_is_news = !PMB_WITHOUT(PMB_CACHED_ORDER);
 }
@@ -160,8 +213,12 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 		{
 			if (is_in_order(desc, copy))
 				in_order = copy->fill.count;
-			else if (sort_by_heads(desc, copy))
+			else
+			{
+				if (sort_by_heads(desc, copy))
+					break_ties(desc, copy);
 				copy->nordered = copy->fill.count;
+			}
 		}
 		for (; copy->nordered < in_order; copy->nordered++)
 			copy->order[copy->nordered] = copy->nordered;
@@ -218,6 +275,22 @@ add_ref(PmbLeafCopy *copy, PmbRef ref)
 static void
 expand(PmbLeafCopy *copy, int from, int to)
 {
+	int width = copy->shape.width;
+
+	if (likely(width > 0 && !copy->has_gone))
+	{
+		int items = pmb_packed_offset(width, 0);
+
+		for (int i = from; i < to; i++)
+		{
+			int offset = items + copy->order[i] * width;
+
+			copy->refs[i - from] = (PmbRef){offset, width - PMB_TID_SIZE, offset + width - PMB_TID_SIZE, copy->order[i], 1};
+		}
+		copy->nrefs = to - from;
+		return;
+	}
+
 	copy->nrefs = 0;
 	for (int i = from; i < to; i++)
 	{
@@ -266,8 +339,8 @@ pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower
 	pmb_copy_sort(desc, copy);
 	if (likely(!cuts_key(lower) && !cuts_key(upper)))
 	{
-		from = lower != NULL ? count_left_of(desc, copy, lower, 0) : 0;
-		expand(copy, from, upper != NULL ? count_left_of(desc, copy, upper, from) : copy->nordered);
+		from = lower != NULL ? count_left_of(desc, copy, lower, 0, copy->nordered) : 0;
+		expand(copy, from, upper != NULL ? count_left_of(desc, copy, upper, from, copy->nordered) : copy->nordered);
 		return;
 	}
 
@@ -296,8 +369,8 @@ pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entr
 	{
 		const PmbRef *ref = &copy->refs[i];
 
-		memcpy(next, copy->key, prefix);
-		memcpy(next + prefix, copy->page + ref->offset, ref->key_len);
+		pmb_copy_with_slack(next, copy->key, prefix);
+		pmb_copy_with_slack(next + prefix, copy->page + ref->offset, ref->key_len);
 		entries[i] = (PmbEntry){pmb_whole_key(desc, next, prefix + ref->key_len),
 								pmb_ref_tid(copy, ref), pmb_slot_fingerprint(copy, ref->slot)};
 		next += prefix + ref->key_len;

@@ -69,10 +69,7 @@ pmb_ref_key(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbRef *ref)
 
 	if (prefix == 0)
 		return pmb_whole_key(desc, suffix, ref->key_len);
-	if (likely(ref->key_len <= PMB_KEY_SLACK))
-		memcpy(copy->key + prefix, suffix, PMB_KEY_SLACK);
-	else
-		memcpy(copy->key + prefix, suffix, ref->key_len);
+	pmb_copy_with_slack(copy->key + prefix, suffix, ref->key_len);
 	return pmb_whole_key(desc, copy->key, prefix + ref->key_len);
 }
 
