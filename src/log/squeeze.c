@@ -16,6 +16,9 @@
 
 #define LANE_IS_STEPS 0x80
 
+/* What fits a word beside the bits of an unfinished byte. */
+#define MAX_PUT_BITS 57
+
 typedef struct Header
 {
 	PmbPageHeader page;
@@ -34,6 +37,13 @@ typedef struct Lane
 	int bits;
 	uint64 base;
 } Lane;
+
+typedef struct Output
+{
+	char *next;		/* the first byte that is not full */
+	uint64 pending; /* ends in that byte's bits */
+	int used;		/* how many those are */
+} Output;
 
 /* Move to the next lane, from one of no length at first.  False after the last. */
 static inline bool
@@ -96,29 +106,40 @@ choose_coding(Lane *lane, const uint64 *values, int count)
 	lane->bits = range == 0 ? 0 : pg_leftmost_one_pos64(range) + 1;
 }
 
+/* Append up to MAX_PUT_BITS.  Storing a whole word each time spares a branch that would be random. */
+static inline void
+put_code(Output *out, uint64 code, int bits)
+{
+	uint64 word;
+
+	out->pending = out->pending << bits | code;
+	out->used += bits;
+	word = pg_hton64(out->pending << (64 - out->used));
+	memcpy(out->next, &word, sizeof(word));
+	out->next += out->used / 8;
+	out->used %= 8;
+}
+
 static void
 put_bits(char *to, const Lane *lane, const uint64 *values, int count)
 {
-	uint64 pending = 0;
-	int used = 0;
+	Output out = {.next = to};
+	uint64 step_mask = lane->steps ? PG_UINT64_MAX : 0;
+	uint64 base = lane->base;
+	int bits = lane->bits;
 
-	for (int i = 1; i < count && lane->bits > 0; i++)
+	for (int i = 1; i < count && bits > 0; i++)
 	{
-		uint64 code = values[i] - (lane->steps ? values[i - 1] : 0) - lane->base;
-		int over = used + lane->bits - 64;
+		uint64 code = values[i] - (values[i - 1] & step_mask) - base;
 
-		pending |= over <= 0 ? code << -over : code >> over;
-		used += lane->bits;
-		if (over >= 0)
+		if (bits <= MAX_PUT_BITS)
+			put_code(&out, code, bits);
+		else
 		{
-			pending = pg_hton64(pending);
-			to = (char *) memcpy(to, &pending, sizeof(pending)) + sizeof(pending);
-			pending = over > 0 ? code << (64 - over) : 0;
-			used = over;
+			put_code(&out, code >> 32, bits - 32);
+			put_code(&out, (uint32) code, 32);
 		}
 	}
-	pending = pg_hton64(pending);
-	memcpy(to, &pending, sizeof(pending));
 }
 
 /* match_len is that of the keys, or 0 if they have no fingerprints.  Returns the size. */
