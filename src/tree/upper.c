@@ -128,10 +128,8 @@ detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward
 
 /* Ascending keys keep coming to the last leaf, where heads tell little and the upper levels lag most. */
 static inline bool
-lock_if_in_last_leaf(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
+lock_if_in_last_leaf(PmbIndex *index, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	PmbNode *node = index->last_node;
-
 	LWLockAcquire(&node->lock, mode);
 	if (node->resized == index->last_node_resized &&
 		pmb_compare_fence(index->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
@@ -168,8 +166,9 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 			pmb_upper_rebuild(index->tree);
 	}
 
-	if (index->last_node != NULL && lock_if_in_last_leaf(index, probe, backward, mode))
-		return (PmbPlace){index->last_node, index->last_node->nleaves - 1};
+	node = index->last_node;
+	if (node != NULL && lock_if_in_last_leaf(index, node, probe, backward, mode))
+		return (PmbPlace){node, node->nleaves - 1};
 
 	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
