@@ -308,7 +308,7 @@ pmb_append_write(PmbAppend *append)
 								.opened = GetCurrentTimestamp(),
 								.page = {BufferGetBlockNumber(chunk->buffer), chunk->header.partition}};
 
-			append->sealed |= pmb_log_note_opened(append->log, &live);
+			append->wakes_worker |= pmb_log_note_opened(append->log, &live);
 		}
 	}
 }

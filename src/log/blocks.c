@@ -17,6 +17,9 @@
 #define MIN_VERSION_PAGES (256 * 1024 / BLCKSZ)
 #define MAX_VERSION_PAGES (16 * 1024 * 1024 / BLCKSZ)
 
+/* A version counts as busy from this share of its size. */
+#define BUSY_DIVISOR 16
+
 /* Writers retire versions themselves rather than let the log exceed this many. */
 #define VERSIONS_PER_LOG 4
 
@@ -171,11 +174,12 @@ pmb_log_alloc_bundle(PmbLogPartition *partition, PmbArena *arena)
 	return true;
 }
 
-/* Returns true if the page fills its version, which is then sealed. */
+/* Returns true if the page makes its version busy, or fills it.  A full one is sealed. */
 bool
 pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)
 {
 	bool full;
+	bool busy;
 
 	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
 	log->live[log->nlive++] = *page;
@@ -185,9 +189,13 @@ pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)
 		log->counted_pages = 0;
 	}
 	full = page->version == log->counted_version && ++log->counted_pages >= log->version_pages;
+	busy = log->counted_version > log->busy_version && log->version_pages > MIN_VERSION_PAGES &&
+		   log->counted_pages >= log->version_pages / BUSY_DIVISOR;
+	if (busy)
+		log->busy_version = log->counted_version;
 	LWLockRelease(&log->lock);
 
-	return full && pmb_log_seal(log, page->version);
+	return (full && pmb_log_seal(log, page->version)) || busy;
 }
 
 /* Only a hint by the time that it returns. */

@@ -80,6 +80,7 @@ typedef struct PmbLog
 	PmbLivePage *live;	  /* in the order of their opening */
 	BlockNumber *free;
 	uint64 counted_version;
+	uint64 busy_version; /* the last that got well under way, in a large index */
 } PmbLog;
 
 /* The pages of one version. */
@@ -98,8 +99,8 @@ typedef struct PmbAppend
 	PmbLogPartition *partition;
 	uint64 version;
 	bool logged;
-	bool sealed; /* the version, by filling it */
-	int nchunks; /* 0 if the record went into the bundle */
+	bool wakes_worker; /* it has filled its version, or made it busy */
+	int nchunks;	   /* 0 if the record went into the bundle */
 } PmbAppend;
 
 /* append.c */

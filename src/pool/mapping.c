@@ -17,6 +17,9 @@
 #include "base/crashpoint.h"
 #include "pool/pool.h"
 
+/* The kernel cuts a request down to the device's read-ahead, by default 128 kB. */
+#define PREFETCH_PAGES 32
+
 /* Lets the signal handler tell a fault on a pool from any other. */
 typedef struct Mapped
 {
@@ -179,12 +182,15 @@ pmb_pool_unmap_if_replaced(PmbPool *pool)
 	pfree(path);
 }
 
-/* Start reading pages that will soon be needed, as far as their segment goes. */
+/* Start reading pages that will soon be needed. */
 void
 pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 {
-	npages = Min(npages, PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
-	(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
+	for (uint32 end = page + npages; page < end; page += npages)
+	{
+		npages = Min(Min(end - page, PREFETCH_PAGES), PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
+		(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
+	}
 }
 
 /* Could the page be read without waiting for the disk? */

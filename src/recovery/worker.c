@@ -24,6 +24,7 @@
 #include "recovery/worker.h"
 #include "tree/change.h"
 #include "tree/heat.h"
+#include "tree/preread.h"
 
 #define TICK_MS			1000
 #define RESTART_SECONDS 1
@@ -95,9 +96,9 @@ try_to_lock(const PmbTreeRef *ref)
 	return true;
 }
 
-/* Returns true if it retired a version, so that there may be another. */
+/* The work that needs the files.  Returns true if it retired a version, so that there may be another. */
 static bool
-retire_if_unlocked(const PmbTreeRef *ref)
+work_if_unlocked(const PmbTreeRef *ref)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	bool retired = false;
@@ -111,6 +112,8 @@ retire_if_unlocked(const PmbTreeRef *ref)
 		if (pmb_enter_generation(index, ref->tree, ref->generation))
 		{
 			retired = pmb_retire_oldest(index);
+			if (pmb_preread_is_due(ref->tree))
+				pmb_preread(index);
 			pmb_leave(index);
 		}
 	}
@@ -145,13 +148,13 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 		if (may_be_orphan(ref))
 			orphan = ticked && !pmb_pool_exists(&ref->id);
 		else
-			due = has_version_due(tree, now);
+			due = has_version_due(tree, now) || pmb_preread_is_due(tree);
 	}
 	pmb_visit_end();
 
 	if (orphan)
 		pmb_discard_generation(tree, ref->generation);
-	return due && retire_if_unlocked(ref);
+	return due && work_if_unlocked(ref);
 }
 
 /* One bad index must not keep the worker from the others. */

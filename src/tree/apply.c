@@ -177,7 +177,7 @@ pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 
 	/* Only now, so that whoever retires the version sees it in the live count. */
 	pmb_append_end(&append);
-	if (unlikely(append.sealed))
+	if (unlikely(append.wakes_worker))
 		pmb_wake_worker();
 	return PMB_NEED_NOTHING;
 }

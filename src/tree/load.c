@@ -355,6 +355,8 @@ pmb_load(PmbIndex *index)
 	pmb_refill_buffers(index, load.places);
 	PMB_CRASH_POINT("load-after-inserts");
 
+	load.tree->preread_version = 0;
+	load.tree->preread_pages = load.tree->space.npages;
 	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);
 	pmb_upper_rebuild(load.tree);
 	MemoryContextSwitchTo(caller);

@@ -13,6 +13,7 @@
 #include "base/crashpoint.h"
 #include "tree/buffer.h"
 #include "tree/change.h"
+#include "tree/preread.h"
 
 /* The pool grows by this share of itself, within limits. */
 #define GROWTH_DIVISOR 32
@@ -123,10 +124,7 @@ retire(PmbIndex *index, const PmbVersion *version)
 	initStringInfo(&summary.pages);
 	initStringInfo(&summary.ids);
 
-	/* Bring what the pool has grown by into the page cache, before a split must. */
-	if (pool_pages > published_pages && !tree->is_pmem)
-		pmb_pool_prefetch(&index->pool, published_pages, pool_pages - published_pages);
-
+	pmb_preread(index);
 	pmb_version_flush_wal(&index->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	flush_buffers(index, version->number);
@@ -236,6 +234,8 @@ provide_pool(PmbIndex *index, bool frugal)
 		PMB_CRASH_POINT("grow-after-extend");
 		pmb_space_extend(space, npages);
 		pmb_log_size_versions(&tree->log, npages);
+		if (pmb_preread_is_due(tree))
+			pmb_wake_worker();
 	}
 	pmb_gate_leave(&tree->grow_gate);
 }

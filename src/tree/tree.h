@@ -144,8 +144,10 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	TimestampTz failed_at; /* when the worker last met an error in it */
 	TimestampTz counted_since;
 	float mean_temperature;
-	bool has_caches;   /* any orders or mirrors, since they were last dropped */
-	PmbGate load_gate; /* keeps loading and redo apart */
+	uint64 preread_version; /* the log's busy version at the last preread; only a hint */
+	uint32 preread_pages;	/* and the pool's size then */
+	bool has_caches;		/* any orders or mirrors, since they were last dropped */
+	PmbGate load_gate;		/* keeps loading and redo apart */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
 
