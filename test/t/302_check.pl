@@ -86,7 +86,7 @@ my %forged = (
 	prefix      => [ 'packed', 'does not fit', sub { put_entry($_, 71, "\0") } ],
 	fence_order => [ 'packed', 'does not fit', sub { put_entry($_, 81, "\xff") } ],
 	key_length  => [ 'long_fences', 'malformed item', sub { put_item_end($_, "\xff\xff\0\0\0\0\0\1") } ],
-	open_string => [ 'posting', 'wrong fingerprint', sub { overwrite_terminator($_) } ],
+	open_string => [ 'posting', 'malformed key', sub { overwrite_terminator($_) } ],
 	stray_entry => [
 		'packed', 'outside its fences',
 		sub { put_slot($_, (items($_))[0], get_slot($_, (leaf_items($_, (leaves_of($_))[2]))[0])) }
