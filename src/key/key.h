@@ -24,7 +24,7 @@
 /* btree's largest row, a full ordered part, and short keys decompressed. */
 #define PMB_MAX_KEY_SIZE 3800
 
-/* Every buffer that holds key bytes may be read this far past their end. */
+/* Every buffer that holds key bytes has this much more, to be read or overwritten. */
 #define PMB_KEY_SLACK 16
 
 #define PMB_TID_SIZE 6
@@ -132,7 +132,7 @@ extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
 extern bool pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values,
 							   const bool *isnull, PmbKeyBuffer *buffer);
 
-/* A memcpy that needs no call for short keys, but may overwrite the slack after them. */
+/* A memcpy that needs no call for short keys, since it copies their slack too. */
 static inline void
 pmb_copy_with_slack(char *to, const char *from, int len)
 {

@@ -186,10 +186,13 @@ pmb_pool_unmap_if_replaced(PmbPool *pool)
 void
 pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 {
-	for (uint32 end = page + npages; page < end; page += npages)
+	while (npages > 0)
 	{
-		npages = Min(Min(end - page, PREFETCH_PAGES), PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
-		(void) madvise(pmb_pool_page(pool, page), (Size) npages * PMB_PAGE_SIZE, MADV_WILLNEED);
+		uint32 step = Min(Min(npages, PREFETCH_PAGES), PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
+
+		(void) madvise(pmb_pool_page(pool, page), (Size) step * PMB_PAGE_SIZE, MADV_WILLNEED);
+		page += step;
+		npages -= step;
 	}
 }
 

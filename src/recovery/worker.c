@@ -98,7 +98,7 @@ try_to_lock(const PmbTreeRef *ref)
 
 /* The work that needs the files.  Returns true if it retired a version, so that there may be another. */
 static bool
-work_if_unlocked(const PmbTreeRef *ref)
+work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	bool retired = false;
@@ -111,7 +111,7 @@ work_if_unlocked(const PmbTreeRef *ref)
 		/* A tree is discarded before the lock that dooms its files is released. */
 		if (pmb_enter_generation(index, ref->tree, ref->generation))
 		{
-			retired = pmb_retire_oldest(index);
+			retired = version_due && pmb_retire_oldest(index);
 			if (pmb_preread_is_due(ref->tree))
 				pmb_preread(index);
 			pmb_leave(index);
@@ -134,7 +134,8 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 {
 	PmbTree *tree = ref->tree;
 	bool orphan = false;
-	bool due = false;
+	bool version_due = false;
+	bool preread_due = false;
 
 	pmb_visit_begin();
 	if (pmb_visit_tree(tree, ref->generation))
@@ -148,13 +149,16 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 		if (may_be_orphan(ref))
 			orphan = ticked && !pmb_pool_exists(&ref->id);
 		else
-			due = has_version_due(tree, now) || pmb_preread_is_due(tree);
+		{
+			version_due = has_version_due(tree, now);
+			preread_due = pmb_preread_is_due(tree);
+		}
 	}
 	pmb_visit_end();
 
 	if (orphan)
 		pmb_discard_generation(tree, ref->generation);
-	return due && work_if_unlocked(ref);
+	return (version_due || preread_due) && work_if_unlocked(ref, version_due);
 }
 
 /* One bad index must not keep the worker from the others. */

@@ -34,6 +34,7 @@ typedef struct Wanted
 	uint8 *pages; /* a bitmap */
 	uint32 npages;
 	uint32 count;
+	uint64 limit; /* on what is read, with the gaps */
 } Wanted;
 
 /* Has the pool grown, or a version begun to fill, since the last time? */
@@ -80,11 +81,9 @@ is_nearly_full(const PmbLeaf *leaf)
 static void
 want_leaves(Wanted *wanted, PmbTree *tree)
 {
-	uint64 limit = (uint64) effective_cache_size * BLCKSZ / PMB_PAGE_SIZE / CACHE_DIVISOR;
-
 	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 	{
-		if (node->nbuffered == 0 || wanted->count >= limit)
+		if (node->nbuffered == 0)
 			continue;
 		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		{
@@ -101,31 +100,37 @@ want_leaves(Wanted *wanted, PmbTree *tree)
 static void
 want_free_pages(Wanted *wanted, PmbSpace *space)
 {
+	uint32 page = 0;
+
 	if (space->pages.count > wanted->count)
 		return;
-	for (uint32 page = 0; page < wanted->npages; page++)
+	while ((page = pmb_space_next_free(space, page + 1)) != 0)
 	{
-		if (pmb_space_is_free(space, &space->pages, page))
-			want(wanted, page);
+		CHECK_FOR_INTERRUPTS();
+		want(wanted, page);
 	}
 }
 
 static void
 request(PmbPool *pool, const Wanted *wanted)
 {
-	for (uint32 first = 0; first < wanted->npages; first++)
+	uint64 left = wanted->limit;
+
+	for (uint32 first = 0; first < wanted->npages && left > 0; first++)
 	{
+		uint32 end = Min(wanted->npages, first + left);
 		uint32 last = first;
 
 		if (!pmb_bit_test(wanted->pages, first))
 			continue;
-		for (uint32 page = first + 1; page < wanted->npages && page <= last + 1 + MAX_GAP; page++)
+		for (uint32 page = first + 1; page < end && page <= last + 1 + MAX_GAP; page++)
 		{
 			if (pmb_bit_test(wanted->pages, page))
 				last = page;
 		}
 		CHECK_FOR_INTERRUPTS();
 		pmb_pool_prefetch(pool, first, last - first + 1);
+		left -= last - first + 1;
 		first = last;
 	}
 }
@@ -136,7 +141,8 @@ pmb_preread(PmbIndex *index)
 {
 	PmbTree *tree = index->tree;
 	uint32 known = tree->preread_pages;
-	Wanted wanted = {.npages = tree->space.npages};
+	Wanted wanted = {.npages = tree->space.npages,
+					 .limit = (uint64) effective_cache_size * BLCKSZ / PMB_PAGE_SIZE / CACHE_DIVISOR};
 
 	if (tree->is_pmem)
 		return;

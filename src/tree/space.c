@@ -102,6 +102,23 @@ pmb_space_is_free(PmbSpace *space, const PmbNumberSet *set, uint32 number)
 	return is_free;
 }
 
+/* The first free page from this one on, or 0. */
+uint32
+pmb_space_next_free(PmbSpace *space, uint32 from)
+{
+	uint64 mask = PG_UINT64_MAX << from % WORD_BITS;
+	uint32 found = 0;
+
+	LWLockAcquire(&space->lock, LW_SHARED);
+	for (uint32 word = from / WORD_BITS; word < space->capacity && found == 0; word++, mask = PG_UINT64_MAX)
+	{
+		if ((space->pages.words[word] & mask) != 0)
+			found = word * WORD_BITS + pg_rightmost_one_pos64(space->pages.words[word] & mask);
+	}
+	LWLockRelease(&space->lock);
+	return found;
+}
+
 static uint32
 take_from_word(PmbNumberSet *set, uint32 word)
 {

@@ -33,6 +33,7 @@ extern void pmb_space_reserve(PmbSpace *space, PmbArena *arena, uint32 npages);
 extern void pmb_space_extend(PmbSpace *space, uint32 npages);
 extern bool pmb_space_claim(PmbNumberSet *set, uint32 number);
 extern bool pmb_space_is_free(PmbSpace *space, const PmbNumberSet *set, uint32 number);
+extern uint32 pmb_space_next_free(PmbSpace *space, uint32 from);
 extern bool pmb_space_take(PmbSpace *space, uint32 near, uint32 *pages, int npages, uint32 *id);
 extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *numbers, int n);
 
