@@ -405,15 +405,21 @@ LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
                         WHERE (p.pubupdate OR p.pubdelete) AND (r.relid = t.oid OR
                             r.relid IN (SELECT relid FROM pg_partition_ancestors(t.oid)))))),
          'a replica identity needs a btree before PostgreSQL 18'),
-        (9, before_18 AND i.indisunique AND t.relkind = 'p',
+        (9, before_18 AND current_setting('server_version_num')::int >= 160000
+                AND i.indpred IS NULL AND i.indkey[0] <> 0
+                AND t.oid IN (SELECT srrelid FROM pg_subscription_rel)
+                AND NOT EXISTS (SELECT FROM pg_index k
+                                WHERE k.indrelid = t.oid AND (k.indisprimary OR k.indisreplident)),
+         'a subscriber with no key finds rows only through a btree before PostgreSQL 18'),
+        (10, before_18 AND i.indisunique AND t.relkind = 'p',
          'a unique index on a partitioned table needs a btree before PostgreSQL 18'),
-        (10, before_18 AND i.indisunique AND t.relkind = 'm',
+        (11, before_18 AND i.indisunique AND t.relkind = 'm',
          'REFRESH CONCURRENTLY needs a unique btree before PostgreSQL 18'),
-        (11, t.relkind = 'p' AND EXISTS (
+        (12, t.relkind = 'p' AND EXISTS (
                 SELECT FROM pg_inherits JOIN pg_foreign_table ON ftrelid = inhrelid
                 WHERE inhparent = t.oid),
          'an index built partition by partition never becomes valid beside a foreign one'),
-        (12, EXISTS (
+        (13, EXISTS (
                 SELECT FROM pg_opclass b
                 WHERE b.oid = ANY (i.indclass) AND NOT EXISTS (
                     SELECT FROM pg_opclass p JOIN pg_am a ON a.oid = p.opcmethod
@@ -533,7 +539,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
          'gives up being a foreign key''s target or a replica identity before PostgreSQL 18'),
         (6, rows_a_leading_value >= 1000,
          'a row comparison such as (a, b) > (1, 2) reads every entry that has a = 1'),
-        (7, scans = 0 AND NOT i.indisunique,
+        (7, i.indisclustered, 'CLUSTER will scan the index, where it may now sort the table'),
+        (8, scans = 0 AND NOT i.indisunique,
          'no query on this server has used the index: dropping it may be better')
     ) caveats (rank, applies, caveat)
     WHERE i.indexrelid = root AND applies

@@ -110,6 +110,7 @@ SELECT relname, verdict, reason FROM advice WHERE verdict = 'alternative' ORDER 
 SELECT relname, caveat FROM advice, unnest(caveats) caveat
 WHERE relname IN ('keyed_pkey', 'P_r_idx') AND caveat NOT LIKE '%before PostgreSQL 18'
 ORDER BY 1, 2;
+SELECT relname, caveat FROM advice, unnest(caveats) caveat WHERE caveat LIKE 'CLUSTER%';
 
 -- Only from PostgreSQL 18 on is there a replica identity to move.
 SELECT regexp_replace(statement, '_switch_\d+', '_switch_N', 'g')

@@ -37,7 +37,7 @@ ALTER TABLE v ALTER s TYPE text;
 INSERT INTO v VALUES ('after');
 SELECT pg_relation_filenode('v_s') = :filenode, sound('v_s');
 
--- CLUSTER puts the heap in the index's order, by a scan or by a sort.
+-- CLUSTER puts the heap in the index's order, whatever the planner's settings.
 \set misplaced 'SELECT count(*) FROM (SELECT k > lag(k) OVER (ORDER BY ctid) FROM t) v (up) WHERE up'
 CLUSTER t USING t_k;
 :misplaced;

@@ -73,4 +73,10 @@ is( table_digest($subscriber, 't'),
 	'rows after TRUNCATE');
 table_agrees($subscriber, 't', 'truncated');
 
+# On 16 and 17 a switch would leave the apply worker only sequential scans.
+$subscriber->safe_psql('postgres', 'CREATE INDEX t_btree ON t (k); CREATE INDEX keyless_btree ON keyless (k)');
+is( $subscriber->safe_psql('postgres', q{SELECT index FROM pmbtree_advise() WHERE reason LIKE '%no key%'}),
+	$subscriber->pg_version->major =~ /^1[67]$/ ? 'keyless_btree' : '',
+	'the advisor keeps the btree that finds the rows of a table with no key');
+
 done_testing();
