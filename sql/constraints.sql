@@ -73,7 +73,27 @@ SELECT works_from_18($$
     ALTER TABLE t REPLICA IDENTITY USING INDEX t_k;
     DO 'BEGIN ASSERT pg_get_replica_identity_index(''t'') = ''t_k''::regclass; END'
 $$, 'cannot use pmbtree index "t_k" as replica identity');
+DO $$
+DECLARE
+    hint text;
+BEGIN
+    ALTER TABLE t REPLICA IDENTITY USING INDEX t_k;
+EXCEPTION WHEN feature_not_supported THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    ASSERT hint LIKE '%unique btree index%';
+END $$;
 DROP INDEX t_btree;
+
+-- EXCLUDE on a partitioned table, from PostgreSQL 17 on.
+CREATE TABLE xp (k int) PARTITION BY LIST (k);
+CREATE TABLE xp_rest PARTITION OF xp DEFAULT;
+DO $$
+BEGIN
+    ALTER TABLE xp ADD EXCLUDE USING pmbtree (k WITH =);
+    CALL must_fail('INSERT INTO xp VALUES (1), (1)', '23P01');
+EXCEPTION WHEN feature_not_supported THEN
+    ASSERT current_setting('server_version_num')::int < 170000;
+END $$;
 
 SELECT works_from_18($$
     CREATE TABLE child (k bigint REFERENCES t (k) ON UPDATE CASCADE);

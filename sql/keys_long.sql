@@ -19,6 +19,13 @@ DELETE FROM t WHERE length(k) % 3 <> 0;
 VACUUM t;
 SELECT sound('t_k');
 
+-- Fences keep only as much of a long key as tells two leaves apart.
+CREATE TABLE unlike AS SELECT noise(g, 400) COLLATE "C" AS k FROM generate_series(1, 100) g;
+CREATE INDEX unlike_k ON unlike USING pmbtree (k);
+INSERT INTO unlike SELECT noise(g, 400) FROM generate_series(101, 200) g;
+SELECT count(*) > 20 AS leaves, max(length(fence)) < 24 AS short_fences
+FROM pmbtree_leaves('unlike_k');
+
 -- An argument may be longer than any key.
 SELECT matches('t_k', 'k = noise(0, 50000)'), matches('t_k', 'k < noise(0, 50000)');
 
@@ -69,7 +76,7 @@ CREATE INDEX dup_i_btree ON dup (i);
 CREATE INDEX dup_s_btree ON dup (s);
 INSERT INTO dup SELECT g % 5, repeat(md5((g % 5)::text), 2) FROM generate_series(1, 30000) g;
 CREATE VIEW room AS
-SELECT name, leaves * 4096 < 2.5 * pg_relation_size(name || '_btree')
+SELECT name, leaves * 4096 < 1.25 * pg_relation_size(name || '_btree')
 FROM unnest('{dup_i,dup_s}'::text[]) name, pmbtree_stats(name);
 TABLE room;
 REINDEX TABLE dup;

@@ -82,7 +82,11 @@ cancels(
 index_agrees($standby, 'pinned_k', 'after the pin conflict', 'calm');
 
 # With no limit on the delay, replay waits for the scan instead.
-$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = -1');
+$standby->append_conf('postgresql.conf', <<~'CONF');
+	max_standby_streaming_delay = -1
+	log_recovery_conflict_waits = on
+	deadlock_timeout = 10ms
+	CONF
 $standby->restart;
 $session = paused_scan('awaited', <<~'SQL');
 	DELETE FROM awaited WHERE k BETWEEN 2 AND 100;
@@ -101,5 +105,22 @@ index_agrees($standby, 'awaited_k', 'replay goes on once the scan ends', 'calm')
 stop_churn($churn, 'writers');
 catch_up($standby, $primary);
 table_agrees($standby, 't', 'a table that was written throughout');
+
+# New versions fill a leaf, and the insert that finds it full drops the old ones.
+# The table's pages have too much room to be pruned, which would conflict first.
+$session = paused_scan('churned', <<~'SQL');
+	ALTER TABLE churned ADD v int DEFAULT 0, SET (fillfactor = 20);
+	CREATE INDEX ON churned (v);
+	VACUUM FULL churned;
+	ALTER TABLE churned RESET (fillfactor);
+	SQL
+my $offset = -s $standby->logfile;
+$primary->safe_psql('calm', 'UPDATE churned SET v = v + 1 WHERE k <= 20;' x 5);
+$standby->wait_for_log(qr{conflict on snapshot.*?CONTEXT: .* for pmbtree/CONFLICT}s, $offset);
+is($session->query_safe('SELECT count(*), sum(v) FROM churned WHERE k <= 20'),
+	'20|0', 'replay waits before an insert prunes entries that a snapshot sees');
+$session->quit;
+catch_up($standby, $primary);
+index_agrees($standby, 'churned_k', 'and then goes on', 'calm');
 
 done_testing();

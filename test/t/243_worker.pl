@@ -28,6 +28,10 @@ sub worker_retires
 
 worker_retires('the worker retires an old version');
 
+my $wait = $node->pg_version >= 17 ? 'PmbtreeWorkerMain' : 'Extension';
+ok($node->poll_query_until('postgres', "SELECT wait_event = '$wait' FROM pg_stat_activity WHERE $is_worker"),
+	"an idle worker waits for $wait");
+
 my $churn = start_churn($node);
 my $pid   = process_of($node, $is_worker);
 kill 'TERM', $pid;

@@ -54,6 +54,8 @@ my $script = <<~'SQL';
 	SQL
 finish_pgbench(start_pgbench($node, { evict => $script }, '--client=2', '--transactions=100'),
 	'writers find their rows while trees come and go');
+ok($node->log_contains(qr/LOG: +pmbtree is using \d+ kB of the 640 kB.*?HINT: .*pmbtree\.max_memory/s),
+	'the log warns before the limit is reached');
 index_agrees($node, "t${_}_k", "t$_ has lost nothing") for 1 .. 8;
 cmp_ok(value('SELECT pmbtree_shared_bytes()'), '<=', 640 * 1024, 'the limit holds');
 is( value(<<~'SQL'), 't', 'a cursor outlives its tree');
