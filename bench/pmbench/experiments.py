@@ -29,7 +29,7 @@ TAIL = (99.9, 99.99, 99.999)
 WRITE_UNITS = {"lines": "lines_written", "XPLines": "xplines_written", "pages": "pages_written"}
 INSERTS_RETIRED_SINGLY = 500
 
-# Temperatures change once a second, so hot_reads is paced by the clock.
+# Temperatures change once a second, so the hot workloads are paced by the clock.
 STEPS_A_PHASE, STEP_SECONDS, PHASES = 6, 0.5, 3
 
 
@@ -225,6 +225,21 @@ def hot_reads(bench: Bench, _on: bool) -> Figures:
         "a lookup",
         sum(shifting) / len(shifting),
     )
+
+
+def hot_inserts(bench: Bench, _on: bool) -> Figures:
+    """Four fifths of the inserts go to a twentieth of the key space."""
+    batch, steps = bench.options.rows // 200, PHASES * STEPS_A_PHASE
+    key = "((random() * 2 - 1) * CASE WHEN g % 5 = 0 THEN 9.2e18 ELSE 4.6e17 END)::bigint"
+    bench.grow_table("pmbtree", bench.options.rows)
+    bench.sql("SELECT setseed(0.5)")
+    reset_counters(bench)
+    seconds, began = 0.0, time.monotonic()
+    for step in range(steps):
+        time.sleep(max(0, began + step * STEP_SECONDS - time.monotonic()))
+        seconds += bench.timed(f"INSERT INTO t SELECT {key} FROM generate_series(1, {batch}) g")
+    yield "buffer flushes, skewed", "1,000 inserts", bench.counter("flushes") * 1e3 / batch / steps
+    yield "skewed inserts", "µs a row", seconds * 1e6 / batch / steps
 
 
 def recent_reads(bench: Bench, _on: bool) -> Figures:

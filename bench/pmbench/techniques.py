@@ -29,6 +29,7 @@ TECHNIQUES = {
     "small_folios": Experiment(experiments.device_writes),
     "deferred_persist": Experiment(experiments.pool_writes, needs_pmem=True),
     "hot_ranges": Experiment(experiments.hot_reads, experiments.load_hot_probes, needs_pmem=True),
+    "hot_division": Experiment(experiments.hot_inserts),
     "read_cache": Experiment(experiments.recent_reads, needs_pmem=True),
     "carry_forward": Experiment(experiments.sparse_versions),
     "squeeze": Experiment(experiments.bulk_insert, experiments.load_source),

@@ -28,6 +28,7 @@ pmb_ablation_init(void)
 		{"squeeze", PMB_SQUEEZE, false},
 		{"shared_records", PMB_SHARED_RECORDS, false},
 		{"hot_ranges", PMB_HOT_RANGES, false},
+		{"hot_division", PMB_HOT_DIVISION, false},
 		{"deferred_persist", PMB_DEFERRED_PERSIST, false},
 		{NULL, 0, false},
 	};

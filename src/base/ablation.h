@@ -21,6 +21,7 @@ typedef enum PmbTechnique
 	PMB_SQUEEZE,
 	PMB_SHARED_RECORDS,
 	PMB_HOT_RANGES,
+	PMB_HOT_DIVISION,
 	PMB_DEFERRED_PERSIST
 } PmbTechnique;
 

@@ -70,7 +70,7 @@ give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 	else if (was_hot && !node->hot)
 		drop_caches(tree, node, false);
 
-	if (tree->standby || tree->is_pmem)
+	if (tree->standby || tree->is_pmem || PMB_WITHOUT(PMB_HOT_DIVISION))
 		return;
 	if (node->hot && node->nleaves >= MIN_DIVISIBLE && node->nbuffered > 0 && pmb_region_has_spare())
 	{
