@@ -11,7 +11,6 @@
 #include "am/callbacks.h"
 #include "am/parallel.h"
 #include "tree/bulk.h"
-#include "tree/bundling.h"
 
 #define ROWS_PER_PROGRESS_REPORT 1024
 
@@ -121,8 +120,7 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	MemoryContext caller;
 
 	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
-	pmb_bundling_finish();
-	pmb_discard_relation(RelationGetRelid(rel));
+	pmb_index_discard_trees(RelationGetRelid(rel));
 	pmb_discard_file(&index->storage.id);
 
 	/* pg_upgrade is about to bring the old files, and must find no pool in the way. */

@@ -365,6 +365,14 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 	discard_undropped(self);
 }
 
+/* Discard the trees of all the index's files, once this process has logged what it put there. */
+void
+pmb_index_discard_trees(Oid relid)
+{
+	pmb_bundling_finish();
+	pmb_discard_relation(relid);
+}
+
 /*
  * Core does not list the doomed files of temporary indexes.  And ALTER TABLE
  * may hand a dropped index's files to a new one, whose OID the tree must have.
@@ -379,8 +387,7 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_CONCURRENTLY) == 0 &&
 		get_rel_relkind(object) == RELKIND_INDEX)
 	{
-		pmb_bundling_finish();
-		pmb_discard_relation(object);
+		pmb_index_discard_trees(object);
 		note_dropped(object);
 	}
 }

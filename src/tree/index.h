@@ -42,6 +42,7 @@ extern PmbIndex *pmb_index_open(Relation rel);
 extern PmbIndex *pmb_index_for_file(const PmbFileId *id, char persistence);
 extern void pmb_index_close_stale(void);
 extern void pmb_index_close_all(int keep_up_to);
+extern void pmb_index_discard_trees(Oid relid);
 extern uint64 pmb_index_pool_bytes(Relation rel);
 
 extern void pmb_index_list_counts(PmbIndex *index);
