@@ -12,15 +12,21 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "tree/bundling.h"
 #include "tree/load.h"
+
+/* How long the planner may go by a size that it has taken from the files. */
+#define REMEASURE_MS 1000
 
 /* What rd_amcache holds.  It spares each use a hash lookup. */
 typedef struct CachedHandle
 {
 	PmbIndex *index;
 	uint64 closings;
+	uint32 file_pages; /* for the planner, while the tree is not at hand */
+	TimestampTz measured_at;
 } CachedHandle;
 
 /* An index that this transaction has dropped. */
@@ -94,7 +100,7 @@ pmb_index_open(Relation rel)
 		describe(index, rel);
 	if (rel->rd_amcache == NULL)
 		rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
-	*(CachedHandle *) rel->rd_amcache = (CachedHandle){index, closings};
+	*(CachedHandle *) rel->rd_amcache = (CachedHandle){.index = index, .closings = closings};
 	return index;
 }
 
@@ -164,6 +170,21 @@ pmb_index_close_all(int keep_up_to)
 		close_handles(true);
 }
 
+/* Every plan asks about all of a table's indexes, and a stat costs more than a lookup. */
+static uint32
+recent_file_pages(Relation rel, const PmbIndex *index)
+{
+	CachedHandle *cached = rel->rd_amcache;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (now < cached->measured_at || TimestampDifferenceExceeds(cached->measured_at, now, REMEASURE_MS))
+	{
+		cached->file_pages = pmb_pool_file_pages(&index->storage);
+		cached->measured_at = now;
+	}
+	return cached->file_pages;
+}
+
 /* For the planner, so it loads nothing. */
 uint64
 pmb_index_pool_bytes(Relation rel)
@@ -177,7 +198,7 @@ pmb_index_pool_bytes(Relation rel)
 	if (index->tree != NULL && index->tree->usable == index->generation)
 		npages = index->tree->space.npages;
 	else
-		npages = pmb_pool_file_pages(&index->storage);
+		npages = recent_file_pages(rel, index);
 
 	/* The least pool is mostly empty, and must not make a small index look dear. */
 	return npages <= 2 * PMB_DIRECTORY_PAGES ? 2 * BLCKSZ : (uint64) npages * PMB_PAGE_SIZE;
