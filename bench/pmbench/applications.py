@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
+from itertools import product
 
 from .harness import METHODS, Bench, turns
 from .pgbench import Load, pgbench, run_load
@@ -20,7 +21,8 @@ RANDOM_ROW = (
 )
 
 
-def load_pgbench_tables(bench: Bench) -> None:
+def load_pgbench_tables(bench: Bench) -> int:
+    """Returns the scale."""
     scale = max(1, bench.options.rows // ACCOUNTS_A_BRANCH)
     for method in METHODS:
         bench.use(method)
@@ -33,38 +35,48 @@ def load_pgbench_tables(bench: Bench) -> None:
             bench.sql(bench.index_definition(method, key, unique=True))
             bench.sql(f"VACUUM ANALYZE {key.split()[0]}")
         bench.require_index("SELECT abalance FROM pgbench_accounts WHERE aid = 1")
+    return scale
+
+
+def builtin_script(bench: Bench, builtin: str, method: str) -> str:
+    """One of pgbench's own scripts, for the tables of one method."""
+    script = pgbench(bench.server, [f"--show-script={builtin}"], {})
+    return script.replace("pgbench_", f"{method}.pgbench_")
+
+
+def parity(bench: Bench, load: Load) -> float:
+    """btree's latency divided by pmbtree's, from a run in which each client picks either at random.
+
+    They are so close that the machine's drift between two runs would decide.
+    """
+    btree, pmbtree = run_load(bench.server, "public", load).script_latencies
+    return btree / pmbtree
 
 
 def stock(bench: Bench, report: Report) -> None:
     """Stock pgbench, with unique indexes for its primary keys."""
     options = bench.options
-    load_pgbench_tables(bench)
-    parity = Panel("Parity, median of the rounds", "work", "pmbtree's rate / btree's", Shape.RATIOS)
-    spread = Panel("Parity, range of the rounds", "work", parity.unit, plotted=False)
+    scale = load_pgbench_tables(bench)
+    medians = Panel("Median of the rounds", "work", "btree's latency / pmbtree's", Shape.RATIOS)
+    spread = Panel("Range of the rounds", "work", medians.unit, plotted=False)
+    seconds, arguments = 2 * options.seconds, (f"--scale={scale}",)
     for title, builtin, commits in BUILTINS:
-        panel = Panel(title, "clients", "transactions/s")
-        for commit in commits:
-            suffix = f", sync {commit}" if len(commits) > 1 else ""
-            for clients in options.clients:
-                settings, arguments = {"synchronous_commit": commit}, (f"--builtin={builtin}",)
-                load = Load({}, options.rows, clients, options.seconds, settings, arguments)
-                rates: dict[str, list[float]] = {method: [] for method in METHODS}
-                for _, method in turns(METHODS, options.rounds):
-                    rates[method].append(bench.throughput(method, load))
-                    report.add(panel, method + suffix, clients, rates[method][-1])
+        mix = {builtin_script(bench, builtin, method): 1 for method in METHODS}
+        for commit, clients in product(commits, options.clients):
+            settings = {"synchronous_commit": commit}
+            load = Load(mix, 0, clients, seconds, settings, arguments, protocol="simple")
+            ratios = [parity(bench, load) for _ in range(options.rounds)]
 
-                # Runs of one round are neighbours in time, so their ratio cancels drift.
-                ratios = [ours / theirs for theirs, ours in zip(*rates.values(), strict=True)]
-                work = f"{title}{suffix}, {clients} client{'s' if clients > 1 else ''}"
-                report.add(parity, "", work, statistics.median(ratios))
-                report.add(spread, "lowest", work, min(ratios))
-                report.add(spread, "highest", work, max(ratios))
-                print(
-                    f"   {work:30} pmbtree / btree {statistics.median(ratios):.2f} "
-                    f"({min(ratios):.2f} to {max(ratios):.2f})",
-                    flush=True,
-                )
-        report.show(panel)
+            suffix = f", sync {commit}" if len(commits) > 1 else ""
+            work = f"{title}{suffix}, {clients} client{'s' if clients > 1 else ''}"
+            report.add(medians, "", work, statistics.median(ratios))
+            report.add(spread, "lowest", work, min(ratios))
+            report.add(spread, "highest", work, max(ratios))
+            print(
+                f"   {work:30} btree / pmbtree {statistics.median(ratios):.2f} "
+                f"({min(ratios):.2f} to {max(ratios):.2f})",
+                flush=True,
+            )
 
 
 def four_indexes(bench: Bench, report: Report) -> None:

@@ -48,12 +48,14 @@ class Load:
     settings: dict[str, str] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
     transactions: int = 0  # for each client, in place of seconds
+    protocol: str = "prepared"
 
 
 @dataclass(frozen=True)
 class Outcome:
     transactions: int
     seconds: float
+    script_latencies: list[float]  # the mean of each in ms, if there are several
 
 
 def pgbench(
@@ -89,7 +91,7 @@ def run_load(
 ) -> Outcome:
     arguments = [
         "--no-vacuum",
-        "--protocol=prepared",
+        f"--protocol={load.protocol}",
         f"--define=rows={load.rows}",
         f"--client={load.clients}",
         f"--jobs={min(load.clients, os.cpu_count() or 1)}",
@@ -106,4 +108,7 @@ def run_load(
     rate = re.search(r"^tps = ([\d.]+)", text, re.MULTILINE)
     if not processed or not rate:
         raise BenchError(f"pgbench completed no transaction:\n{text}")
-    return Outcome(int(processed[1]), int(processed[1]) / float(rate[1]))
+    latencies = re.findall(r"^ - latency average = ([\d.]+)", text, re.MULTILINE)
+    return Outcome(
+        int(processed[1]), int(processed[1]) / float(rate[1]), [float(ms) for ms in latencies]
+    )
