@@ -232,8 +232,11 @@ def hot_inserts(bench: Bench, _on: bool) -> Figures:
     batch, steps = bench.options.rows // 200, PHASES * STEPS_A_PHASE
     key = "((random() * 2 - 1) * CASE WHEN g % 5 = 0 THEN 9.2e18 ELSE 4.6e17 END)::bigint"
     bench.grow_table("pmbtree", bench.options.rows)
+    # Growing it has heated every node, which a restart forgets.
+    bench.restart()
+    bench.use("pmbtree")
     bench.sql("SELECT setseed(0.5)")
-    reset_counters(bench)
+    bench.scan_index()
     seconds, began = 0.0, time.monotonic()
     for step in range(steps):
         time.sleep(max(0, began + step * STEP_SECONDS - time.monotonic()))
