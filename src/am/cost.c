@@ -33,7 +33,7 @@
 /*
  * Operators charged for opening a leaf: what btree is charged for a page.  That
  * makes a descent 2.4 times cheaper than one of three levels, and lookups were
- * measured at 2.7.  A further entry, or block from disk, costs what btree's does.
+ * measured at 1.8 to 3.  Further entries, and blocks from disk, cost as in btree.
  */
 #define LEAF_VISIT_OPERATORS 50.0
 
