@@ -44,8 +44,12 @@ for (1 .. 5)
 	$publisher->safe_psql('postgres', rows_sql('t', 10_000));
 	$publisher->wait_for_catchup('s');
 }
-cmp_ok(private_kilobytes($apply) - $before,
-	'<', 2048, 'the apply worker keeps up in constant memory');
+SKIP:
+{
+	skip 'ASan holds on to freed memory', 1 if $ENV{PMBTREE_SANITIZE};
+	cmp_ok(private_kilobytes($apply) - $before,
+		'<', 2048, 'the apply worker keeps up in constant memory');
+}
 
 $publisher->safe_psql('postgres', <<~'SQL');
 	UPDATE keyless SET k = -k WHERE k < 200000;
