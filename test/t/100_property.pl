@@ -36,6 +36,14 @@ my $definitions =
   type_definitions() . slurp_file("$FindBin::RealBin/../lib/property.sql");
 $node->safe_psql('postgres', $definitions);
 
+# btree holds that equal bpchars have equal bytes, and fails an assertion when
+# their padding differs.  pmbtree's classes keep their copy of that claim.
+$node->safe_psql('postgres', <<~'SQL');
+	DELETE FROM pg_amproc USING pg_opfamily f, pg_am am
+	WHERE f.oid = amprocfamily AND am.oid = opfmethod AND amname = 'btree'
+		AND amproclefttype = 'bpchar'::regtype AND amproc::text LIKE '%equalimage'
+	SQL
+
 my %plans_seen;
 
 # Returns the error, if there is one.
