@@ -8,7 +8,7 @@ top := $(dir $(firstword $(MAKEFILE_LIST)))
 VPATH = $(top)
 stems = $(sort $(basename $(notdir $(wildcard $(top)$(1)))))
 
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c)))
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c $(top)src/*/*/*.c)))
 PG_CPPFLAGS = -I$(top)src
 SHLIB_LINK = -lpmem
 
@@ -55,7 +55,7 @@ endif
 PG_PROVE_FLAGS = -I test/lib $(addprefix -I ,$(dir $(tap_modules)))
 installcheck: export TESTDIR = $(CURDIR)
 
-$(OBJS): $(wildcard $(top)src/*/*.h) | check-libpmem object-dirs
+$(OBJS): $(wildcard $(top)src/*/*.h $(top)src/*/*/*.h) | check-libpmem object-dirs
 
 .PHONY: bench check-libpmem dist object-dirs
 

@@ -28,7 +28,7 @@
 
 #include "am/cost.h"
 #include "am/keyset.h"
-#include "tree/index.h"
+#include "cache/handle.h"
 
 /*
  * Operators charged for opening a leaf: what btree is charged for a page.  That

@@ -10,7 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "am/callbacks.h"
-#include "tree/insert.h"
+#include "write/insert.h"
 
 typedef struct UniqueCheck
 {

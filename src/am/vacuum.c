@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "am/callbacks.h"
-#include "tree/delete.h"
-#include "tree/interlock.h"
+#include "maintain/sweep.h"
+#include "read/interlock.h"
 
 #define LEAVES_TO_BLOCKS(n) ((BlockNumber) ((uint64) (n) *PMB_PAGE_SIZE / BLCKSZ))
 

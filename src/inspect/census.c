@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "cache/buffer.h"
 #include "inspect/census.h"
-#include "tree/buffer.h"
-#include "tree/read.h"
+#include "read/leaf_copy.h"
 
 static void
 count_leaf(PmbCensus *census, const PmbLeaf *leaf)

@@ -5,7 +5,7 @@
 #ifndef PMB_INSPECT_CENSUS_H
 #define PMB_INSPECT_CENSUS_H
 
-#include "tree/index.h"
+#include "cache/handle.h"
 
 typedef struct PmbCensus
 {

@@ -17,7 +17,7 @@
 
 #include "inspect/check.h"
 #include "inspect/open.h"
-#include "tree/cursor.h"
+#include "read/cursor.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_check);
 

@@ -5,7 +5,7 @@
 #ifndef PMB_INSPECT_CHECK_H
 #define PMB_INSPECT_CHECK_H
 
-#include "tree/index.h"
+#include "cache/handle.h"
 
 /* The caller of these has entered the tree. */
 extern void pmb_check_structure(PmbIndex *index);

@@ -10,9 +10,9 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "cache/buffer.h"
 #include "inspect/open.h"
-#include "tree/buffer.h"
-#include "tree/rewrite.h"
+#include "write/rewrite.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_leaves);
 

@@ -5,7 +5,7 @@
 #ifndef PMB_INSPECT_OPEN_H
 #define PMB_INSPECT_OPEN_H
 
-#include "tree/index.h"
+#include "cache/handle.h"
 
 extern Relation pmb_open_argument(Oid relid, LOCKMODE mode);
 extern bool pmb_is_readable(Relation rel);

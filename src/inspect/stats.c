@@ -13,7 +13,7 @@
 
 #include "inspect/census.h"
 #include "inspect/open.h"
-#include "tree/change.h"
+#include "write/change.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_stats);
 PG_FUNCTION_INFO_V1(pmbtree_shared_bytes);

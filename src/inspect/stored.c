@@ -8,9 +8,9 @@
  */
 #include "postgres.h"
 
+#include "cache/load.h"
+#include "cache/node.h"
 #include "inspect/check.h"
-#include "tree/load.h"
-#include "tree/node.h"
 
 static bool
 is_published(PmbIndex *index, const PmbLeaf *leaf)

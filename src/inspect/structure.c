@@ -6,9 +6,9 @@
 
 #include "miscadmin.h"
 
+#include "cache/buffer.h"
 #include "inspect/check.h"
-#include "tree/buffer.h"
-#include "tree/rewrite.h"
+#include "write/rewrite.h"
 
 static int
 compare_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence)

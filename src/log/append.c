@@ -7,7 +7,7 @@
  * and that is what makes an append "in flight".
  *
  * An insert may instead go into its partition's bundle, which is appended as a
- * whole before anything else is.  tree/bundling.c says when that is safe.
+ * whole before anything else is.  cache/bundling.c says when that is safe.
  */
 #include "postgres.h"
 
@@ -15,8 +15,8 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "base/numa.h"
 #include "base/crashpoint.h"
+#include "base/numa.h"
 #include "log/log.h"
 
 /* An image is not cut to leave less than this on a page. */

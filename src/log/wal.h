@@ -8,7 +8,7 @@
 #include "access/xlogreader.h"
 #include "lib/stringinfo.h"
 
-#include "log/page.h"
+#include "format/page.h"
 
 /* Build with -DPMB_RMGR_ID=n if another extension of the cluster has this one. */
 #ifndef PMB_RMGR_ID

@@ -30,17 +30,17 @@ my $POOL_PAGES_RECORD = <<~'C';
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
-	[ 'bundle-commit', 'cache', 'primary', _skip('tree/bundling.c', 'pmb_log_write_bundle(&') ],
-	[ 'bundle-order',  'cache', 'primary', _skip('tree/apply.c', 'write_other_bundle(index, partition, place') ],
-	[ 'retire-wal-flush', 'cache', 'primary', _skip('tree/retire.c', 'pmb_version_flush_wal(&') ],
-	[ 'retire-buffers',   'cache', 'primary', _skip('tree/retire.c', 'flush_buffers(index,') ],
-	[ 'retire-drain',     'cache', 'in-flight', _skip('tree/retire.c', 'pmb_log_drain(&') ],
-	[ 'retire-sync',      'cache', 'primary', _skip('tree/retire.c', 'summary.written =') ],
+	[ 'bundle-commit', 'cache', 'primary', _skip('cache/bundling.c', 'pmb_log_write_bundle(&') ],
+	[ 'bundle-order',  'cache', 'primary', _skip('cache/apply.c', 'write_other_bundle(index, partition, place') ],
+	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
+	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(index,') ],
+	[ 'retire-drain',     'cache', 'in-flight', _skip('retire/retire.c', 'pmb_log_drain(&') ],
+	[ 'retire-sync',      'cache', 'primary', _skip('retire/retire.c', 'summary.written =') ],
 	[ 'retire-images',    'cache', 'primary', _skip('log/fork.c',    'log_older_pages(storage,') ],
 	[
 		'retire-sync-order', 'cache', 'retire-after-record',
-		_skip('tree/retire.c', 'summary.written ='),
-		[ 'tree/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&index->pool); release(tree, version,' ]
+		_skip('retire/retire.c', 'summary.written ='),
+		[ 'retire/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&index->pool); release(tree, version,' ]
 	],
 	[
 		'checkpoint-delay', 'cache', 'retire-before-record',
@@ -52,41 +52,41 @@ my @MUTANTS = (
 	],
 	[
 		'log-reuse', 'cache', 'primary',
-		[ 'tree/retire.c', 'pmb_fork_retire(&',
+		[ 'retire/retire.c', 'pmb_fork_retire(&',
 			'if (OFF) { pmb_log_release(&tree->log, version->number); pg_usleep(20000); } pmb_fork_retire(&' ]
 	],
 	[
 		'leaf-reuse', 'cache', 'primary',
-		_skip('tree/retire.c', 'pmb_space_give(space, &space->pages,'),
-		_skip('tree/load.c',   'claim_pending(&'),
-		[ 'tree/rewrite.c', 'pg_atomic_fetch_add_u32(&space->pending,',
+		_skip('retire/retire.c', 'pmb_space_give(space, &space->pages,'),
+		_skip('cache/load.c',   'claim_pending(&'),
+		[ 'write/rewrite.c', 'pg_atomic_fetch_add_u32(&space->pending,',
 			'if (OFF) pmb_space_give(space, &space->pages, &change.old[0].page, 1);'
 			  . ' pg_atomic_fetch_add_u32(&space->pending,' ]
 	],
-	[ 'split-flush', 'cache', 'primary', _skip('tree/apply.c', 'pmb_buffer_flush_leaf(index, (PmbPlace)') ],
+	[ 'split-flush', 'cache', 'primary', _skip('cache/apply.c', 'pmb_buffer_flush_leaf(index, (PmbPlace)') ],
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
-	[ 'flush-slots',   'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, record->page,') ],
-	[ 'flush-headers', 'pmem', 'primary', _skip('log/replay.c',     'pmb_pool_persist(pool, page,') ],
-	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/directory.c', 'pmb_pool_persist(pool,') ],
+	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
+	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, page,') ],
+	[ 'flush-stamps',  'pmem', 'primary', _skip('format/directory.c', 'pmb_pool_persist(pool,') ],
 	[
 		'flush-build', 'pmem', 'build-after-metapage',
-		[ 'tree/bulk.c', 'persist(pool, first + i, 0, ', 'persist(pool, first + i, 0, OFF ? 0 : ' ]
+		[ 'build/bulk.c', 'persist(pool, first + i, 0, ', 'persist(pool, first + i, 0, OFF ? 0 : ' ]
 	],
-	[ 'build-sync',    'cache', 'build-after-metapage', _skip('tree/bulk.c', 'pmb_pool_sync(pool') ],
+	[ 'build-sync',    'cache', 'build-after-metapage', _skip('build/bulk.c', 'pmb_pool_sync(pool') ],
 	[
 		'build-sync-order', 'cache', 'build-after-group',
-		[ 'tree/bulk.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
-		[ 'tree/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
+		[ 'build/bulk.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
+		[ 'build/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
-	[ 'load-images',    'cache', 'primary', _skip('tree/load.c', 'pmb_record_write_data(&') ],
-	[ 'load-old-slots', 'cache', 'primary', _skip('tree/refill.c', 'pmb_record_write_data(&') ],
-	[ 'load-pending',   'cache', 'primary', _skip('tree/load.c', 'claim_pending(&') ],
-	[ 'redo-sync',      'cache', 'standby', _skip('recovery/redo.c', 'pmb_pool_sync(&') ],
-	[ 'redo-wal-flush', 'cache', 'standby', _skip('recovery/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
+	[ 'load-images',    'cache', 'primary', _skip('cache/load.c', 'pmb_record_write_data(&') ],
+	[ 'load-old-slots', 'cache', 'primary', _skip('cache/refill.c', 'pmb_record_write_data(&') ],
+	[ 'load-pending',   'cache', 'primary', _skip('cache/load.c', 'claim_pending(&') ],
+	[ 'redo-sync',      'cache', 'standby', _skip('redo/redo.c', 'pmb_pool_sync(&') ],
+	[ 'redo-wal-flush', 'cache', 'standby', _skip('redo/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
 	[
 		'redo-horizon', 'cache', 'retire-before-record',
-		[ 'recovery/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
+		[ 'redo/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
 	],);
 
 sub all { return @MUTANTS; }

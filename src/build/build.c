@@ -1,0 +1,139 @@
+/*
+ * build.c
+ *	  ambuild: scan the table, sort, and write a fresh pool.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+
+#include "am/callbacks.h"
+#include "build/bulk.h"
+#include "build/workers.h"
+
+#define ROWS_PER_PROGRESS_REPORT 1024
+
+char *
+pmb_build_phase_name(int64 phase)
+{
+	switch (phase)
+	{
+		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
+			return "initializing";
+		case PMB_PHASE_SCAN:
+			return "scanning table";
+		case PMB_PHASE_SORT:
+			return "sorting live tuples";
+		case PMB_PHASE_LOAD:
+			return "loading tuples in tree";
+		default:
+			return NULL;
+	}
+}
+
+static void
+report_if_forbidden(const PmbSpool *spool, const PmbKey *duplicate)
+{
+	Relation rel = spool->rel;
+	PmbDatums datums;
+	char *key;
+
+	pmb_key_decode(spool->desc, duplicate, spool->desc->nkeys, &datums);
+	if (!pmb_must_be_unique(rel, datums.isnull))
+		return;
+	key = BuildIndexValueDescription(rel, datums.values, datums.isnull);
+	ereport(ERROR,
+			(errcode(ERRCODE_UNIQUE_VIOLATION),
+			 errmsg("could not create unique index \"%s\"", RelationGetRelationName(rel)),
+			 key != NULL ? errdetail("Key %s is duplicated.", key) : errdetail("Duplicate keys exist."),
+			 errtableconstraint(spool->heap, RelationGetRelationName(rel))));
+}
+
+/* Compare a live row with the last one, and remember it. */
+static void
+check_unique(const PmbSpool *spool, const PmbEntry *entry, PmbKeyBuffer *last)
+{
+	if (last->key.data != NULL && last->fingerprint == entry->fingerprint &&
+		pmb_compare_keys(spool->desc, &last->key, &entry->key) == 0)
+		report_if_forbidden(spool, &last->key);
+
+	last->key = entry->key;
+	last->key.data = memcpy(last->data, entry->key.data, entry->key.len);
+	last->fingerprint = entry->fingerprint;
+}
+
+static void
+load(PmbBulk *bulk, PmbSpool *spool, PmbParallelBuild *parallel, bool unique)
+{
+	PmbKeyBuffer last = {0};
+	PmbEntry entry;
+	bool alive;
+	int64 done = 0;
+
+	while (parallel != NULL ? pmb_parallel_next(parallel, &entry, &alive) : pmb_spool_next(spool, &entry, &alive))
+	{
+		if (unique && alive)
+			check_unique(spool, &entry, &last);
+		pmb_bulk_add(bulk, &entry);
+		if (++done % ROWS_PER_PROGRESS_REPORT == 0)
+			pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, done);
+	}
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, done);
+}
+
+static void
+scan_and_load(PmbIndex *index, Relation heap, IndexInfo *info, IndexBuildResult *result)
+{
+	PmbParallelBuild *parallel = pmb_parallel_begin(index, heap, info);
+	PmbSpool *spool;
+	PmbBulk *bulk;
+
+	if (parallel != NULL)
+		spool = pmb_parallel_scan(parallel, info, result);
+	else
+	{
+		spool = pmb_spool_begin(index, heap, maintenance_work_mem);
+		result->heap_tuples = pmb_spool_table(spool, info, NULL);
+		result->index_tuples = spool->nrows;
+	}
+
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, 0);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, 0);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_TOTAL, (int64) result->index_tuples);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_LOAD);
+	bulk = pmb_bulk_begin(index);
+	load(bulk, spool, parallel, info->ii_Unique);
+
+	pmb_spool_end(spool);
+	if (parallel != NULL)
+		pmb_parallel_end(parallel);
+	pmb_bulk_finish(bulk);
+}
+
+IndexBuildResult *
+pmb_build(Relation heap, Relation rel, IndexInfo *info)
+{
+	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
+	PmbIndex *index = pmb_index_open(rel);
+	MemoryContext context;
+	MemoryContext caller;
+
+	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
+	pmb_index_discard_trees(RelationGetRelid(rel));
+	pmb_discard_file(&index->storage.id);
+
+	/* pg_upgrade is about to bring the old files, and must find no pool in the way. */
+	if (IsBinaryUpgrade)
+	{
+		pmb_fork_create(&index->storage, &(PmbMeta){.build_id = PMB_NOT_BUILT});
+		return result;
+	}
+
+	context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree build", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	scan_and_load(index, heap, info, result);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return result;
+}

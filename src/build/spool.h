@@ -1,0 +1,40 @@
+/*
+ * spool.h
+ *	  Collecting a table's rows for a build, and handing them back in order.
+ */
+#ifndef PMB_BUILD_SPOOL_H
+#define PMB_BUILD_SPOOL_H
+
+#include "access/tableam.h"
+#include "commands/progress.h"
+#include "nodes/execnodes.h"
+#include "utils/tuplesort.h"
+
+#include "build/radix.h"
+#include "cache/handle.h"
+
+/* The phases of a build in pg_stat_progress_create_index. */
+enum
+{
+	PMB_PHASE_SCAN = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
+	PMB_PHASE_SORT,
+	PMB_PHASE_LOAD
+};
+
+typedef struct PmbSpool
+{
+	Relation heap;
+	Relation rel;
+	const PmbKeyDesc *desc;
+	PmbRadixSort *radix; /* one of these two */
+	Tuplesortstate *tuples;
+	double nrows;
+	PmbKeyBuffer key;
+} PmbSpool;
+
+extern PmbSpool *pmb_spool_begin(PmbIndex *index, Relation heap, int memory_kb);
+extern double pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan);
+extern bool pmb_spool_next(PmbSpool *spool, PmbEntry *entry, bool *alive);
+extern void pmb_spool_end(PmbSpool *spool);
+
+#endif /* PMB_BUILD_SPOOL_H */

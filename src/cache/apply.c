@@ -1,0 +1,190 @@
+/*
+ * apply.c
+ *	  What a log record does to a loaded tree.
+ *
+ * The backend that makes a record, a load that finds it, and redo on a standby
+ * all come through here.  Preparing does what can fail and changes nothing that
+ * a reader would notice.  Applying cannot fail.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "base/crashpoint.h"
+#include "cache/buffer.h"
+#include "write/change.h"
+
+/* A copy in shared memory of the fence that a directory entry names. */
+PmbFence *
+pmb_load_fence(PmbIndex *index, uint32 id, const PmbShapePart *part)
+{
+	PmbFence *fence = pmb_alloc(&index->tree->arena, part->fence_size + sizeof(uint64));
+
+	pmb_read_fence(&index->pool, id, part, fence);
+	return fence;
+}
+
+static inline void
+prepare_insert(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+{
+	bool write_through = record->slot.len > PMB_MAX_BUFFERED;
+
+	/* A leaf's cells must be its last slots. */
+	if (unlikely(write_through || pmb_leaf_at(place)->nbuffered == PG_UINT8_MAX))
+		pmb_buffer_flush_leaf(index, place);
+
+	if (unlikely(write_through))
+	{
+		pmb_leaf_at(place)->nkept = 0;
+		pmb_leaf_write_slot(index, pmb_leaf_at(place), &record->slot);
+	}
+	else if (pmb_buffer_room(place.node) < pmb_cell_size(record->slot.len))
+		pmb_buffer_make_room(index, place.node, pmb_cell_size(record->slot.len));
+}
+
+/* Returns the fence of the second new leaf, if there is one. */
+static PmbFence *
+prepare_replace(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+{
+	PmbReplacement change;
+
+	pmb_record_replacement(record, &change);
+
+	/*
+	 * An older version may be retired, and publish the old leaves with these
+	 * slots, while this record can still be lost.
+	 */
+	for (int i = 0; i < change.nold; i++)
+		pmb_buffer_flush_leaf(index, (PmbPlace){place.node, place.position + i});
+	pmb_buffer_repack(place.node);
+
+	if (change.nnew == 1)
+		return NULL;
+	Assert(place.node->nleaves < PMB_NODE_LEAVES);
+	pmb_buffer_make_room(index, place.node, sizeof(PmbLeaf));
+	return pmb_load_fence(index, change.new[1].id, &change.new[1].shape);
+}
+
+static inline PmbFence *
+prepare(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+{
+	if (likely(record->type == PMB_RECORD_INSERT))
+		prepare_insert(index, place, record);
+	else if (pmb_is_image(record))
+		pmb_record_write_data(&index->pool, record);
+	else if (record->type == PMB_RECORD_REPLACE)
+		return prepare_replace(index, place, record);
+	return NULL;
+}
+
+static void
+apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *second_fence)
+{
+	PmbNode *node = place.node;
+	PmbLeaf *leaves = pmb_leaf_at(place);
+	PmbFence *fences[PMB_MAX_NEW_LEAVES] = {leaves[0].fence, second_fence};
+	PmbReplacement change;
+
+	pmb_record_replacement(record, &change);
+	for (int i = 0; i < change.nold; i++)
+	{
+		if (i > 0)
+			pmb_free(&tree->arena, leaves[i].fence);
+		if (leaves[i].order != NULL)
+			pmb_free(&tree->arena, leaves[i].order);
+	}
+
+	memmove(leaves + change.nnew, leaves + change.nold,
+			(node->nleaves - place.position - change.nold) * sizeof(PmbLeaf));
+	node->nleaves += change.nnew - change.nold;
+	for (int i = 0; i < change.nnew; i++)
+		leaves[i] = (PmbLeaf){.fence = fences[i],
+							  .id = change.new[i].id,
+							  .shape = change.new[i].shape.shape,
+							  .fill = change.new[i].fill,
+							  .flags = PMB_LEAF_VERIFIED};
+	pmb_node_refresh(tree, node);
+	pg_atomic_fetch_add_u64(&tree->age, change.nnew - 1);
+}
+
+static inline void
+apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbFence *fence)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+
+	if (likely(record->type == PMB_RECORD_INSERT))
+	{
+		if (likely(record->slot.len <= PMB_MAX_BUFFERED))
+			pmb_buffer_add(tree, place, &record->slot, version);
+		leaf->fill = pmb_fill_after(record);
+	}
+	else if (record->type == PMB_RECORD_DELETE)
+	{
+		memcpy(leaf->dead, record->slot.item, PMB_BITMAP_BYTES);
+		leaf->flags |= PMB_LEAF_HAS_DEAD;
+	}
+	else if (record->type == PMB_RECORD_REPLACE)
+		apply_replace(tree, place, record, fence);
+}
+
+/* A partition's own bundle goes before its next append anyway. */
+static inline void
+write_other_bundle(PmbIndex *index, const PmbLogPartition *partition, PmbBundleTag tag)
+{
+	PmbLog *log = &index->tree->log;
+
+	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
+		pmb_log_write_bundle(log, &index->storage, tag);
+}
+
+/*
+ * Log a change to a leaf whose node is locked exclusively, and make it.  All
+ * the records but the last are images.
+ */
+PmbNeed
+pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
+{
+	PmbTree *tree = index->tree;
+	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
+	bool may_bundle = index->bundling && records->type == PMB_RECORD_INSERT &&
+					  (partition->bundle != NULL || pmb_log_alloc_bundle(partition, &tree->arena));
+	PmbFence *fence = NULL;
+	PmbAppend append;
+
+	/* A node's changes must reach the WAL in order.  And a handle remembers only one bundle. */
+	write_other_bundle(index, partition, place.node->bundle);
+	if (may_bundle)
+		write_other_bundle(index, partition, index->bundle);
+
+	for (int i = 0; i < nrecords; i++)
+		fence = prepare(index, place, &records[i]);
+	PMB_CRASH_POINT("change-before-log");
+
+	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &index->storage, records, nrecords, may_bundle)))
+	{
+		if (fence != NULL)
+			pmb_free(&tree->arena, fence);
+		return PMB_NEED_LOG;
+	}
+
+	START_CRIT_SECTION();
+	pmb_append_write(&append);
+	PMB_CRASH_POINT("change-after-log");
+	apply(tree, place, &records[nrecords - 1], append.version, fence);
+	if (append.nchunks == 0)
+		index->bundle = place.node->bundle = pmb_open_bundle(&tree->log, partition);
+	END_CRIT_SECTION();
+
+	/* Only now, so that whoever retires the version sees it in the live count. */
+	pmb_append_end(&append);
+	if (unlikely(append.wakes_worker))
+		pmb_wake_worker();
+	return PMB_NEED_NOTHING;
+}
+
+/* Make a change that is in the log already. */
+void
+pmb_apply_logged(PmbIndex *index, PmbPlace place, const PmbRecord *record, uint64 version)
+{
+	apply(index->tree, place, record, version, prepare(index, place, record));
+}

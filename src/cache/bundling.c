@@ -1,0 +1,124 @@
+/*
+ * bundling.c
+ *	  When a statement's inserts may wait to share WAL records.
+ *
+ * A WAL record costs more than all the rest of an insert.  So from a statement's
+ * second row on, an entry goes into the tree at once, but its record waits in a
+ * bundle.  Nothing needs that record while the row is uncommitted, except a later
+ * change to the same node and the retiring of its version, and both write the
+ * bundle first.  Otherwise it is written at the end of the statement, and in any
+ * case before the commit.  After an abort it may be written or lost.
+ *
+ * Until then the tree must stay loaded, and its files must not be copied.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/lmgr.h"
+
+#include "cache/bundling.h"
+
+/* Each keeps a tree in memory, and a statement may touch any number of partitions. */
+#define MAX_BUNDLING 32
+
+typedef struct Bundling
+{
+	PmbIndex *index;
+	LockRelId lock;
+	SubTransactionId since;
+} Bundling;
+
+/* In the order in which they began. */
+static Bundling bundlings[MAX_BUNDLING];
+static int nbundlings;
+static bool committing;
+
+static bool
+tree_remains(const PmbIndex *index)
+{
+	return index->tree->generation == index->generation && !index->tree->discarded;
+}
+
+static void
+begin(PmbIndex *index)
+{
+	Relation rel = index->storage.rel;
+	Bundling *bundling = &bundlings[nbundlings];
+
+	if (nbundlings == MAX_BUNDLING || committing || !pmb_needs_wal(&index->storage) ||
+		PMB_WITHOUT(PMB_SHARED_RECORDS) || !CheckRelationLockedByMe(rel, RowExclusiveLock, false))
+		return;
+
+	/* COPY unlocks an index before any hook can run.  Holding the lock again never waits. */
+	*bundling = (Bundling){index, rel->rd_lockInfo.lockRelId, GetCurrentSubTransactionId()};
+	LockRelationIdForSession(&bundling->lock, RowExclusiveLock);
+	pg_atomic_fetch_add_u32(&index->tree->bundlers, 1);
+	index->bundling = true;
+	index->bundle = 0;
+	nbundlings++;
+}
+
+static void
+end_latest(void)
+{
+	Bundling *bundling = &bundlings[--nbundlings];
+	PmbIndex *index = bundling->index;
+
+	index->bundling = false;
+	if (tree_remains(index))
+		pg_atomic_fetch_sub_u32(&index->tree->bundlers, 1);
+	UnlockRelationIdForSession(&bundling->lock, RowExclusiveLock);
+}
+
+/* For an insert that is not its statement's first, inside the tree but holding no node. */
+void
+pmb_bundling_consider(PmbIndex *index)
+{
+	if (unlikely(pmb_region_is_tight()))
+		pmb_bundling_finish();
+	else if (unlikely(!index->bundling))
+		begin(index);
+}
+
+/*
+ * Write the bundles that have records of this process, which holds no log
+ * partition.  It need not enter the trees, since it counts among their bundlers.
+ */
+void
+pmb_bundling_finish(void)
+{
+	while (nbundlings > 0)
+	{
+		PmbIndex *index = bundlings[nbundlings - 1].index;
+		PmbStorage storage = {index->storage.id, index->storage.persistence, NULL}; /* it may be closed */
+
+		/* Whatever discards a tree needs a lock that ours keeps out, or finishes first. */
+		if (!tree_remains(index))
+			elog(ERROR, "pmbtree index \"%s\" was unloaded before its inserts were logged", pmb_storage_name(&storage));
+		pmb_log_write_bundle(&index->tree->log, &storage, index->bundle);
+		end_latest();
+	}
+}
+
+/* Stop relying on bundles whose records of this process have all been rolled back. */
+void
+pmb_bundling_abandon(SubTransactionId aborted)
+{
+	while (nbundlings > 0 && bundlings[nbundlings - 1].since >= aborted)
+		end_latest();
+}
+
+/* Another extension's callback may yet insert. */
+void
+pmb_bundling_before_commit(void)
+{
+	committing = true;
+	pmb_bundling_finish();
+}
+
+void
+pmb_bundling_after_transaction(void)
+{
+	pmb_bundling_abandon(TopSubTransactionId);
+	committing = false;
+}

@@ -1,0 +1,16 @@
+/*
+ * bundling.h
+ *	  When a statement's inserts may wait to share WAL records.
+ */
+#ifndef PMB_CACHE_BUNDLING_H
+#define PMB_CACHE_BUNDLING_H
+
+#include "cache/handle.h"
+
+extern void pmb_bundling_consider(PmbIndex *index);
+extern void pmb_bundling_finish(void);
+extern void pmb_bundling_abandon(SubTransactionId aborted);
+extern void pmb_bundling_before_commit(void);
+extern void pmb_bundling_after_transaction(void);
+
+#endif /* PMB_CACHE_BUNDLING_H */

@@ -1,0 +1,423 @@
+/*
+ * handle.c
+ *	  One process's handle on an index, and the life cycle of its tree.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/objectaccess.h"
+#include "catalog/storage.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "cache/bundling.h"
+#include "cache/load.h"
+
+/* How long the planner may go by a size that it has taken from the files. */
+#define REMEASURE_MS 1000
+
+/* What rd_amcache holds.  It spares each use a hash lookup. */
+typedef struct CachedHandle
+{
+	PmbIndex *index;
+	uint64 closings;
+	uint32 file_pages; /* for the planner, while the tree is not at hand */
+	TimestampTz measured_at;
+} CachedHandle;
+
+/* An index that this transaction has dropped. */
+typedef struct Dropped
+{
+	PmbFileId id;
+	SubTransactionId dropped_in;
+} Dropped;
+
+static HTAB *handles;
+static List *dropped_indexes;
+static PmbIndex *first_with_counts;
+static uint64 closings;
+static uint64 removals_seen;
+static object_access_hook_type previous_access_hook;
+
+/* The handle has no relation until pmb_index_open gives it one. */
+PmbIndex *
+pmb_index_for_file(const PmbFileId *id, char persistence)
+{
+	PmbIndex *index;
+	bool found;
+
+	if (handles == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(PmbFileId), .entrysize = sizeof(PmbIndex)};
+
+		handles = hash_create("pmbtree handles", 16, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	index = hash_search(handles, id, HASH_ENTER, &found);
+	if (!found)
+		*index = (PmbIndex){.storage.id = *id, .pool.storage = &index->storage};
+	index->storage.persistence = persistence;
+	return index;
+}
+
+static void
+describe(PmbIndex *index, Relation rel)
+{
+	MemoryContext caller;
+
+	index->relid = InvalidOid;
+	if (index->context == NULL)
+		index->context = AllocSetContextCreate(TopMemoryContext, "pmbtree index", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(index->context);
+
+	caller = MemoryContextSwitchTo(index->context);
+	index->desc = pmb_key_describe(rel, &index->storage);
+	MemoryContextSwitchTo(caller);
+	index->relid = RelationGetRelid(rel);
+}
+
+/* Loads nothing.  The handle may be used while the relation is open. */
+PmbIndex *
+pmb_index_open(Relation rel)
+{
+	CachedHandle *cached = rel->rd_amcache;
+	PmbFileId id = pmb_file_id(rel);
+	PmbIndex *index;
+
+	if (likely(cached != NULL && cached->closings == closings && pmb_same_file(&cached->index->storage.id, &id)))
+	{
+		cached->index->storage.rel = rel;
+		return cached->index;
+	}
+
+	pmb_require_preload();
+	index = pmb_index_for_file(&id, rel->rd_rel->relpersistence);
+	index->storage.rel = rel;
+	if (index->relid != RelationGetRelid(rel))
+		describe(index, rel);
+	if (rel->rd_amcache == NULL)
+		rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
+	*(CachedHandle *) rel->rd_amcache = (CachedHandle){.index = index, .closings = closings};
+	return index;
+}
+
+void
+pmb_index_list_counts(PmbIndex *index)
+{
+	index->has_counts = true;
+	index->next_with_counts = first_with_counts;
+	first_with_counts = index;
+}
+
+/* It need not enter the trees: at worst a count goes to one that has just replaced another. */
+void
+pmb_index_report_counts(void)
+{
+	for (; first_with_counts != NULL; first_with_counts = first_with_counts->next_with_counts)
+	{
+		PmbIndex *index = first_with_counts;
+
+		for (int i = 0; i < lengthof(index->counts); i++)
+		{
+			if (index->counts[i] > 0 && index->tree->usable == index->generation)
+				pmb_count(index->tree, PMB_COUNT_LEAF_READS + i, index->counts[i]);
+			index->counts[i] = 0;
+		}
+		index->has_counts = false;
+	}
+}
+
+static void
+close_handles(bool all)
+{
+	HASH_SEQ_STATUS status;
+	PmbIndex *index;
+
+	hash_seq_init(&status, handles);
+	while ((index = hash_seq_search(&status)) != NULL)
+	{
+		if (!all && index->tree != NULL && index->tree->generation == index->generation)
+			continue;
+		closings++;
+		pmb_pool_unmap(&index->pool);
+		if (index->context != NULL)
+			MemoryContextDelete(index->context);
+		hash_search(handles, &index->storage.id, HASH_REMOVE, NULL);
+	}
+}
+
+/* Close the handles whose trees are gone.  None may be in use. */
+void
+pmb_index_close_stale(void)
+{
+	uint64 removals;
+
+	pmb_index_report_counts();
+	if (handles == NULL || (removals = pmb_registry_removals()) == removals_seen)
+		return;
+	removals_seen = removals;
+	close_handles(false);
+}
+
+/* For redo, whose handles have no trees to outlive. */
+void
+pmb_index_close_all(int keep_up_to)
+{
+	if (handles != NULL && hash_get_num_entries(handles) > keep_up_to)
+		close_handles(true);
+}
+
+/* Every plan asks about all of a table's indexes, and a stat costs more than a lookup. */
+static uint32
+recent_file_pages(Relation rel, const PmbIndex *index)
+{
+	CachedHandle *cached = rel->rd_amcache;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (now < cached->measured_at || TimestampDifferenceExceeds(cached->measured_at, now, REMEASURE_MS))
+	{
+		cached->file_pages = pmb_pool_file_pages(&index->storage);
+		cached->measured_at = now;
+	}
+	return cached->file_pages;
+}
+
+/* For the planner, so it loads nothing. */
+uint64
+pmb_index_pool_bytes(Relation rel)
+{
+	PmbIndex *index;
+	uint32 npages;
+
+	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
+		return 0;
+	index = pmb_index_open(rel);
+	if (index->tree != NULL && index->tree->usable == index->generation)
+		npages = index->tree->space.npages;
+	else
+		npages = recent_file_pages(rel, index);
+
+	/* The least pool is mostly empty, and must not make a small index look dear. */
+	return npages <= 2 * PMB_DIRECTORY_PAGES ? 2 * BLCKSZ : (uint64) npages * PMB_PAGE_SIZE;
+}
+
+/* Make the handle follow a tree that this process has announced. */
+void
+pmb_index_attach(PmbIndex *index, PmbTree *tree)
+{
+	if (index->tree == tree && index->generation == tree->generation)
+		return;
+	pmb_pool_unmap_if_replaced(&index->pool);
+	index->tree = tree;
+	index->generation = tree->generation;
+	index->last_node = NULL;
+	index->detours = 0;
+}
+
+/*
+ * Find the index's tree, loading it if need be.  One of another build is
+ * discarded: files can be replaced without a word to this extension.
+ */
+static void
+find_or_load(PmbIndex *index)
+{
+	PmbTree *tree;
+	bool loaded_here;
+
+	/* The load may need the memory of the trees that bundles keep. */
+	pmb_bundling_finish();
+
+	tree = pmb_registry_visit(&index->storage);
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	loaded_here = !tree->loaded;
+	if (loaded_here)
+	{
+		pmb_index_attach(index, tree);
+		pmb_load(index);
+		pmb_registry_mark_loaded(tree);
+	}
+	pmb_gate_leave(&tree->load_gate);
+
+	if (!loaded_here && pmb_checked_meta(index).build_id != tree->log.build_id)
+	{
+		uint64 generation = tree->generation;
+
+		pmb_visit->tree = NULL;
+		pmb_discard_generation(tree, generation);
+		return;
+	}
+	pmb_index_attach(index, tree);
+}
+
+/* A standby's tree knows neither its free space nor its log's pages. */
+static inline bool
+outlived_recovery(const PmbTree *tree)
+{
+	return unlikely(tree->standby) && !RecoveryInProgress();
+}
+
+/* Begin a visit to the index's tree.  The caller holds no lock within it. */
+void
+pmb_enter(PmbIndex *index)
+{
+	pmb_visit_begin();
+	for (;;)
+	{
+		PmbTree *tree = index->tree;
+
+		if (unlikely(tree == NULL || !pmb_visit_tree(tree, index->generation)))
+			find_or_load(index);
+		else if (outlived_recovery(tree))
+		{
+			pmb_visit->tree = NULL;
+			pmb_discard_generation(tree, index->generation);
+		}
+		else
+			break;
+	}
+	if (unlikely(index->tree->last_used != *pmb_tick))
+		index->tree->last_used = *pmb_tick;
+}
+
+/* Begin a visit only if that tree is still there.  Does not count as a use. */
+bool
+pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation)
+{
+	pmb_visit_begin();
+	if (!pmb_visit_tree(tree, generation))
+	{
+		pmb_visit_end();
+		return false;
+	}
+	pmb_index_attach(index, tree);
+	return true;
+}
+
+/*
+ * Discard the trees of the files that the transaction's end will remove.  Its
+ * locks are still held, so the worker cannot be writing to them.
+ */
+static void
+discard_doomed(bool at_commit)
+{
+	RelFileLocator *locators;
+	int n = smgrGetPendingDeletes(at_commit, &locators);
+
+	for (int i = 0; i < n; i++)
+	{
+		PmbFileId id = {locators[i], INVALID_PROC_NUMBER};
+
+		pmb_discard_file(&id);
+	}
+	if (n > 0)
+		pfree(locators);
+}
+
+static void
+note_dropped(Oid relid)
+{
+	Relation rel = RelationIdGetRelation(relid);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Dropped *dropped = palloc(sizeof(Dropped));
+
+	*dropped = (Dropped){pmb_file_id(rel), GetCurrentSubTransactionId()};
+	dropped_indexes = lappend(dropped_indexes, dropped);
+	MemoryContextSwitchTo(caller);
+	RelationClose(rel);
+}
+
+/* Files whose drop is rolled back may meanwhile have been loaded for another index. */
+static void
+discard_undropped(SubTransactionId aborted)
+{
+	while (dropped_indexes != NIL && ((Dropped *) llast(dropped_indexes))->dropped_in >= aborted)
+	{
+		pmb_discard_file(&((Dropped *) llast(dropped_indexes))->id);
+		dropped_indexes = list_delete_last(dropped_indexes);
+	}
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+			pmb_bundling_before_commit();
+			discard_doomed(true);
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			pmb_bundling_before_commit();
+			discard_doomed(true);
+			discard_doomed(false);
+			discard_undropped(TopSubTransactionId);
+			break;
+		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
+			pmb_visit_end_all();
+			pmb_bundling_after_transaction();
+			discard_doomed(false);
+			discard_undropped(TopSubTransactionId);
+			pmb_index_close_stale();
+			break;
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PARALLEL_COMMIT:
+		case XACT_EVENT_PREPARE:
+			dropped_indexes = NIL;
+			pmb_bundling_after_transaction();
+			pmb_index_close_stale();
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	pmb_visit_abort_subtransaction();
+	pmb_bundling_abandon(self);
+	discard_doomed(false);
+	discard_undropped(self);
+}
+
+/* Discard the trees of all the index's files, once this process has logged what it put there. */
+void
+pmb_index_discard_trees(Oid relid)
+{
+	pmb_bundling_finish();
+	pmb_discard_relation(relid);
+}
+
+/*
+ * Core does not list the doomed files of temporary indexes.  And ALTER TABLE
+ * may hand a dropped index's files to a new one, whose OID the tree must have.
+ * A concurrent drop does neither, and is announced while others still insert.
+ */
+static void
+at_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (previous_access_hook != NULL)
+		previous_access_hook(access, class, object, column, arg);
+	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
+		(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_CONCURRENTLY) == 0 &&
+		get_rel_relkind(object) == RELKIND_INDEX)
+	{
+		pmb_index_discard_trees(object);
+		note_dropped(object);
+	}
+}
+
+void
+pmb_index_hooks_init(void)
+{
+	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterSubXactCallback(at_subtransaction_end, NULL);
+	previous_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
+}

@@ -1,0 +1,90 @@
+/*
+ * registry.h
+ *	  The loaded trees, and which process is inside which.
+ *
+ * A process announces the tree that it works in, in a cache line of its own.
+ * So entering writes nothing that another process reads in the common case,
+ * and whoever wants to free a tree looks through all the announcements.
+ */
+#ifndef PMB_CACHE_REGISTRY_H
+#define PMB_CACHE_REGISTRY_H
+
+#include "storage/latch.h"
+
+#include "cache/tree.h"
+
+/* A comparison function may itself use an index. */
+#define PMB_MAX_NESTING 4
+
+typedef struct PmbVisit
+{
+	PmbTree *volatile tree;
+	PmbUpper *volatile upper;
+} PmbVisit;
+
+/* A tree as the registry knew it at one moment. */
+typedef struct PmbTreeRef
+{
+	PmbTree *tree;
+	uint64 generation;
+	PmbFileId id;
+	Oid relid;
+	char persistence;
+} PmbTreeRef;
+
+/* This process's innermost visit, and the coarse clock for last_used. */
+extern PmbVisit *pmb_visit;
+extern volatile uint32 *pmb_tick;
+
+extern void pmb_registry_init(void);
+extern bool pmb_evict_one(void);
+extern uint64 pmb_registry_removals(void);
+extern int pmb_registry_list(PmbTreeRef **refs);
+
+extern void pmb_visit_begin(void);
+extern void pmb_visit_end(void);
+extern void pmb_visit_end_all(void);
+extern void pmb_visit_abort_subtransaction(void);
+extern bool pmb_upper_in_use(const PmbUpper *upper);
+
+extern PmbTree *pmb_registry_visit(const PmbStorage *storage);
+extern PmbTree *pmb_registry_visit_or_exclude(const PmbFileId *id);
+extern void pmb_registry_end_exclusion(void);
+extern void pmb_registry_mark_loaded(PmbTree *tree);
+
+extern void pmb_discard_generation(PmbTree *tree, uint64 generation);
+extern void pmb_discard_file(const PmbFileId *id);
+extern void pmb_discard_relation(Oid relid);
+extern void pmb_discard_database(Oid database);
+extern void pmb_forget_database(Oid database);
+
+extern void pmb_set_worker_latch(Latch *latch);
+extern void pmb_wake_worker(void);
+
+/*
+ * Announce a tree in the current visit.  Returns false, announcing nothing, if
+ * that generation of it is not usable.
+ */
+static inline bool
+pmb_visit_tree(PmbTree *tree, uint64 generation)
+{
+	PmbUpper *upper;
+
+	do
+	{
+		upper = tree->upper;
+		pmb_visit->tree = tree;
+		pmb_visit->upper = upper;
+		pg_memory_barrier();
+		if (unlikely(tree->usable != generation))
+		{
+			pmb_visit->tree = NULL;
+			pmb_visit->upper = NULL;
+			return false;
+		}
+		pg_read_barrier();
+	} while (unlikely(tree->upper != upper));
+	return true;
+}
+
+#endif /* PMB_CACHE_REGISTRY_H */

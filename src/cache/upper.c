@@ -1,0 +1,367 @@
+/*
+ * upper.c
+ *	  The levels above the last: finding a node without taking a lock.
+ *
+ * The upper levels are an immutable snapshot of the chain of nodes, so readers
+ * need no lock and writers never update them.  They may lag.  A search checks
+ * the stamp of the node that it reaches, and if that has changed, follows the
+ * chain.  The worker replaces the snapshot; a backend does so once its detours
+ * have cost as much as that would.
+ *
+ * Each level is cut into blocks, and each block drops the prefix that its keys
+ * share, so long keys with common prefixes are still told apart by heads.
+ */
+#include "postgres.h"
+
+#include "cache/node.h"
+
+#define FANOUT_BITS 5
+#define FANOUT		(1 << FANOUT_BITS)
+#define MAX_LEVELS	7
+
+/* Leaves to either side of a guess that are prefetched too. */
+#define GUESS_MARGIN 2
+
+typedef struct Entry
+{
+	PmbFence *fence; /* a copy of the node's low one */
+	PmbNode *node;
+	uint64 resized;
+	int nleaves; /* only to guess with */
+} Entry;
+
+/* Level 0 has a head for every entry, and level n for each block below it. */
+typedef struct Level
+{
+	int n;
+	uint64 *heads;
+	uint16 *skips; /* for each block */
+} Level;
+
+struct PmbUpper
+{
+	int nentries;
+	int nlevels;
+	Entry *entries;
+	Level levels[MAX_LEVELS];
+	PmbUpper *older;
+};
+
+/* The chain as it was read, in private memory. */
+typedef struct Chain
+{
+	int nentries;
+	StringInfoData entries;
+	StringInfoData fences;
+} Chain;
+
+static inline int
+search(const PmbKeyDesc *desc, const PmbUpper *upper, const PmbProbe *probe, bool backward)
+{
+	int block = 0;
+
+	for (int l = upper->nlevels - 1; l >= 0; l--)
+	{
+		const Level *level = &upper->levels[l];
+		int first = block * FANOUT;
+		PmbFenceArray fences = {level->heads + first,
+								(const char *) &upper->entries[(Size) first << (l * FANOUT_BITS)].fence,
+								sizeof(Entry) << (l * FANOUT_BITS),
+								Min(level->n - first, FANOUT),
+								level->skips[block]};
+
+		block = first + pmb_search_fences(desc, &fences, probe, backward);
+	}
+	return block;
+}
+
+/*
+ * The leaf's header is a cache miss that depends on the one for the node.  If
+ * the keys are spread evenly, as random ones are, a guess lets the two overlap.
+ */
+static inline void
+prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe *probe)
+{
+	const Level *level = &upper->levels[0];
+	int i = entry - upper->entries;
+	uint64 span;
+	uint64 offset;
+	int skip;
+	int guess;
+
+	if (i + 1 == upper->nentries || (i + 1) % FANOUT == 0)
+		return;
+	skip = level->skips[i / FANOUT];
+	span = level->heads[i + 1] - level->heads[i];
+	offset = pmb_head(probe->ordered + skip, probe->ordered_len - skip) - level->heads[i];
+	if (offset >= span)
+		return;
+
+	guess = (int) ((float) (int64) (offset >> 1) / (float) (int64) (span >> 1 | 1) * (float) entry->nleaves);
+	for (i = Max(guess - GUESS_MARGIN, 0); i <= guess + GUESS_MARGIN; i++)
+		__builtin_prefetch(&entry->node->leaves[i]);
+}
+
+/* Go on from an entry whose node, now locked, has been resized or has died. */
+static pg_noinline PmbNode *
+detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
+	PmbNode *node = entry->node;
+
+	/* A dead node's leaves went to the left.  The first node never dies. */
+	for (index->detours++; node->born > entry->resized; index->detours++)
+	{
+		pmb_unlock(node);
+		node = (--entry)->node;
+		LWLockAcquire(&node->lock, mode);
+	}
+	for (; pmb_beyond_node(index->desc, node, probe, backward); index->detours++)
+	{
+		PmbNode *next = node->next;
+
+		LWLockAcquire(&next->lock, mode);
+		pmb_unlock(node);
+		node = next;
+	}
+	return node;
+}
+
+/* Ascending keys keep coming to the last leaf, where heads tell little and the upper levels lag most. */
+static inline bool
+lock_if_in_last_leaf(PmbIndex *index, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
+	LWLockAcquire(&node->lock, mode);
+	if (node->resized == index->last_node_resized &&
+		pmb_compare_fence(index->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
+	{
+		node->uses++;
+		return true;
+	}
+	pmb_unlock(node);
+	return false;
+}
+
+/*
+ * Lock the node of the leaf that a probe lies in.  For a probe exactly at a
+ * fence, that is the leaf on the right, or going backward the one on the left.
+ * The caller holds no node lock.
+ */
+PmbPlace
+pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
+	const Entry *entry;
+	PmbNode *node;
+	int position;
+
+	/* As the root's lock would be. */
+	if (PMB_WITHOUT(PMB_OPTIMISTIC_DESCENT))
+	{
+		LWLockAcquire(&index->tree->space.lock, LW_SHARED);
+		LWLockRelease(&index->tree->space.lock);
+	}
+	if (unlikely(index->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
+	{
+		index->detours = 0;
+		if (pmb_upper_lags(index->tree, false))
+			pmb_upper_rebuild(index->tree);
+	}
+
+	node = index->last_node;
+	if (node != NULL && lock_if_in_last_leaf(index, node, probe, backward, mode))
+		return (PmbPlace){node, node->nleaves - 1};
+
+	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
+	node = entry->node;
+	pmb_prefetch(node, offsetof(PmbNode, born));
+	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
+	LWLockAcquire(&node->lock, mode);
+	if (unlikely(node->resized != entry->resized))
+		node = detour(index, entry, probe, backward, mode);
+	node->uses++;
+
+	/* A writer is likely to add a cell. */
+	if (mode == LW_EXCLUSIVE)
+		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
+
+	position = pmb_node_search(index->desc, node, probe, backward);
+	index->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
+	index->last_node_resized = node->resized;
+	return (PmbPlace){node, position};
+}
+
+static void
+read_chain(PmbTree *tree, Chain *chain)
+{
+	chain->nentries = 0;
+	initStringInfo(&chain->entries);
+	initStringInfo(&chain->fences);
+
+	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	{
+		const PmbFence *fence = node->leaves[0].fence;
+		Entry entry = {NULL, node, node->resized, node->nleaves};
+
+		appendBinaryStringInfo(&chain->entries, (const char *) &entry, sizeof(entry));
+		appendBinaryStringInfo(&chain->fences, (const char *) fence, SHORTALIGN(fence->size));
+		chain->nentries++;
+	}
+}
+
+static inline int
+blocks_of(int n)
+{
+	return (n + FANOUT - 1) / FANOUT;
+}
+
+static Size
+level_size(int n)
+{
+	return (Size) blocks_of(n) * FANOUT * sizeof(uint64) + MAXALIGN(blocks_of(n) * sizeof(uint16));
+}
+
+static void
+fill_level(PmbUpper *upper, int l, int n, char *memory)
+{
+	Level *level = &upper->levels[l];
+	int shift = l * FANOUT_BITS;
+
+	*level = (Level){n, (uint64 *) memory, (uint16 *) (memory + (Size) blocks_of(n) * FANOUT * sizeof(uint64))};
+	for (int block = 0; block < blocks_of(n); block++)
+	{
+		int first = block * FANOUT;
+		const PmbFence *high = first + FANOUT < n ? upper->entries[(first + FANOUT) << shift].fence : NULL;
+		int skip = pmb_heads_skip(upper->entries[first << shift].fence, high);
+
+		level->skips[block] = skip;
+		for (int i = first; i < first + FANOUT; i++)
+			level->heads[i] = i < n ? pmb_fence_head(upper->entries[i << shift].fence, skip) : PG_UINT64_MAX;
+	}
+}
+
+static PmbUpper *
+build(PmbTree *tree, const Chain *chain, bool must)
+{
+	Size header = TYPEALIGN(64, sizeof(PmbUpper));
+	Size size = header + chain->entries.len + MAXALIGN(chain->fences.len + PMB_KEY_SLACK);
+	Size levels = 0;
+	PmbUpper *upper;
+	char *next;
+
+	for (int n = chain->nentries; n > 1; n = blocks_of(n))
+		levels += level_size(n);
+	upper = must ? pmb_alloc(&tree->arena, size + levels) : pmb_try_alloc(&tree->arena, size + levels);
+	if (upper == NULL)
+		return NULL;
+
+	upper->nentries = chain->nentries;
+	upper->entries = memcpy((char *) upper + header + levels, chain->entries.data, chain->entries.len);
+	next = memcpy(upper->entries + upper->nentries, chain->fences.data, chain->fences.len);
+	for (Entry *entry = upper->entries; entry < upper->entries + upper->nentries; entry++)
+	{
+		entry->fence = (PmbFence *) next;
+		next += SHORTALIGN(entry->fence->size);
+	}
+
+	next = (char *) upper + header;
+	for (int n = upper->nentries; n > 1; n = blocks_of(n))
+	{
+		fill_level(upper, upper->nlevels++, n, next);
+		next += level_size(n);
+	}
+	return upper;
+}
+
+static void
+keep_until_unused(PmbTree *tree, PmbUpper *old)
+{
+	SpinLockAcquire(&tree->mutex);
+	old->older = tree->old_uppers;
+	tree->old_uppers = old;
+	SpinLockRelease(&tree->mutex);
+}
+
+/* Free the replaced snapshots that no visit announces any more. */
+void
+pmb_upper_free_old(PmbTree *tree)
+{
+	PmbUpper *old;
+
+	if (tree->old_uppers == NULL)
+		return;
+	SpinLockAcquire(&tree->mutex);
+	old = tree->old_uppers;
+	tree->old_uppers = NULL;
+	SpinLockRelease(&tree->mutex);
+
+	while (old != NULL)
+	{
+		PmbUpper *older = old->older;
+
+		if (pmb_upper_in_use(old))
+			keep_until_unused(tree, old);
+		else
+			pmb_free(&tree->arena, old);
+		old = older;
+	}
+}
+
+/*
+ * Make new upper levels, and switch the current visit to them.  If memory is
+ * short and there are old ones, those stay.  Two processes may do this at once.
+ */
+void
+pmb_upper_rebuild(PmbTree *tree)
+{
+	uint64 resizes = pg_atomic_read_u64(&tree->resizes);
+	Chain chain;
+	PmbUpper *upper;
+	PmbUpper *old;
+
+	read_chain(tree, &chain);
+	upper = build(tree, &chain, tree->upper == NULL);
+	pfree(chain.entries.data);
+	pfree(chain.fences.data);
+	if (upper == NULL)
+		return;
+	pmb_visit->upper = upper;
+
+	SpinLockAcquire(&tree->mutex);
+	old = tree->upper;
+	tree->upper = upper;
+	tree->indexed_nodes = upper->nentries;
+	tree->indexed_resizes = resizes;
+	SpinLockRelease(&tree->mutex);
+
+	if (old != NULL)
+		keep_until_unused(tree, old);
+	pmb_upper_free_old(tree);
+}
+
+static uint64
+lag(PmbTree *tree)
+{
+	uint64 indexed = tree->indexed_resizes;
+
+	pg_read_barrier();
+	return pg_atomic_read_u64(&tree->resizes) - indexed;
+}
+
+/* Have nodes been added or removed: any, or enough to be worth a rebuild at once? */
+bool
+pmb_upper_lags(PmbTree *tree, bool much)
+{
+	return lag(tree) > (much ? tree->indexed_nodes / 256 : 0);
+}
+
+/*
+ * The paper's X, the room in the level above.  Here that is how many more
+ * nodes the snapshot may lack before searches notice.
+ */
+int
+pmb_upper_free_slots(PmbTree *tree)
+{
+	uint64 slots = Max(tree->indexed_nodes / 64, 2 * PMB_MAX_FANOUT);
+	uint64 used = lag(tree);
+
+	return used < slots ? (int) (slots - used) : 0;
+}

@@ -1,0 +1,107 @@
+/*
+ * page.c
+ *	  The pages of the main fork: the metapage, then the version log.
+ */
+#include "postgres.h"
+
+#include "format/page.h"
+
+#define META_MAGIC 0x504d424d /* "PMBM" */
+
+void
+pmb_meta_put(Page page, const PmbMeta *meta)
+{
+	PmbMeta *stored = (PmbMeta *) PageGetContents(page);
+
+	PageInit(page, BLCKSZ, 0);
+	*stored = *meta;
+	stored->magic = META_MAGIC;
+	stored->format = PMB_FORMAT_VERSION;
+	stored->crc = pmb_crc(0, stored, offsetof(PmbMeta, crc));
+	((PageHeader) page)->pd_lower = (char *) (stored + 1) - page;
+}
+
+/* Every format keeps the magic, the version and the CRC where they are now. */
+PmbMeta
+pmb_meta_get(const PmbStorage *storage, Page page)
+{
+	PmbMeta meta = *(PmbMeta *) PageGetContents(page);
+
+	if (meta.magic != META_MAGIC || meta.crc != pmb_crc(0, &meta, offsetof(PmbMeta, crc)))
+		pmb_corrupt(storage, "The metapage is damaged.");
+	if (meta.format != PMB_FORMAT_VERSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("index \"%s\" has format version %u, but this pmbtree supports only version %u",
+						pmb_storage_name(storage), meta.format, PMB_FORMAT_VERSION),
+				 errhint("Install a newer pmbtree, or REINDEX it.")));
+	return meta;
+}
+
+PmbMeta
+pmb_meta_read(const PmbStorage *storage)
+{
+	Buffer buffer = pmb_read_block(storage, PMB_META_BLOCK);
+	PmbMeta meta;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	meta = pmb_meta_get(storage, BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	return meta;
+}
+
+static uint32
+header_crc(const PmbLogPageHeader *header)
+{
+	return pmb_crc(0, header, offsetof(PmbLogPageHeader, crc));
+}
+
+void
+pmb_log_page_init(Page page, const PmbLogPageHeader *header)
+{
+	PageInit(page, BLCKSZ, 0);
+	*pmb_log_page_header(page) = *header;
+	pmb_log_page_header(page)->crc = header_crc(header);
+	((PageHeader) page)->pd_lower = PMB_LOG_PAGE_START;
+}
+
+bool
+pmb_log_page_has_room(Page page, Size len)
+{
+	return pmb_page_end(page) >= PMB_LOG_PAGE_START && pmb_page_end(page) + len <= BLCKSZ;
+}
+
+void
+pmb_log_page_append(Page page, const char *records, Size len)
+{
+	PmbLogPageHeader *header = pmb_log_page_header(page);
+
+	Assert(pmb_log_page_has_room(page, len));
+	memcpy(page + pmb_page_end(page), records, len);
+	header->crc = pmb_crc(header->crc, records, len);
+	((PageHeader) page)->pd_lower += len;
+}
+
+void
+pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_id, Page page)
+{
+	const PmbLogPageHeader *header = pmb_log_page_header(page);
+
+	if (!pmb_log_page_has_room(page, 0) || header->build_id != build_id ||
+		header->partition >= PMB_LOG_PARTITIONS || header->version > PMB_MAX_VERSION ||
+		header->crc != pmb_crc(header_crc(header), page + PMB_LOG_PAGE_START,
+							   pmb_page_end(page) - PMB_LOG_PAGE_START))
+		pmb_corrupt(storage, "Log block %u is damaged, or belongs to another index.", block);
+}
+
+/* Read a log page into private memory, and verify it. */
+void
+pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id, PGAlignedBlock *copy)
+{
+	Buffer buffer = pmb_read_block(storage, block);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+	pmb_log_page_verify(storage, block, build_id, copy->data);
+}

@@ -1,0 +1,76 @@
+/*
+ * run.h
+ *	  Laying out sorted entries as a fresh leaf.
+ */
+#ifndef PMB_FORMAT_RUN_H
+#define PMB_FORMAT_RUN_H
+
+#include "format/directory.h"
+
+/* Fullness is measured in these parts of a leaf. */
+#define PMB_FULL 10000
+
+/* What entries, added in order, would take in a leaf. */
+typedef struct PmbRunSize
+{
+	int fixed_len;
+	bool deduplicate;
+	int t_split;
+	int nentries;
+	int nitems;	   /* if duplicates are stored once */
+	int bytes;	   /* of those items, with whole keys */
+	int last_tids; /* in the last of them */
+} PmbRunSize;
+
+/* A leaf in private memory, ready to be written. */
+typedef struct PmbLeafImage
+{
+	PmbLeafShape shape;
+	PmbLeafFill fill;
+	const PmbFence *fence;
+	bool needs_fence_page;
+	int nranges;
+	PmbRange ranges[PMB_MAX_RANGES]; /* the bytes in use */
+	union
+	{
+		PmbPageHeader header;
+		char page[PMB_PAGE_SIZE + PMB_KEY_SLACK];
+	};
+} PmbLeafImage;
+
+extern PmbRunSize pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options);
+extern PmbRunSize pmb_run_measure(PmbRunSize size, const PmbEntry *entries, int nentries);
+extern int pmb_run_fullness(const PmbRunSize *size, int prefix);
+extern int pmb_leaf_prefix(const PmbFence *low, const PmbFence *high);
+extern void pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry *entries,
+							int nentries, const PmbFence *low, const PmbFence *high, int reserve);
+extern void pmb_image_place(PmbLeafImage *image, uint64 build_id, uint32 page, uint32 fence_page);
+
+/*
+ * Could the two share a posting list?  Only keys whose equals all look alike
+ * may: another would break the list apart, and the parts might not fit.
+ */
+static inline bool
+pmb_same_key_bytes(const PmbEntry *a, const PmbEntry *b)
+{
+	return a->fingerprint == b->fingerprint && a->fingerprint != PMB_NO_FINGERPRINT &&
+		   a->key.len == b->key.len && memcmp(a->key.data, b->key.data, a->key.len) == 0;
+}
+
+/* Count one more entry, which follows the previous one unless that is NULL. */
+static inline void
+pmb_run_add(PmbRunSize *size, const PmbEntry *previous, const PmbEntry *entry)
+{
+	size->nentries++;
+	size->bytes += PMB_TID_SIZE;
+	if (previous != NULL && size->deduplicate && pmb_same_key_bytes(previous, entry))
+	{
+		size->bytes += ++size->last_tids == 2 ? (int) sizeof(uint16) : 0;
+		return;
+	}
+	size->nitems++;
+	size->bytes += entry->key.len;
+	size->last_tids = 1;
+}
+
+#endif /* PMB_FORMAT_RUN_H */

@@ -1,0 +1,276 @@
+/*
+ * database.c
+ *	  Pools and trees of a database that is created, moved or dropped.
+ *
+ * These commands run in another database, whose catalogs say nothing of this
+ * one's indexes.  So pools are found by the names of their files.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_tablespace.h"
+#include "commands/dbcommands.h"
+#include "commands/dbcommands_xlog.h"
+#include "commands/defrem.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "storage/md.h"
+#include "tcop/utility.h"
+#include "utils/syscache.h"
+
+#include "cache/handle.h"
+#include "hooks/tablespace.h"
+
+typedef struct Database
+{
+	Oid oid;
+	Oid tablespace; /* its default */
+} Database;
+
+static ProcessUtility_hook_type prev_process_utility_hook;
+static object_access_hook_type prev_object_access_hook;
+
+/* The database that this transaction is dropping, if it has pools. */
+static Oid dropping;
+
+static Database
+database_of(Oid oid)
+{
+	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(oid));
+	Database database = {.oid = oid};
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for database %u", oid);
+	database.tablespace = ((Form_pg_database) GETSTRUCT(tuple))->dattablespace;
+	ReleaseSysCache(tuple);
+	return database;
+}
+
+/* The OIDs of the tablespaces in which a database has a directory. */
+static List *
+tablespaces_of(Oid database)
+{
+	Relation catalog = table_open(TableSpaceRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	List *tablespaces = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Oid oid = ((Form_pg_tablespace) GETSTRUCT(tuple))->oid;
+
+		if (oid != GLOBALTABLESPACE_OID && access(GetDatabasePath(database, oid), F_OK) == 0)
+			tablespaces = lappend_oid(tablespaces, oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tablespaces;
+}
+
+static List *
+add_pools_in(List *pools, Oid database, Oid tablespace)
+{
+	char *path = GetDatabasePath(database, tablespace);
+	DIR *directory = AllocateDir(path);
+	struct dirent *entry;
+
+	while ((entry = ReadDir(directory, path)) != NULL)
+	{
+		char *suffix;
+		Oid number = (Oid) strtoul(entry->d_name, &suffix, 10);
+		PmbFileId *id;
+
+		if (strcmp(suffix, "_fsm.1") != 0)
+			continue;
+		id = palloc(sizeof(PmbFileId));
+		*id = (PmbFileId){{tablespace, database, number}, INVALID_PROC_NUMBER};
+		pools = lappend(pools, id);
+	}
+	FreeDir(directory);
+	pfree(path);
+	return pools;
+}
+
+/*
+ * A PmbFileId for each pool that is not temporary.  The free space map of a
+ * table of several terabytes looks the same, and is listed too.
+ */
+static List *
+pools_of(Oid database)
+{
+	List *tablespaces = tablespaces_of(database);
+	List *pools = NIL;
+	ListCell *cell;
+
+	foreach(cell, tablespaces)
+		pools = add_pools_in(pools, database, lfirst_oid(cell));
+	return pools;
+}
+
+/*
+ * There is nothing to do where core copied no relation, since the source is
+ * what a crash left behind, or where it copied the segments as well.
+ */
+static void
+copy_pool_if_missing(const PmbFileId *id, const Database *template, const Database *database)
+{
+	PmbStorage from = {.id = *id};
+	PmbStorage to = from;
+
+	pmb_locator_db(to.id.locator) = database->oid;
+	if (pmb_locator_spc(id->locator) == template->tablespace)
+		pmb_locator_spc(to.id.locator) = database->tablespace;
+	if (!pmb_has_fork(&to.id, MAIN_FORKNUM) || pmb_pool_exists(&to.id))
+		return;
+
+	from.persistence = pmb_has_fork(id, INIT_FORKNUM) ? RELPERSISTENCE_UNLOGGED : RELPERSISTENCE_PERMANENT;
+	to.persistence = from.persistence;
+	pmb_copy_pool(&from, &to);
+}
+
+/* Core cleans up after its own part of CREATE DATABASE, but not after ours. */
+static void
+remove_database_files(int code, Datum arg)
+{
+	xl_dbase_drop_rec record = {.db_id = DatumGetObjectId(arg), .ntablespaces = 1};
+	List *tablespaces = tablespaces_of(record.db_id);
+	ListCell *cell;
+
+	DropDatabaseBuffers(record.db_id);
+	ForgetDatabaseSyncRequests(record.db_id);
+	foreach(cell, tablespaces)
+	{
+		Oid tablespace = lfirst_oid(cell);
+
+		/* It warns of what it cannot remove. */
+		(void) rmtree(GetDatabasePath(record.db_id, tablespace), true);
+
+		XLogBeginInsert();
+		XLogRegisterData((char *) &record, MinSizeOfDbaseDropRec);
+		XLogRegisterData((char *) &tablespace, sizeof(tablespace));
+		XLogInsert(RM_DBASE_ID, XLOG_DBASE_DROP | XLR_SPECIAL_REL_UPDATE);
+	}
+
+	/* A standby's mappings would keep the space of the removed files. */
+	pmb_forget_database(record.db_id);
+}
+
+static const char *
+template_name(const CreatedbStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, "template") == 0 && option->arg != NULL)
+			return defGetString(option);
+	}
+	return "template1";
+}
+
+/* Core's lock on the template lasts until commit, and keeps everyone out of it. */
+static void
+copy_template_pools(const CreatedbStmt *statement, Oid oid)
+{
+	Database template = database_of(get_database_oid(template_name(statement), false));
+	Database database = database_of(oid);
+	List *pools = pools_of(template.oid);
+	ListCell *cell;
+
+	foreach(cell, pools)
+		copy_pool_if_missing(lfirst(cell), &template, &database);
+}
+
+static void
+finish_create_database(const CreatedbStmt *statement)
+{
+	Oid oid;
+
+	CommandCounterIncrement();
+	oid = get_database_oid(statement->dbname, false);
+
+	PG_ENSURE_ERROR_CLEANUP(remove_database_files, ObjectIdGetDatum(oid));
+	{
+		copy_template_pools(statement, oid);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(remove_database_files, ObjectIdGetDatum(oid));
+}
+
+static void
+process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
+				QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next = prev_process_utility_hook ? prev_process_utility_hook : standard_ProcessUtility;
+	Node *statement = planned->utilityStmt;
+	bool creates_database = IsA(statement, CreatedbStmt);
+
+	next(planned, text, read_only_tree, context, params, environment, receiver, completion);
+	if (creates_database)
+		finish_create_database((CreatedbStmt *) statement);
+}
+
+static bool
+is_being_moved(Oid database)
+{
+	HeapTuple tuple = pmb_altered_row(DatabaseRelationId, DatabaseOidIndexId, database);
+
+	return ((Form_pg_database) GETSTRUCT(tuple))->dattablespace != database_of(database).tablespace;
+}
+
+/*
+ * Core moves whole directories, pools and all.  But a tree that lingered would
+ * pass for that of a later copy with the same path, which has its build id too.
+ * A database without pools is left alone, so that its WAL never needs pmbtree.
+ */
+static void
+at_object_access(ObjectAccessType type, Oid classid, Oid objectid, int subid, void *arg)
+{
+	if (prev_object_access_hook)
+		prev_object_access_hook(type, classid, objectid, subid, arg);
+
+	if (classid != DatabaseRelationId)
+		return;
+	if (type == OAT_DROP && pools_of(objectid) != NIL)
+		dropping = objectid;
+	else if (type == OAT_POST_ALTER && is_being_moved(objectid) && pools_of(objectid) != NIL)
+		pmb_forget_database(objectid);
+}
+
+/*
+ * A drop is announced while sessions can still load trees, so these go at its
+ * end.  One that fails after its first write may have thrown the log's buffers
+ * away, and the worker must not retire from what is left.
+ */
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	Oid database = dropping;
+
+	if (!OidIsValid(database))
+		return;
+	dropping = InvalidOid;
+	if (event == XACT_EVENT_PRE_COMMIT)
+		pmb_forget_database(database);
+	else if (event == XACT_EVENT_ABORT && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		pmb_discard_database(database);
+}
+
+void
+pmb_database_hooks_init(void)
+{
+	prev_process_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	prev_object_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
+	RegisterXactCallback(at_transaction_end, NULL);
+}

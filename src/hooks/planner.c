@@ -1,0 +1,143 @@
+/*
+ * planner.c
+ *	  Makes the planner treat a pmbtree index as it treats a btree.
+ *
+ * Core reserves several optimizations for btree's OID or for the OIDs of
+ * its operator families: index conditions from row comparisons, patterns,
+ * subnets and bare booleans, proofs of uniqueness, and probes for a column's
+ * extremes.  All hold for any ordered index with the same operators, so the
+ * planner's description of a pmbtree index is given btree's OIDs.  A plan
+ * names only the index and operators, so the executor never sees this.
+ * Row comparisons alone need more work: see keyset.c.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_amop.h"
+#include "optimizer/plancat.h"
+#include "utils/catcache.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "am/cost.h"
+#include "hooks/hooks.h"
+
+/* Remembers the answers of families_match(); a miss only costs time. */
+#define FAMILY_CACHE_SIZE 64
+
+typedef struct FamilyMatch
+{
+	Oid family;
+	Oid btree_family;
+	bool matches;
+} FamilyMatch;
+
+static FamilyMatch family_cache[FAMILY_CACHE_SIZE];
+static uint64 family_cache_resets;
+static get_relation_info_hook_type prev_get_relation_info_hook;
+
+static void
+reset_family_cache(Datum arg, int cacheid, uint32 hashvalue)
+{
+	memset(family_cache, 0, sizeof(family_cache));
+	family_cache_resets++;
+}
+
+static bool
+is_btree_copy(Form_pg_amop member, Form_pg_amop btree_member)
+{
+	return btree_member->amopmethod == BTREE_AM_OID &&
+		   btree_member->amopopr == member->amopopr &&
+		   btree_member->amopstrategy == member->amopstrategy;
+}
+
+/*
+ * Whether two families have just the same operators.  They cease to when an
+ * extension adds to btree's, and the planner must not then choose an operator
+ * that the executor cannot find in ours.
+ */
+static bool
+families_match(Oid family, Oid btree_family)
+{
+	CatCList *ours = SearchSysCacheList1(AMOPSTRATEGY,
+										 ObjectIdGetDatum(family));
+	CatCList *theirs = SearchSysCacheList1(AMOPSTRATEGY,
+										   ObjectIdGetDatum(btree_family));
+	bool matches = ours->n_members == theirs->n_members;
+
+	/* Both lists are in order of types and strategy. */
+	for (int i = 0; matches && i < ours->n_members; i++)
+		matches = is_btree_copy((Form_pg_amop) GETSTRUCT(&ours->members[i]->tuple),
+								(Form_pg_amop) GETSTRUCT(&theirs->members[i]->tuple));
+
+	ReleaseCatCacheList(theirs);
+	ReleaseCatCacheList(ours);
+	return matches;
+}
+
+static bool
+families_match_cached(Oid family, Oid btree_family)
+{
+	FamilyMatch *entry = &family_cache[family % FAMILY_CACHE_SIZE];
+	uint64 resets = family_cache_resets;
+	bool matches;
+
+	if (entry->family == family && entry->btree_family == btree_family)
+		return entry->matches;
+
+	matches = families_match(family, btree_family);
+	if (resets == family_cache_resets)
+		*entry = (FamilyMatch){family, btree_family, matches};
+	return matches;
+}
+
+static void
+describe_as_btree(IndexOptInfo *index)
+{
+	bool all_match = true;
+
+	/* Core has looked up the btree family that sorts as each column does. */
+	if (index->sortopfamily == NULL)
+		return;
+
+	for (int i = 0; i < index->nkeycolumns; i++)
+	{
+		if (families_match_cached(index->opfamily[i], index->sortopfamily[i]))
+			index->opfamily[i] = index->sortopfamily[i];
+		else
+			all_match = false;
+	}
+	if (all_match)
+		index->relam = BTREE_AM_OID;
+}
+
+static void
+adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
+					 RelOptInfo *rel)
+{
+	ListCell *lc;
+
+	if (prev_get_relation_info_hook)
+		prev_get_relation_info_hook(root, relid, inhparent, rel);
+
+	foreach(lc, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, lc);
+
+		/* A partitioned index, which is never scanned, has no estimator. */
+		if (index->amcostestimate != pmb_cost_estimate)
+			continue;
+		if (!index->hypothetical)
+			pmb_estimate_size(index, relid);
+		describe_as_btree(index);
+	}
+}
+
+void
+pmb_planner_hooks_init(void)
+{
+	CacheRegisterSyscacheCallback(AMOPSTRATEGY, reset_family_cache, (Datum) 0);
+	prev_get_relation_info_hook = get_relation_info_hook;
+	get_relation_info_hook = adjust_relation_info;
+}

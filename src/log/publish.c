@@ -1,0 +1,114 @@
+/*
+ * publish.c
+ *	  What a record does to the pool.
+ *
+ * A record has data, which goes to dead space and may be written at any time,
+ * and header changes, which only the retiring of its version may publish.
+ */
+#include "postgres.h"
+
+#include "format/record.h"
+#include "format/squeeze.h"
+
+/* The bytes of its page that a record's data fills.  Returns how many ranges. */
+static inline int
+data_ranges(const PmbRecord *record, PmbRange *ranges)
+{
+	switch (record->type)
+	{
+		case PMB_RECORD_INSERT:
+			return pmb_slot_ranges(&record->slot, ranges);
+		case PMB_RECORD_IMAGE:
+			ranges[0] = (PmbRange){record->slot.offset, record->slot.len};
+			return 1;
+		case PMB_RECORD_RUN:
+			pmb_squeezed_ranges(record->slot.item, ranges);
+			return 2;
+		default:
+			return 0;
+	}
+}
+
+static void
+write_run(PmbPool *pool, const PmbRecord *record)
+{
+	char buffer[PMB_PAGE_SIZE];
+	const char *page = record->unsqueezed != NULL ? record->unsqueezed : buffer;
+	PmbRange ranges[PMB_MAX_RANGES];
+	int nranges = data_ranges(record, ranges);
+
+	if (record->unsqueezed == NULL)
+		pmb_unsqueeze(record->slot.item, record->slot.len, buffer);
+	for (const PmbRange *range = ranges; range < ranges + nranges; range++)
+		pmb_pool_write(pool, record->page, range->offset, page + range->offset, range->len);
+}
+
+void
+pmb_record_write_data(PmbPool *pool, const PmbRecord *record)
+{
+	const PmbSlot *slot = &record->slot;
+
+	if (record->type == PMB_RECORD_INSERT)
+		pmb_slot_write(pool, record->page, slot);
+	else if (record->type == PMB_RECORD_IMAGE)
+		pmb_pool_write(pool, record->page, slot->offset, slot->item, slot->len);
+	else if (record->type == PMB_RECORD_RUN)
+		write_run(pool, record);
+}
+
+/* Hand the sink each part of a directory entry that the record sets. */
+void
+pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg)
+{
+	if (record->type == PMB_RECORD_INSERT)
+	{
+		PmbLeafFill fill = pmb_fill_after(record);
+		PmbFillPart part = pmb_fill_part(record->id, &fill);
+
+		sink(arg, record->id, offsetof(PmbDirEntry, fill), &part, sizeof(part));
+	}
+	else if (record->type == PMB_RECORD_DELETE)
+	{
+		PmbDeadPart part = pmb_dead_part(record->id, (const uint8 *) record->slot.item);
+
+		sink(arg, record->id, offsetof(PmbDirEntry, dead), &part, sizeof(part));
+	}
+	else if (record->type == PMB_RECORD_REPLACE)
+	{
+		PmbReplacement change;
+
+		pmb_record_replacement(record, &change);
+		for (int i = 0; i < change.nnew; i++)
+		{
+			const PmbNewLeaf *leaf = &change.new[i];
+			PmbDirEntry entry = pmb_dir_entry(leaf->id, &leaf->shape, &leaf->fill);
+
+			sink(arg, leaf->id, 0, &entry, sizeof(entry));
+		}
+	}
+}
+
+static void
+publish_part(void *pool, uint32 id, Size offset, const void *part, Size len)
+{
+	uint32 page = pmb_entry_page(id);
+
+	offset += pmb_entry_offset(id);
+	pmb_pool_write(pool, page, offset, part, len);
+	pmb_pool_persist(pool, page, offset, len);
+}
+
+/*
+ * Publish a record whose WAL is flushed and whose data is in the pool.  The
+ * next pmb_pool_sync covers both.
+ */
+void
+pmb_record_publish(PmbPool *pool, const PmbRecord *record)
+{
+	PmbRange ranges[PMB_MAX_RANGES];
+	int nranges = data_ranges(record, ranges);
+
+	for (int i = 0; i < nranges; i++)
+		pmb_pool_persist(pool, record->page, ranges[i].offset, ranges[i].len);
+	pmb_record_headers(record, publish_part, pool);
+}

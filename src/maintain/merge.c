@@ -1,0 +1,118 @@
+/*
+ * merge.c
+ *	  Merging sparse leaves and removing empty ones, and joining small nodes.
+ *
+ * Candidates are chosen from the working headers, so a pass over an index that
+ * needs nothing reads no leaf.
+ */
+#include "postgres.h"
+
+#include "base/crashpoint.h"
+#include "cache/buffer.h"
+#include "cache/load.h"
+#include "maintain/sweep.h"
+#include "write/rewrite.h"
+
+/* Leaves merge if together they are no fuller, so that they do not split again soon. */
+#define MERGE_LIMIT (PMB_FULL * 60 / 100)
+
+/* A node this small joins its neighbour whenever that has room. */
+#define SMALL_NODE 8
+
+static int
+estimate_fullness(const PmbLeaf *leaf, int t_split)
+{
+	int count = leaf->fill.count;
+	int width = leaf->shape.width;
+	int live = count - pmb_count_slots(leaf->dead);
+	int bytes = width > 0 ? count * (width + 1) : PMB_PAGE_SIZE - leaf->fill.low + pmb_groups_end(count);
+
+	if (live == 0)
+		return 0;
+	return Max(bytes * PMB_FULL / PMB_PAGE_SIZE * live / count, live * PMB_FULL / t_split);
+}
+
+/* How many leaves from this one on look as if they should be one. */
+static int
+count_mergeable(PmbPlace place, int t_split)
+{
+	const PmbLeaf *leaves = pmb_leaf_at(place);
+	int limit = Min(place.node->nleaves - place.position, PMB_MAX_OLD_LEAVES);
+	int sum = estimate_fullness(leaves, t_split);
+	int n = 1;
+
+	for (; n < limit; n++)
+	{
+		int next = estimate_fullness(&leaves[n], t_split);
+
+		if (sum > 0 && next > 0 && sum + next > MERGE_LIMIT)
+			break;
+		sum += next;
+	}
+	return n;
+}
+
+/* A wider range has a shorter prefix, so the estimate can be wrong. */
+static bool
+try_merge(PmbIndex *index, PmbPlace place, int nleaves, PmbNeed *need)
+{
+	MemoryContext caller = pmb_scratch_begin();
+	PmbContents contents = pmb_read_contents(index, place, nleaves);
+	bool fits = pmb_contents_fullness(index, place, nleaves, &contents, NULL) <= PMB_FULL;
+
+	if (fits)
+		*need = pmb_rewrite(index, place, nleaves, &contents, 0);
+	pmb_charge_vacuum(nleaves, fits);
+	PMB_CRASH_POINT("vacuum-after-merge");
+	pmb_scratch_end(caller);
+	return fits;
+}
+
+static bool
+try_absorb(PmbIndex *index, PmbNode *node)
+{
+	PmbNode *right = node->next;
+	int total;
+
+	if (right == NULL)
+		return false;
+	LWLockAcquire(&right->lock, LW_EXCLUSIVE);
+	total = node->nleaves + right->nleaves;
+	if (total > (Min(node->nleaves, right->nleaves) <= SMALL_NODE ? PMB_NODE_LEAVES - 1 : PMB_LOADED_LEAVES))
+	{
+		pmb_unlock(right);
+		return false;
+	}
+	pmb_buffer_flush_and_absorb(index, node);
+	return true;
+}
+
+static PmbNeed
+merge_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
+{
+	PmbSweepResult *result = arg;
+	PmbNeed need = PMB_NEED_NOTHING;
+	int nleaves = count_mergeable(place, pmb_index_options(index)->t_split);
+
+	while (nleaves > 1 && !try_merge(index, place, nleaves, &need))
+		nleaves--;
+	if (nleaves > 1 && need == PMB_NEED_NOTHING)
+		result->leaves_removed += nleaves - 1;
+
+	*again = nleaves > 1 || (place.position == place.node->nleaves - 1 && try_absorb(index, place.node));
+	return need;
+}
+
+void
+pmb_merge_sparse(PmbIndex *index, PmbSweepResult *result)
+{
+	pmb_for_each_leaf(index, merge_from_leaf, result);
+
+	/* The pages are of no use to anyone until their version is retired. */
+	if (result->leaves_removed > 0)
+	{
+		pmb_enter(index);
+		pmb_retire_all(index);
+		pmb_leave(index);
+	}
+}

@@ -1,0 +1,157 @@
+/*
+ * sweep.c
+ *	  Removing the entries of dead rows.
+ *
+ * The pass goes in key order, so a concurrent split can hide nothing from it.
+ */
+#include "postgres.h"
+
+#include "commands/vacuum.h"
+#include "miscadmin.h"
+
+#include "base/crashpoint.h"
+#include "maintain/sweep.h"
+#include "write/rewrite.h"
+
+typedef struct Deletion
+{
+	IndexBulkDeleteCallback callback; /* NULL only to count */
+	void *state;
+	PmbSweepResult *result;
+} Deletion;
+
+/*
+ * Pool I/O bypasses shared buffers, so it is charged here, in leaves.  A leaf
+ * is half a block, and whether it was cached is not known.
+ */
+void
+pmb_charge_vacuum(int reads, int writes)
+{
+	if (VacuumCostActive)
+		VacuumCostBalance += (reads * VacuumCostPageMiss + writes * VacuumCostPageDirty + 1) / 2;
+}
+
+/*
+ * Call an action on each leaf.  Only VACUUM removes fences, and one runs at a
+ * time, so the fence at which a leaf ended still begins the next.
+ */
+void
+pmb_for_each_leaf(PmbIndex *index, PmbLeafAction action, void *arg)
+{
+	PmbFenceBuffer next;
+	bool done = false;
+
+	pmb_fence_lowest(&next.fence);
+	while (!done)
+	{
+		PmbProbeSpace space;
+		PmbProbe probe;
+		PmbPlace place;
+		PmbNeed need;
+		bool again = false;
+
+		pmb_vacuum_delay_point();
+		pmb_probe_from_fence(index->desc, &next.fence, &space, &probe);
+		pmb_enter(index);
+		place = pmb_find(index, &probe, false, LW_EXCLUSIVE);
+		need = action(index, place, arg, &again);
+		if (need == PMB_NEED_NOTHING && !again)
+		{
+			const PmbFence *high = pmb_high_fence(place.node, place.position);
+
+			done = high == NULL;
+			if (!done)
+				pmb_fence_copy(&next.fence, high);
+		}
+		pmb_unlock(place.node);
+		pmb_provide(index, need, true);
+		pmb_leave(index);
+	}
+}
+
+static inline bool
+is_dead(const Deletion *deletion, PmbTid tid)
+{
+	ItemPointerData pointer;
+
+	pmb_tid_to_pointer(tid, &pointer);
+	return deletion->callback != NULL && deletion->callback(&pointer, deletion->state);
+}
+
+/* A bitmap cannot take a part out of a posting list. */
+static PmbNeed
+rewrite_without_dead(PmbIndex *index, PmbPlace place, const Deletion *deletion)
+{
+	MemoryContext caller = pmb_scratch_begin();
+	PmbContents contents = pmb_read_contents(index, place, 1);
+	int kept = 0;
+	PmbNeed need;
+
+	for (int i = 0; i < contents.n; i++)
+	{
+		if (!is_dead(deletion, contents.entries[i].tid))
+			contents.entries[kept++] = contents.entries[i];
+	}
+	contents.n = kept;
+	need = pmb_rewrite(index, place, 1, &contents, 0);
+	pmb_scratch_end(caller);
+	return need;
+}
+
+static PmbNeed
+delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
+{
+	const Deletion *deletion = arg;
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	uint8 dead[PMB_BITMAP_BYTES];
+	PmbRecord record = {.type = PMB_RECORD_DELETE, .id = leaf->id, .slot = {.item = (char *) dead, .len = sizeof(dead)}};
+	PmbLeafCopy copy;
+	PmbNeed need = PMB_NEED_NOTHING;
+	bool partly = false;
+	int total = 0;
+	int removed = 0;
+
+	pmb_read_ahead(index, place, 1);
+	pmb_leaf_copy(index, place, false, &copy);
+	memcpy(dead, leaf->dead, sizeof(dead));
+	for (int slot = 0; slot < copy.fill.count; slot++)
+	{
+		PmbRef ref;
+		int ndead = 0;
+
+		if (pmb_bit_test(dead, slot))
+			continue;
+		ref = pmb_slot_ref(&copy, slot);
+		for (int i = 0; i < ref.ntids; i++, ref.tid_offset += PMB_TID_SIZE)
+			ndead += is_dead(deletion, pmb_ref_tid(&copy, &ref));
+		if (ndead == ref.ntids)
+			pmb_bit_set(dead, slot);
+		else if (ndead > 0)
+			partly = true;
+		total += ref.ntids;
+		removed += ndead;
+	}
+
+	pmb_charge_vacuum(1, partly);
+	if (removed > 0)
+		need = partly ? rewrite_without_dead(index, place, deletion) : pmb_change(index, place, &record, 1);
+	if (need == PMB_NEED_NOTHING)
+	{
+		deletion->result->kept += total - removed;
+		deletion->result->removed += removed;
+		PMB_CRASH_POINT("vacuum-after-leaf");
+	}
+	return need;
+}
+
+/*
+ * Offer every entry to the callback, and remove those that it calls dead.  If
+ * it calls none of a leaf's dead, it sees each of them exactly once.
+ */
+void
+pmb_delete_entries(PmbIndex *index, IndexBulkDeleteCallback callback, void *state, PmbSweepResult *result)
+{
+	Deletion deletion = {callback, state, result};
+
+	pmb_for_each_leaf(index, delete_from_leaf, &deletion);
+}

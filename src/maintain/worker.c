@@ -1,0 +1,261 @@
+/*
+ * worker.c
+ *	  The background worker: it retires versions and tends the loaded trees.
+ *
+ * Nothing depends on it.  Without it, writers retire versions when a log
+ * reaches its cap, and searches rebuild the upper levels.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "cache/temperature.h"
+#include "maintain/worker.h"
+#include "retire/preread.h"
+#include "write/change.h"
+
+#define TICK_MS			1000
+#define RESTART_SECONDS 1
+
+/* How long a tree is left alone after an error in it. */
+#define RETRY_MS (60 * 1000)
+
+/* A sparse version may reach this many times pmbtree.version_age. */
+#define MAX_CARRIES 8
+
+void
+pmb_register_worker(void)
+{
+	BackgroundWorker worker = {
+		.bgw_name = "pmbtree worker",
+		.bgw_type = "pmbtree worker",
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_ConsistentState,
+		.bgw_restart_time = RESTART_SECONDS,
+		.bgw_library_name = "pmbtree",
+		.bgw_function_name = "pmb_worker_main",
+	};
+
+	RegisterBackgroundWorker(&worker);
+}
+
+/*
+ * Retiring a version with fewer entries than the index has leaves would dirty
+ * a page for nearly each.  They are carried forward instead: the version stays
+ * open, so that later entries can share those writes.  That costs no WAL, and
+ * to recovery it is a live version like any other.
+ */
+static bool
+is_sparse(PmbTree *tree, uint64 version)
+{
+	uint32 entries = pg_atomic_read_u32(pmb_live_count(&tree->log, version));
+	uint32 leaves = pmb_space_used_ids(&tree->space);
+
+	return entries > 0 && entries < leaves && leaves >= PMB_GROUP_PAGES && !PMB_WITHOUT(PMB_CARRY_FORWARD);
+}
+
+/* Is there a sealed version, or an old one, which is then sealed? */
+static bool
+has_version_due(PmbTree *tree, TimestampTz now)
+{
+	PmbLivePage oldest;
+
+	if (!pmb_log_oldest(&tree->log, &oldest))
+		return false;
+	if (now - oldest.opened >= (int64) pmb_version_age_ms * 1000 * (is_sparse(tree, oldest.version) ? MAX_CARRIES : 1))
+		pmb_log_seal(&tree->log, oldest.version);
+	return oldest.version < pmb_log_open_version(&tree->log);
+}
+
+/* Keep out whatever drops, truncates, moves or copies the index's files. */
+static bool
+try_to_lock(const PmbTreeRef *ref)
+{
+	Oid database = pmb_locator_db(ref->id.locator);
+	LOCKTAG tags[2];
+
+	SET_LOCKTAG_OBJECT(tags[0], InvalidOid, DatabaseRelationId, database, 0);
+	SET_LOCKTAG_RELATION(tags[1], database, ref->relid);
+	for (int i = 0; i < lengthof(tags); i++)
+	{
+		if (LockAcquire(&tags[i], RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+			return false;
+	}
+	return true;
+}
+
+/* The work that needs the files.  Returns true if it retired a version, so that there may be another. */
+static bool
+work_if_unlocked(const PmbTreeRef *ref, bool version_due)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool retired = false;
+
+	StartTransactionCommand();
+	if (try_to_lock(ref))
+	{
+		PmbIndex *index = pmb_index_for_file(&ref->id, ref->persistence);
+
+		/* A tree is discarded before the lock that dooms its files is released. */
+		if (pmb_enter_generation(index, ref->tree, ref->generation))
+		{
+			retired = version_due && pmb_retire_oldest(index);
+			if (pmb_preread_is_due(ref->tree))
+				pmb_preread(index);
+			pmb_leave(index);
+		}
+	}
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return retired;
+}
+
+/* Nothing tells this extension when redo, or an abort, drops such files. */
+static bool
+may_be_orphan(const PmbTreeRef *ref)
+{
+	return ref->persistence == RELPERSISTENCE_TEMP || ref->tree->standby;
+}
+
+static bool
+tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
+{
+	PmbTree *tree = ref->tree;
+	bool orphan = false;
+	bool version_due = false;
+	bool preread_due = false;
+
+	pmb_visit_begin();
+	if (pmb_visit_tree(tree, ref->generation))
+	{
+		if (ticked)
+			pmb_heat_tick(tree);
+		if (pmb_upper_lags(tree, !ticked))
+			pmb_upper_rebuild(tree);
+		pmb_upper_free_old(tree);
+
+		if (may_be_orphan(ref))
+			orphan = ticked && !pmb_pool_exists(&ref->id);
+		else
+		{
+			version_due = has_version_due(tree, now);
+			preread_due = pmb_preread_is_due(tree);
+		}
+	}
+	pmb_visit_end();
+
+	if (orphan)
+		pmb_discard_generation(tree, ref->generation);
+	return (version_due || preread_due) && work_if_unlocked(ref, version_due);
+}
+
+/* One bad index must not keep the worker from the others. */
+static bool
+tend_safely(const PmbTreeRef *ref, TimestampTz now, bool ticked)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool busy = false;
+
+	if (!TimestampDifferenceExceeds(ref->tree->failed_at, now, RETRY_MS))
+		return false;
+
+	PG_TRY();
+	{
+		busy = tend(ref, now, ticked);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		if (geterrcode() != ERRCODE_QUERY_CANCELED)
+			ref->tree->failed_at = now;
+		EmitErrorReport();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		LWLockReleaseAll();
+		pmb_visit_end_all();
+		MemoryContextSwitchTo(context);
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	return busy;
+}
+
+/* Returns true if there may be more to do at once. */
+static bool
+make_round(void)
+{
+	static TimestampTz last_tick;
+	TimestampTz now = GetCurrentTimestamp();
+	bool ticked = now < last_tick || TimestampDifferenceExceeds(last_tick, now, TICK_MS);
+	bool busy = false;
+	PmbTreeRef *refs;
+	int n = pmb_registry_list(&refs);
+
+	for (int i = 0; i < n; i++)
+		busy |= tend_safely(&refs[i], now, ticked);
+
+	if (ticked)
+	{
+		last_tick = now;
+		(*pmb_tick)++;
+		pmb_region_use_huge_pages(0);
+
+		/* The limit may have been lowered. */
+		while (pmb_region_used() > (Size) pmb_max_memory_kb * 1024 && pmb_evict_one())
+			CHECK_FOR_INTERRUPTS();
+	}
+	pmb_index_close_stale();
+	return busy;
+}
+
+static void
+at_worker_exit(int code, Datum arg)
+{
+	pmb_set_worker_latch(NULL);
+	LWLockReleaseAll();
+	pmb_visit_end_all();
+}
+
+void
+pmb_worker_main(Datum arg)
+{
+	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "pmbtree worker", ALLOCSET_DEFAULT_SIZES);
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+
+	/* It needs transactions, but no database. */
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	before_shmem_exit(at_worker_exit, 0);
+	pmb_set_worker_latch(MyLatch);
+
+	for (;;)
+	{
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(context);
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		if (!make_round())
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							 Min(TICK_MS, pmb_version_age_ms), pmb_wait_event(PMB_WAIT_WORKER_MAIN));
+	}
+}

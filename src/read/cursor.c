@@ -1,0 +1,246 @@
+/*
+ * cursor.c
+ *	  Reading a range of a tree, one leaf at a time.
+ */
+#include "postgres.h"
+
+#include "storage/predicate.h"
+
+#include "cache/temperature.h"
+#include "read/cursor.h"
+
+/* A scan that has come so far is likely to go on, and reads ahead. */
+#define LONG_SCAN_STEPS 4
+
+/* NULL at an end of the index. */
+static inline const PmbFence *
+fence_at(PmbPlace place, PmbEnd end)
+{
+	const PmbFence *low = pmb_leaf_at(place)->fence;
+
+	if (end == PMB_HIGH)
+		return pmb_high_fence(place.node, place.position);
+	return low->natts > 0 ? low : NULL;
+}
+
+/* Does the cut lie outside the leaf, on that side? */
+static inline bool
+is_beyond(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd end)
+{
+	const PmbFence *fence = fence_at(place, end);
+	int order = fence != NULL ? pmb_compare_fence(desc, probe, fence) : 0;
+
+	return end == PMB_HIGH ? order > 0 : order < 0;
+}
+
+/* Note whether the range goes on past an end of the leaf. */
+static inline void
+note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
+{
+	const PmbKeyDesc *desc = cursor->index->desc;
+
+	if (bounds->match != NULL && end == PMB_HIGH)
+		cursor->more[end] = pmb_key_continues(desc, place, &bounds->ends[end]);
+	else
+		cursor->more[end] = is_beyond(desc, &bounds->ends[end], place, end);
+	if (cursor->more[end])
+		pmb_fence_copy(&cursor->fences[end].fence, fence_at(place, end));
+}
+
+/* Lock the batch's node again, unless a leaf of it has been replaced since. */
+static bool
+relock(PmbCursor *cursor, LWLockMode mode)
+{
+	PmbNode *node = cursor->place.node;
+
+	if (cursor->tree != cursor->index->tree || cursor->generation != cursor->index->generation)
+		return false;
+	LWLockAcquire(&node->lock, mode);
+	if (node->changed == cursor->changed)
+		return true;
+	pmb_unlock(node);
+	return false;
+}
+
+static pg_noinline void
+fill_caches(PmbCursor *cursor, bool mirror)
+{
+	if (!pmb_region_has_spare() || !relock(cursor, LW_EXCLUSIVE))
+		return;
+	if (mirror)
+		pmb_heat_mirror(cursor->index, cursor->place);
+	if (cursor->copy.order_is_news)
+		pmb_leaf_keep_order(cursor->tree, pmb_leaf_at(cursor->place), &cursor->copy);
+	pmb_unlock(cursor->place.node);
+}
+
+/*
+ * Make the batch from a locked leaf, and unlock it.  The caller has set more[].
+ * Each limit is a cut within the leaf, or NULL to take all on that side.
+ */
+static inline void
+read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const PmbProbe *const *limits)
+{
+	PmbIndex *index = cursor->index;
+	bool mirror = pmb_wants_mirror(index, place);
+
+	if (match != NULL)
+		pmb_leaf_match(index, place, match, cursor->skip_hinted, &cursor->copy);
+	else
+		pmb_leaf_copy(index, place, cursor->skip_hinted, &cursor->copy);
+	if (cursor->serializable != NULL)
+		PredicateLockPage(index->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
+
+	cursor->tree = index->tree;
+	cursor->generation = index->generation;
+	cursor->place = place;
+	cursor->changed = place.node->changed;
+	pmb_unlock(place.node);
+
+	if (match == NULL)
+		pmb_copy_select(index->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
+	if (unlikely(mirror || cursor->copy.order_is_news))
+		fill_caches(cursor, mirror);
+}
+
+static inline void
+read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
+{
+	const PmbProbe *limits[2];
+
+	for (int end = PMB_LOW; end <= PMB_HIGH; end++)
+		limits[end] = cursor->more[end] ? NULL : &bounds->ends[end];
+	read_batch(cursor, place, bounds->match, limits);
+}
+
+void
+pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
+{
+	PmbPlace place = pmb_find(cursor->index, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
+
+	cursor->steps = 0;
+	cursor->more[pmb_opposite(toward)] = false;
+	note_end(cursor, bounds, place, toward);
+	read_within_bounds(cursor, bounds, place);
+}
+
+/* Read the leaf of a cut that lies within the bounds. */
+void
+pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe)
+{
+	PmbPlace place = pmb_find(cursor->index, probe, false, LW_SHARED);
+
+	cursor->steps = 0;
+	note_end(cursor, bounds, place, PMB_LOW);
+	note_end(cursor, bounds, place, PMB_HIGH);
+	read_within_bounds(cursor, bounds, place);
+}
+
+static inline void
+count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
+{
+	if (++cursor->steps >= LONG_SCAN_STEPS)
+		pmb_read_ahead(cursor->index, place, toward == PMB_HIGH ? 1 : -1);
+}
+
+/* Lock the neighbour of the batch's leaf, if that needs no search. */
+static bool
+step_within_node(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
+{
+	if (!relock(cursor, LW_SHARED))
+		return false;
+	*place = cursor->place;
+	place->position += toward == PMB_HIGH ? 1 : -1;
+	if (place->position >= 0 && place->position < place->node->nleaves)
+		return true;
+	pmb_unlock(place->node);
+	return false;
+}
+
+/* Search for the next leaf.  After a merge it may begin before the last one ended. */
+static pg_noinline void
+resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
+{
+	const PmbKeyDesc *desc = cursor->index->desc;
+	PmbEnd from = pmb_opposite(toward);
+	PmbFence *behind = &cursor->fences[from].fence;
+	const PmbProbe *limits[2];
+	PmbProbeSpace space;
+	PmbProbe resume;
+	PmbPlace place;
+	const PmbFence *fence;
+	int order;
+
+	pmb_fence_copy(behind, &cursor->fences[toward].fence);
+	pmb_probe_from_fence(desc, behind, &space, &resume);
+	place = pmb_find(cursor->index, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
+	note_end(cursor, bounds, place, toward);
+	if (skip_to != NULL)
+		cursor->steps = 0;
+	count_step(cursor, place, toward);
+
+	fence = fence_at(place, from);
+	order = fence != NULL ? pmb_compare_fence(desc, &resume, fence) : 0;
+	limits[toward] = cursor->more[toward] ? NULL : &bounds->ends[toward];
+	if (fence == NULL || (toward == PMB_HIGH ? order > 0 : order < 0))
+	{
+		limits[from] = &resume;
+		read_batch(cursor, place, NULL, limits);
+
+		/* A scan that turns round must not step over the rest of this leaf. */
+		cursor->changed = PMB_NO_STAMP;
+	}
+	else
+	{
+		limits[from] = NULL;
+		pmb_fence_copy(behind, fence);
+		read_batch(cursor, place, bounds->match, limits);
+	}
+}
+
+/*
+ * Read the next batch, which more[toward] promises.  With a cut to skip to,
+ * which lies ahead, leaves before it are passed over.
+ */
+void
+pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
+{
+	PmbEnd from = pmb_opposite(toward);
+	PmbPlace place;
+
+	Assert(cursor->more[toward]);
+	cursor->more[from] = true;
+	if (skip_to != NULL || !step_within_node(cursor, toward, &place))
+	{
+		resume_by_fence(cursor, bounds, toward, skip_to);
+		return;
+	}
+	count_step(cursor, place, toward);
+	pmb_fence_copy(&cursor->fences[from].fence, &cursor->fences[toward].fence);
+	note_end(cursor, bounds, place, toward);
+	read_within_bounds(cursor, bounds, place);
+}
+
+/* Go on from where another process's batch ended.  NULL if its range did too. */
+void
+pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
+{
+	cursor->tree = NULL;
+	cursor->more[toward] = fence != NULL;
+	if (fence != NULL)
+		pmb_fence_copy(&cursor->fences[toward].fence, fence);
+}
+
+/* Hint the batch's dead entries.  A slot is never reused, so no TID can be mistaken. */
+void
+pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead)
+{
+	if (!pmb_enter_generation(cursor->index, cursor->tree, cursor->generation))
+		return;
+	if (relock(cursor, LW_EXCLUSIVE))
+	{
+		pmb_leaf_hint(pmb_leaf_at(cursor->place), &cursor->copy, is_dead);
+		pmb_unlock(cursor->place.node);
+	}
+	pmb_leave(cursor->index);
+}

@@ -1,0 +1,280 @@
+/*
+ * leaf_copy.c
+ *	  Copying a leaf, or one key's entries in it, under its node's lock.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "cache/buffer.h"
+#include "read/leaf_copy.h"
+
+/* A pass over many leaves asks whether one in so many is cached. */
+#define READ_AHEAD_INTERVAL 8
+
+void
+pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+{
+	pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+}
+
+/*
+ * For a pass that will go on from a leaf, in steps of 1 or -1.  The kernel cannot
+ * guess which pages come next, so where they are on disk, name the node's.
+ */
+void
+pmb_read_ahead(PmbIndex *index, PmbPlace place, int step)
+{
+	const PmbNode *node = place.node;
+	int passed = step > 0 ? place.position : node->nleaves - 1 - place.position;
+
+	if (passed % READ_AHEAD_INTERVAL != 0 || index->tree->is_pmem ||
+		pmb_pool_is_cached(&index->pool, pmb_leaf_at(place)->shape.page))
+		return;
+	for (int i = place.position; i >= 0 && i < node->nleaves;)
+	{
+		uint32 first = node->leaves[i].shape.page;
+		int n = 1;
+
+		for (i += step; i >= 0 && i < node->nleaves && node->leaves[i].shape.page == first + n * step; i += step)
+			n++;
+		pmb_pool_prefetch(&index->pool, step > 0 ? first : first - (n - 1), n);
+	}
+}
+
+/* Check a leaf on its first read after a load. */
+static void
+verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
+{
+	const char *problem = pmb_leaf_verify(index->desc, copy->page, index->tree->log.build_id, &leaf->shape, &leaf->fill);
+
+	if (problem != NULL)
+		pmb_leaf_corrupt(index, leaf, problem);
+
+	/* Others who hold the shared lock can only be storing the same value. */
+	leaf->flags |= PMB_LEAF_VERIFIED;
+}
+
+static inline const char *
+page_to_read(PmbIndex *index, const PmbLeaf *leaf)
+{
+	pmb_count_locally(index, PMB_COUNT_LEAF_READS);
+	if (likely(!(leaf->flags & PMB_LEAF_MIRRORED)))
+		return pmb_pool_page(&index->pool, leaf->shape.page);
+	pmb_count_locally(index, PMB_COUNT_MIRROR_HITS);
+	return pmb_mirror_page(leaf);
+}
+
+static void
+copy_page(const char *page, PmbPlace place, char *to)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	int width = leaf->shape.width;
+
+	if (width > 0)
+		memcpy(to, page, pmb_packed_offset(width, leaf->fill.count));
+	else
+	{
+		memcpy(to, page, pmb_groups_end(leaf->fill.count));
+		memcpy(to + leaf->fill.low, page + leaf->fill.low, PMB_PAGE_SIZE - leaf->fill.low);
+	}
+	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+		pmb_slot_put(to, &iter.slot);
+}
+
+/* Verify a leaf, whether or not that has been done before. */
+void
+pmb_leaf_check(PmbIndex *index, PmbPlace place)
+{
+	PmbLeafCopy copy;
+
+	copy_page(pmb_pool_page(&index->pool, pmb_leaf_at(place)->shape.page), place, copy.page);
+	verify(index, pmb_leaf_at(place), &copy);
+}
+
+/* Selects no entries yet. */
+void
+pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+	uint8 hint_mask = skip_hinted ? 0xff : 0;
+
+	__builtin_prefetch(leaf->fence);
+	copy_page(page_to_read(index, leaf), place, copy->page);
+	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
+		verify(index, leaf, copy);
+
+	copy->shape = leaf->shape;
+	copy->fill = leaf->fill;
+	copy->nrefs = 0;
+	memcpy(copy->key, leaf->fence->data, leaf->shape.prefix);
+
+	copy->has_gone = (leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS)) != 0;
+	for (int i = 0; copy->has_gone && i < PMB_BITMAP_BYTES; i++)
+		copy->gone[i] = leaf->dead[i] | (leaf->hints[i] & hint_mask);
+
+	copy->order_is_news = false;
+	copy->nordered = leaf->order != NULL ? leaf->order->count : 0;
+	if (copy->nordered > 0)
+	{
+		memcpy(copy->order, leaf->order->slots, copy->nordered * sizeof(uint16));
+		pmb_count_locally(index, PMB_COUNT_ORDER_HITS);
+	}
+}
+
+/* The entries that have not been deleted.  A packed leaf need not be read. */
+int
+pmb_leaf_entries(PmbIndex *index, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	PmbLeafCopy copy;
+	int entries = 0;
+
+	if (leaf->shape.width > 0)
+		return leaf->fill.count - pmb_count_slots(leaf->dead);
+
+	pmb_leaf_copy(index, place, false, &copy);
+	for (int slot = 0; slot < leaf->fill.count; slot++)
+		entries += pmb_bit_test(leaf->dead, slot) ? 0 : pmb_slot_ref(&copy, slot).ntids;
+	return entries;
+}
+
+static inline bool
+is_gone(const PmbLeaf *leaf, int slot, bool skip_hinted)
+{
+	if (likely(!(leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS))))
+		return false;
+	return pmb_bit_test(leaf->dead, slot) || (skip_hinted && pmb_bit_test(leaf->hints, slot));
+}
+
+/* Select an item's entries, keeping all in the order of their TIDs. */
+static void
+add_matches(PmbLeafCopy *copy, const char *item, PmbRange range, int slot)
+{
+	int key_len;
+	int ntids = pmb_item_tids(item, range.len, &key_len);
+
+	memcpy(copy->page + range.offset, item, range.len);
+	for (int i = 0; i < ntids; i++)
+	{
+		PmbRef ref = {range.offset, key_len, range.offset + key_len + i * PMB_TID_SIZE, slot, ntids};
+		PmbTid tid = pmb_ref_tid(copy, &ref);
+		int at = copy->nrefs++;
+
+		for (; at > 0 && pmb_ref_tid(copy, &copy->refs[at - 1]) > tid; at--)
+			copy->refs[at] = copy->refs[at - 1];
+		copy->refs[at] = ref;
+	}
+}
+
+/* No key is a prefix of another, so an item that begins with the bytes has the key. */
+static inline bool
+item_matches(const char *item, int len, const PmbKeyBuffer *key, int prefix)
+{
+	return len >= key->match_len - prefix && memcmp(item, key->data + prefix, key->match_len - prefix) == 0;
+}
+
+static inline void
+match_page(const char *page, const PmbLeaf *leaf, const PmbKeyBuffer *key, bool skip_hinted,
+		   PmbLeafCopy *copy)
+{
+	int width = leaf->shape.width;
+	int written = leaf->fill.count - leaf->nbuffered - leaf->nkept;
+
+	for (int first = 0; first < written; first += PMB_SLOT_GROUP)
+	{
+		uint32 mask = pmb_match_bytes(page + pmb_fingerprint_offset(width > 0, first), key->fingerprint);
+
+		for (; mask != 0; mask &= mask - 1)
+		{
+			int slot = first + pg_rightmost_one_pos32(mask);
+			PmbRange range;
+
+			if (slot >= written || is_gone(leaf, slot, skip_hinted))
+				continue;
+			range = pmb_item_range(page, width, slot);
+			if (item_matches(page + range.offset, range.len, key, leaf->shape.prefix))
+				add_matches(copy, page + range.offset, range, slot);
+		}
+	}
+}
+
+/* Returns true if the leaf's page can have no further entry of the key. */
+static inline bool
+match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	if (!(leaf->cell_filter & pmb_filter_bit(key->fingerprint)))
+		return false;
+	for (PmbCellIterator iter = pmb_all_cells(place.node, leaf); pmb_next_cell(&iter);)
+	{
+		const PmbSlot *slot = &iter.slot;
+
+		if (slot->fingerprint != key->fingerprint || is_gone(leaf, slot->number, skip_hinted) ||
+			!item_matches(slot->item, slot->len, key, leaf->shape.prefix))
+			continue;
+		add_matches(copy, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
+		if (iter.cell->version & PMB_CELL_SOLE)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Select the entries of a key, which lies in the leaf's range, by fingerprint.
+ * Only their items are copied.
+ */
+void
+pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted,
+			   PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	bool sole;
+
+	Assert(key->match_len >= leaf->shape.prefix);
+	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
+		pmb_leaf_check(index, place);
+
+	/* Persistent memory is not read until that proves necessary. */
+	if (likely(!index->tree->is_pmem))
+		pmb_prefetch(pmb_pool_page(&index->pool, leaf->shape.page),
+					 pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
+
+	copy->shape = leaf->shape;
+	copy->nrefs = 0;
+	copy->order_is_news = false;
+	memcpy(copy->key, key->data, PMB_MAX_PREFIX);
+
+	sole = match_cells(place, key, skip_hinted, copy);
+	if (copy->nrefs > 0)
+		pmb_count_locally(index, PMB_COUNT_BUFFER_HITS);
+	if (sole)
+	{
+		pmb_count_locally(index, PMB_COUNT_LEAF_READS);
+		pmb_count_locally(index, PMB_COUNT_SOLE_HITS);
+	}
+	else
+		match_page(page_to_read(index, leaf), leaf, key, skip_hinted, copy);
+}
+
+/*
+ * Hint the slots of which every entry is dead to all.  The flags are for the
+ * copy's selected entries.  The leaf is the one copied, locked exclusively.
+ */
+void
+pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead)
+{
+	uint16 ndead[PMB_MAX_SLOTS] = {0};
+
+	for (int i = 0; i < copy->nrefs; i++)
+	{
+		const PmbRef *ref = &copy->refs[i];
+
+		if (is_dead[i] && ++ndead[ref->slot] == ref->ntids)
+		{
+			pmb_bit_set(leaf->hints, ref->slot);
+			leaf->flags |= PMB_LEAF_HAS_HINTS;
+		}
+	}
+}

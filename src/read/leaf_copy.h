@@ -1,0 +1,93 @@
+/*
+ * leaf_copy.h
+ *	  Reading a leaf: a private copy of it, with what is buffered, in key order.
+ */
+#ifndef PMB_READ_LEAF_COPY_H
+#define PMB_READ_LEAF_COPY_H
+
+#include "cache/node.h"
+
+/* One entry of a copied leaf. */
+typedef struct PmbRef
+{
+	uint16 offset;	/* of its key, without the prefix */
+	uint16 key_len; /* likewise */
+	uint16 tid_offset;
+	uint16 slot;
+	uint16 ntids; /* in that slot */
+} PmbRef;
+
+typedef struct PmbLeafCopy
+{
+	PmbLeafShape shape;
+	PmbLeafFill fill;
+	bool has_gone;				  /* is any bit set in the next? */
+	uint8 gone[PMB_BITMAP_BYTES]; /* the slots to leave out */
+	int nordered;
+	bool order_is_news; /* the tree would gain by keeping it */
+	uint16 order[PMB_MAX_SLOTS];
+
+	/* The entries that have been selected, in key order. */
+	int nrefs;
+	PmbRef refs[PMB_MAX_ENTRIES];
+
+	char key[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK]; /* begins with the prefix */
+	char page[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+} PmbLeafCopy;
+
+/* read.c: these need the node's lock */
+extern void pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key,
+						   bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_read_ahead(PmbIndex *index, PmbPlace place, int step);
+extern void pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+	__attribute__((noreturn));
+extern void pmb_leaf_check(PmbIndex *index, PmbPlace place);
+extern int pmb_leaf_entries(PmbIndex *index, PmbPlace place);
+extern void pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead);
+
+/* order.c */
+extern void pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy);
+extern void pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy,
+							const PmbProbe *lower, const PmbProbe *upper);
+extern int pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe);
+extern void pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entries);
+extern void pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy);
+
+static inline PmbTid
+pmb_ref_tid(const PmbLeafCopy *copy, const PmbRef *ref)
+{
+	return pmb_tid_read(copy->page + ref->tid_offset);
+}
+
+/* Valid until the next call for this copy. */
+static inline PmbKey
+pmb_ref_key(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbRef *ref)
+{
+	const char *suffix = copy->page + ref->offset;
+	int prefix = copy->shape.prefix;
+
+	if (prefix == 0)
+		return pmb_whole_key(desc, suffix, ref->key_len);
+	pmb_copy_with_slack(copy->key + prefix, suffix, ref->key_len);
+	return pmb_whole_key(desc, copy->key, prefix + ref->key_len);
+}
+
+/* The first entry of a slot. */
+static inline PmbRef
+pmb_slot_ref(const PmbLeafCopy *copy, int slot)
+{
+	PmbRange range = pmb_item_range(copy->page, copy->shape.width, slot);
+	int key_len = range.len - PMB_TID_SIZE;
+	int ntids = copy->shape.width > 0 ? 1 : pmb_item_tids(copy->page + range.offset, range.len, &key_len);
+
+	return (PmbRef){range.offset, key_len, range.offset + key_len, slot, ntids};
+}
+
+static inline uint8
+pmb_slot_fingerprint(const PmbLeafCopy *copy, int slot)
+{
+	return copy->page[pmb_fingerprint_offset(copy->shape.width > 0, slot)];
+}
+
+#endif /* PMB_READ_LEAF_COPY_H */

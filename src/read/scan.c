@@ -1,0 +1,225 @@
+/*
+ * scan.c
+ *	  The scan callbacks: stepping through batches, entry by entry.
+ */
+#include "postgres.h"
+
+#include "nodes/tidbitmap.h"
+
+#include "am/callbacks.h"
+#include "read/scan.h"
+
+IndexScanDesc
+pmb_begin_scan(Relation rel, int nkeys, int norderbys)
+{
+	PmbIndex *index = pmb_index_open(rel);
+	IndexScanDesc scan = RelationGetIndexScan(rel, nkeys, norderbys);
+	PmbScan *state = palloc(sizeof(PmbScan));
+
+	/* The rest is large, and is written before it is read. */
+	memset(state, 0, offsetof(PmbScan, is_dead));
+	state->range.number = 0;
+	state->cursor.index = index;
+	state->cursor.steps = 0;
+	state->conditions = pmb_conditions_create(rel, index->desc, nkeys);
+	scan->xs_itupdesc = RelationGetDescr(rel);
+	scan->opaque = state;
+	return scan;
+}
+
+static inline void
+release_pin(PmbScan *state)
+{
+	if (BufferIsValid(state->pin))
+		ReleaseBuffer(state->pin);
+	state->pin = InvalidBuffer;
+}
+
+static inline void
+send_hints(PmbScan *state)
+{
+	if (unlikely(state->any_dead))
+		pmb_cursor_hint(&state->cursor, state->is_dead);
+	state->any_dead = false;
+}
+
+void
+pmb_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
+{
+	PmbScan *state = scan->opaque;
+
+	send_hints(state);
+	release_pin(state);
+	state->has_batch = false;
+	state->prepared = false;
+	state->mark.state = PMB_MARK_NONE;
+	if (keys != NULL && scan->numberOfKeys > 0)
+		memmove(scan->keyData, keys, scan->numberOfKeys * sizeof(ScanKeyData));
+}
+
+void
+pmb_end_scan(IndexScanDesc scan)
+{
+	PmbScan *state = scan->opaque;
+
+	send_hints(state);
+	release_pin(state);
+	pmb_conditions_free(state->conditions);
+	if (state->mark.key != NULL)
+		pfree(state->mark.key);
+	if (state->tuple != NULL)
+	{
+		pfree(state->tuple);
+		pfree(state->offsets);
+	}
+	pfree(state);
+}
+
+/* A mark costs nothing until its batch is left. */
+static void
+save_mark(PmbScan *state)
+{
+	PmbMark *mark = &state->mark;
+	PmbLeafCopy *copy = &state->cursor.copy;
+	const PmbRef *ref = &copy->refs[mark->item];
+	PmbKey key = pmb_ref_key(state->conditions->desc, copy, ref);
+
+	if (mark->key == NULL)
+		mark->key = MemoryContextAlloc(GetMemoryChunkContext(state), sizeof(PmbKeyBuffer));
+	key.data = memcpy(mark->key->data, key.data, key.len);
+	mark->key->key = key;
+	mark->tid = pmb_ref_tid(copy, ref);
+	mark->range = state->range.number;
+	mark->state = PMB_MARK_SAVED;
+}
+
+/* Move to the nearest end of the next batch that has entries. */
+static bool
+step_to_batch(IndexScanDesc scan, PmbEnd toward)
+{
+	PmbScan *state = scan->opaque;
+
+	if (!state->prepared)
+		pmb_conditions_set(state->conditions, scan->keyData, scan->numberOfKeys);
+	state->prepared = true;
+	send_hints(state);
+	if (unlikely(state->mark.state == PMB_MARK_IN_BATCH))
+		save_mark(state);
+
+	do
+	{
+		if (!pmb_next_batch(scan, toward))
+		{
+			release_pin(state);
+			return false;
+		}
+	} while (state->cursor.copy.nrefs == 0);
+	state->item = toward == PMB_HIGH ? 0 : state->cursor.copy.nrefs - 1;
+	return true;
+}
+
+static void
+note_dead(PmbScan *state)
+{
+	int nrefs = state->cursor.copy.nrefs;
+
+	if (state->item < 0 || state->item >= nrefs)
+		return;
+	if (!state->any_dead)
+		memset(state->is_dead, 0, nrefs * sizeof(bool));
+	state->any_dead = true;
+	state->is_dead[state->item] = true;
+}
+
+/* After the end, a call in either direction starts afresh, as with btree. */
+bool
+pmb_get_tuple(IndexScanDesc scan, ScanDirection direction)
+{
+	PmbScan *state = scan->opaque;
+	PmbLeafCopy *copy = &state->cursor.copy;
+	bool forward = ScanDirectionIsForward(direction);
+	const PmbRef *ref;
+
+	if (unlikely(scan->kill_prior_tuple) && state->has_batch)
+		note_dead(state);
+
+	state->item += forward ? 1 : -1;
+	if (unlikely(!state->has_batch || state->item < 0 || state->item >= copy->nrefs) &&
+		!step_to_batch(scan, forward ? PMB_HIGH : PMB_LOW))
+		return false;
+
+	ref = &copy->refs[state->item];
+	pmb_tid_to_pointer(pmb_ref_tid(copy, ref), &scan->xs_heaptid);
+	scan->xs_recheck = false;
+	if (scan->xs_want_itup)
+	{
+		PmbKey key = pmb_ref_key(state->conditions->desc, copy, ref);
+
+		pmb_return_tuple(scan, &key);
+	}
+	return true;
+}
+
+int64
+pmb_get_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
+{
+	PmbScan *state = scan->opaque;
+	const PmbLeafCopy *copy = &state->cursor.copy;
+	ItemPointerData tids[PMB_MAX_ENTRIES];
+	int64 total = 0;
+
+	while (step_to_batch(scan, PMB_HIGH))
+	{
+		for (int i = 0; i < copy->nrefs; i++)
+			pmb_tid_to_pointer(pmb_ref_tid(copy, &copy->refs[i]), &tids[i]);
+		tbm_add_tuples(bitmap, tids, copy->nrefs, false);
+		total += copy->nrefs;
+	}
+	return total;
+}
+
+void
+pmb_mark_position(IndexScanDesc scan)
+{
+	PmbScan *state = scan->opaque;
+
+	state->mark.state = state->has_batch ? PMB_MARK_IN_BATCH : PMB_MARK_NONE;
+	state->mark.item = state->item;
+}
+
+/* The marked row was visible to the scan, so its entry is still there. */
+static void
+seek_mark(IndexScanDesc scan)
+{
+	PmbScan *state = scan->opaque;
+	const PmbKeyDesc *desc = state->conditions->desc;
+	PmbMark *mark = &state->mark;
+	PmbProbeSpace space;
+	PmbProbe probe;
+
+	send_hints(state);
+	pmb_probe_from_key(desc, &mark->key->key, PMB_AT_TID, mark->tid, &space, &probe);
+	pmb_seek_batch(scan, mark->range, &probe);
+
+	mark->item = pmb_count_refs_left_of(desc, &state->cursor.copy, &probe);
+	if (mark->item == state->cursor.copy.nrefs ||
+		pmb_ref_tid(&state->cursor.copy, &state->cursor.copy.refs[mark->item]) != mark->tid)
+		pmb_corrupt(&state->cursor.index->storage, "A scan could not find its marked entry again.");
+	mark->state = PMB_MARK_IN_BATCH;
+}
+
+void
+pmb_restore_position(IndexScanDesc scan)
+{
+	PmbScan *state = scan->opaque;
+
+	if (state->mark.state == PMB_MARK_NONE)
+	{
+		send_hints(state);
+		state->has_batch = false;
+		return;
+	}
+	if (state->mark.state == PMB_MARK_SAVED)
+		seek_mark(scan);
+	state->item = state->mark.item;
+}

@@ -1,0 +1,57 @@
+/*
+ * scan.h
+ *	  The state of an index scan.
+ */
+#ifndef PMB_READ_SCAN_H
+#define PMB_READ_SCAN_H
+
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "utils/memutils.h"
+
+#include "read/conditions.h"
+
+typedef enum PmbMarkState
+{
+	PMB_MARK_NONE,	   /* the scan was not on an entry */
+	PMB_MARK_IN_BATCH, /* at an item of the current batch */
+	PMB_MARK_SAVED	   /* at an entry that must be searched for */
+} PmbMarkState;
+
+typedef struct PmbMark
+{
+	PmbMarkState state;
+	int item;
+	int64 range;
+	PmbTid tid;
+	PmbKeyBuffer *key;
+} PmbMark;
+
+typedef struct PmbScan
+{
+	PmbConditions *conditions;
+	bool prepared; /* are the conditions those of the present keys? */
+	bool has_batch;
+	int item;	/* of the batch, that was returned last */
+	Buffer pin; /* see interlock.h */
+	PmbMark mark;
+
+	/* For index-only scans. */
+	IndexTuple tuple;
+	uint16 *offsets; /* of the columns, if they have fixed ones where no value is NULL */
+
+	bool any_dead;
+	bool is_dead[PMB_MAX_ENTRIES]; /* valid only if so */
+
+	PmbScanRange range;
+	PmbCursor cursor;
+} PmbScan;
+
+/* batch.c */
+extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
+extern void pmb_seek_batch(IndexScanDesc scan, int64 range, const PmbProbe *probe);
+
+/* tuple.c */
+extern void pmb_return_tuple(IndexScanDesc scan, const PmbKey *key);
+
+#endif /* PMB_READ_SCAN_H */

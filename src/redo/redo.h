@@ -1,0 +1,26 @@
+/*
+ * redo.h
+ *	  The resource manager.
+ */
+#ifndef PMB_REDO_REDO_H
+#define PMB_REDO_REDO_H
+
+#include "cache/handle.h"
+
+/* Work on an index's pool, or on its loaded tree. */
+typedef void (*PmbRedoAction)(PmbIndex *index, XLogReaderState *record);
+
+/* redo.c */
+extern void pmb_register_rmgr(void);
+
+/* damage.c */
+extern void pmb_damage_note(const PmbFileId *id, const ErrorData *error);
+extern void pmb_damage_forget(const PmbFileId *id);
+extern void pmb_damage_report(bool at_end);
+
+/* guard.c */
+extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
+								 void (*on_pages)(XLogReaderState *record),
+								 PmbRedoAction on_pool, bool only_if_loaded);
+
+#endif /* PMB_REDO_REDO_H */

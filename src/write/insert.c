@@ -1,0 +1,218 @@
+/*
+ * insert.c
+ *	  Adding an entry to a tree.
+ *
+ * A unique insert holds the first node that could have its key from before it
+ * looks for duplicates until its own entry is in.  Any rival needs that node too.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/predicate.h"
+
+#include "cache/buffer.h"
+#include "cache/bundling.h"
+#include "write/insert.h"
+#include "write/rewrite.h"
+
+typedef enum Outcome
+{
+	INSERTED,
+	REFUSED,
+	TRY_AGAIN
+} Outcome;
+
+/* Append the entry to a leaf with room.  It reads nothing of the pool. */
+static inline PmbNeed
+append_item(PmbIndex *index, PmbPlace place, const PmbInsertion *insertion, int len)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const char *item = insertion->key.data + leaf->shape.prefix;
+	int width = leaf->shape.width;
+	int number = leaf->fill.count;
+	PmbRecord record = {
+		.type = PMB_RECORD_INSERT,
+		.id = leaf->id,
+		.page = leaf->shape.page,
+		.checksum = leaf->fill.checksum + pmb_slot_checksum(item, len, number, insertion->key.fingerprint),
+		.slot = {.item = item,
+				 .len = len,
+				 .number = number,
+				 .offset = width > 0 ? pmb_packed_offset(width, number) : leaf->fill.low - len,
+				 .fingerprint = insertion->key.fingerprint,
+				 .packed = width > 0}};
+
+	Assert(width == 0 || width == len);
+	return pmb_change(index, place, &record, 1);
+}
+
+static inline Outcome
+insert_at(PmbIndex *index, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const PmbKeyBuffer *key = &insertion->key;
+	int len = key->key.len - leaf->shape.prefix + PMB_TID_SIZE;
+
+	if (unlikely(!pmb_leaf_has_room(&leaf->shape, &leaf->fill, len, pmb_index_options(index)->t_split)))
+	{
+		PmbEntry entry = {key->key, insertion->tid, key->fingerprint};
+
+		*need = pmb_make_room(index, place, &entry, insertion->heap, insertion->churning);
+		return TRY_AGAIN;
+	}
+	CheckForSerializableConflictIn(index->storage.rel, NULL, leaf->id);
+	*need = append_item(index, place, insertion, len);
+	return *need == PMB_NEED_NOTHING ? INSERTED : TRY_AGAIN;
+}
+
+static PmbVerdict
+judge_leaf(PmbIndex *index, PmbPlace place, PmbInsertion *insertion, const PmbProbe *before,
+		   const PmbProbe *after)
+{
+	PmbVerdict verdict = PMB_DUPLICATE_HARMLESS;
+	PmbLeafCopy copy;
+	bool is_dead[PMB_MAX_ENTRIES];
+	bool any_dead = false;
+
+	if (likely(insertion->key.match_len > 0))
+		pmb_leaf_match(index, place, &insertion->key, true, &copy);
+	else
+	{
+		pmb_leaf_copy(index, place, true, &copy);
+		pmb_copy_select(index->desc, &copy, before, after);
+		if (copy.order_is_news)
+			pmb_leaf_keep_order(index->tree, pmb_leaf_at(place), &copy);
+	}
+
+	for (int i = 0; i < copy.nrefs; i++)
+	{
+		ItemPointerData tid;
+
+		pmb_tid_to_pointer(pmb_ref_tid(&copy, &copy.refs[i]), &tid);
+		if (verdict < PMB_DUPLICATE_ACCEPT)
+			verdict = insertion->judge(insertion->arg, &tid);
+		is_dead[i] = verdict == PMB_DUPLICATE_DEAD;
+		any_dead |= is_dead[i];
+		insertion->churning = true;
+	}
+	if (any_dead)
+		pmb_leaf_hint(pmb_leaf_at(place), &copy, is_dead);
+	return verdict;
+}
+
+/* Lock the next node, and unlock this one unless it is the first. */
+static PmbNode *
+step_right(PmbNode *node, const PmbNode *first)
+{
+	PmbNode *next = node->next;
+
+	LWLockAcquire(&next->lock, LW_EXCLUSIVE);
+	if (node != first)
+		pmb_unlock(node);
+	return next;
+}
+
+/* Judge the key's entries from a leaf on.  Returns whether they span leaves. */
+static bool
+judge_duplicates(PmbIndex *index, PmbPlace first, PmbInsertion *insertion, const PmbProbe *before,
+				 PmbVerdict *verdict)
+{
+	PmbPlace place = first;
+	PmbProbe after = *before;
+	bool spans = false;
+
+	after.side = PMB_AFTER;
+	for (;;)
+	{
+		*verdict = judge_leaf(index, place, insertion, before, &after);
+		if (likely(!pmb_key_continues(index->desc, place, &after)))
+			break;
+		spans = true;
+		if (*verdict >= PMB_DUPLICATE_ACCEPT)
+			break;
+		if (++place.position == place.node->nleaves)
+			place = (PmbPlace){step_right(place.node, first.node), 0};
+	}
+	if (place.node != first.node)
+		pmb_unlock(place.node);
+	return spans;
+}
+
+static Outcome
+try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
+{
+	PmbProbe before = *probe;
+	PmbPlace first;
+	PmbPlace place;
+	PmbVerdict verdict;
+	Outcome outcome;
+
+	before.side = PMB_BEFORE;
+	place = first = pmb_find(index, &before, false, LW_EXCLUSIVE);
+	if (unlikely(judge_duplicates(index, first, insertion, &before, &verdict)))
+	{
+		while (pmb_beyond_node(index->desc, place.node, probe, false))
+			place.node = step_right(place.node, first.node);
+		place.position = pmb_node_search(index->desc, place.node, probe, false);
+	}
+
+	if (verdict == PMB_DUPLICATE_REFUSE)
+	{
+		insertion->refused_in = pmb_leaf_at(place)->id;
+		outcome = REFUSED;
+	}
+	else
+		outcome = insertion->check_only ? INSERTED : insert_at(index, place, insertion, need);
+
+	if (outcome == INSERTED && !insertion->check_only && !insertion->churning)
+		pmb_buffer_mark_sole(index->tree, place);
+
+	if (place.node != first.node)
+		pmb_unlock(place.node);
+	pmb_unlock(first.node);
+	return outcome;
+}
+
+static inline Outcome
+try_plain(PmbIndex *index, const PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
+{
+	PmbPlace place = pmb_find(index, probe, false, LW_EXCLUSIVE);
+	Outcome outcome = insert_at(index, place, insertion, need);
+
+	pmb_unlock(place.node);
+	return outcome;
+}
+
+bool
+pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion)
+{
+	PmbKeyBuffer *key = &insertion->key;
+	PmbProbeSpace space;
+	PmbProbe probe;
+	Outcome outcome;
+
+	/* With the TID after it, any suffix of the key is an item. */
+	pmb_tid_write(key->data + key->key.len, insertion->tid);
+	pmb_probe_from_key(index->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
+
+	pmb_enter(index);
+	if (insertion->repeated)
+		pmb_bundling_consider(index);
+	for (;;)
+	{
+		PmbNeed need = PMB_NEED_NOTHING;
+
+		if (insertion->judge != NULL)
+			outcome = try_unique(index, insertion, &probe, &need);
+		else
+			outcome = try_plain(index, insertion, &probe, &need);
+		if (likely(outcome != TRY_AGAIN))
+			break;
+		CHECK_FOR_INTERRUPTS();
+		pmb_provide(index, need, false);
+		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(index->tree, false))
+			pmb_upper_rebuild(index->tree);
+	}
+	pmb_leave(index);
+	return outcome == INSERTED;
+}

@@ -1,0 +1,45 @@
+/*
+ * rewrite.h
+ *	  Replacing leaves by fresh ones.
+ *
+ * A freed slot may not be used until its version is retired, so the only way
+ * to make room in a leaf at once is to write it anew.
+ */
+#ifndef PMB_WRITE_REWRITE_H
+#define PMB_WRITE_REWRITE_H
+
+#include "format/run.h"
+#include "read/leaf_copy.h"
+#include "write/change.h"
+
+/* A leaf that would be fuller than this is split rather than rewritten. */
+#define PMB_REWRITE_LIMIT (PMB_FULL * 85 / 100)
+
+/* The live entries of one leaf or of several, in order. */
+typedef struct PmbContents
+{
+	int n;
+	PmbEntry *entries;
+	bool *hinted;
+	int newest; /* the entry in the last leaf's last slot, or -1 */
+} PmbContents;
+
+/* rewrite.c.  All need the node's exclusive lock, and leak memory. */
+extern MemoryContext pmb_scratch_begin(void);
+extern void pmb_scratch_end(MemoryContext caller);
+extern PmbContents pmb_read_contents(PmbIndex *index, PmbPlace place, int nleaves);
+extern int pmb_contents_fullness(PmbIndex *index, PmbPlace place, int nleaves,
+								 const PmbContents *contents, const PmbEntry *incoming);
+extern PmbNeed pmb_rewrite(PmbIndex *index, PmbPlace place, int nleaves,
+						   const PmbContents *contents, int reserve);
+extern PmbNeed pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int nnew);
+
+/* split.c */
+extern PmbNeed pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *incoming,
+							 Relation heap, bool churning);
+
+/* prune.c */
+extern void pmb_prune_hinted(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
+extern bool pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
+
+#endif /* PMB_WRITE_REWRITE_H */
