@@ -77,13 +77,13 @@ report_duplicate(Relation rel, Relation heap, Datum *values, bool *isnull)
 
 /* Returns false if a deferred check may yet find a duplicate. */
 static bool
-insert_unique(PmbIndex *index, PmbInsertion *insertion, UniqueCheck *check, Datum *values, bool *isnull)
+insert_unique(PmbHandle *handle, PmbInsertion *insertion, UniqueCheck *check, Datum *values, bool *isnull)
 {
-	Relation rel = index->storage.rel;
+	Relation rel = handle->storage.rel;
 
 	insertion->judge = judge_duplicate;
 	insertion->arg = check;
-	while (!pmb_insert_entry(index, insertion))
+	while (!pmb_insert_entry(handle, insertion))
 	{
 		if (!TransactionIdIsValid(check->wait_for))
 		{
@@ -98,7 +98,7 @@ insert_unique(PmbIndex *index, PmbInsertion *insertion, UniqueCheck *check, Datu
 	}
 
 	if (insertion->check_only && !check->found_own)
-		pmb_corrupt(&index->storage, "The entry of row (%u,%u) is missing, perhaps because an expression is not immutable.",
+		pmb_corrupt(&handle->storage, "The entry of row (%u,%u) is missing, perhaps because an expression is not immutable.",
 					ItemPointerGetBlockNumber(check->own_tid), ItemPointerGetOffsetNumber(check->own_tid));
 	return !check->maybe_duplicate;
 }
@@ -107,7 +107,7 @@ bool
 pmb_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid, Relation heap,
 		   IndexUniqueCheck mode, bool unchanged, IndexInfo *info)
 {
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 	PmbInsertion insertion;
 
 	insertion.heap = heap;
@@ -118,16 +118,16 @@ pmb_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid, Relation 
 
 	/* The cache starts empty in each statement. */
 	insertion.repeated = info->ii_AmCache != NULL;
-	info->ii_AmCache = index;
-	pmb_key_form(index->desc, rel, heap, values, isnull, tid, &insertion.key);
+	info->ii_AmCache = handle;
+	pmb_key_form(handle->desc, rel, heap, values, isnull, tid, &insertion.key);
 
 	if (mode != UNIQUE_CHECK_NO && pmb_must_be_unique(rel, isnull))
 	{
 		UniqueCheck check = {.mode = mode, .heap = heap, .own_tid = tid};
 
-		return insert_unique(index, &insertion, &check, values, isnull);
+		return insert_unique(handle, &insertion, &check, values, isnull);
 	}
 	if (!insertion.check_only)
-		pmb_insert_entry(index, &insertion);
+		pmb_insert_entry(handle, &insertion);
 	return mode != UNIQUE_CHECK_NO;
 }

@@ -64,14 +64,14 @@ check_unique(const PmbSpool *spool, const PmbEntry *entry, PmbKeyBuffer *last)
 }
 
 static void
-load(PmbBulk *bulk, PmbSpool *spool, PmbParallelBuild *parallel, bool unique)
+load(PmbBulk *bulk, PmbSpool *spool, PmbBuildTeam *parallel, bool unique)
 {
 	PmbKeyBuffer last = {0};
 	PmbEntry entry;
 	bool alive;
 	int64 done = 0;
 
-	while (parallel != NULL ? pmb_parallel_next(parallel, &entry, &alive) : pmb_spool_next(spool, &entry, &alive))
+	while (parallel != NULL ? pmb_team_next(parallel, &entry, &alive) : pmb_spool_next(spool, &entry, &alive))
 	{
 		if (unique && alive)
 			check_unique(spool, &entry, &last);
@@ -83,17 +83,17 @@ load(PmbBulk *bulk, PmbSpool *spool, PmbParallelBuild *parallel, bool unique)
 }
 
 static void
-scan_and_load(PmbIndex *index, Relation heap, IndexInfo *info, IndexBuildResult *result)
+scan_and_load(PmbHandle *handle, Relation heap, IndexInfo *info, IndexBuildResult *result)
 {
-	PmbParallelBuild *parallel = pmb_parallel_begin(index, heap, info);
+	PmbBuildTeam *parallel = pmb_team_begin(handle, heap, info);
 	PmbSpool *spool;
 	PmbBulk *bulk;
 
 	if (parallel != NULL)
-		spool = pmb_parallel_scan(parallel, info, result);
+		spool = pmb_team_scan(parallel, info, result);
 	else
 	{
-		spool = pmb_spool_begin(index, heap, maintenance_work_mem);
+		spool = pmb_spool_begin(handle, heap, maintenance_work_mem);
 		result->heap_tuples = pmb_spool_table(spool, info, NULL);
 		result->index_tuples = spool->nrows;
 	}
@@ -102,12 +102,12 @@ scan_and_load(PmbIndex *index, Relation heap, IndexInfo *info, IndexBuildResult 
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, 0);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_TOTAL, (int64) result->index_tuples);
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_LOAD);
-	bulk = pmb_bulk_begin(index);
+	bulk = pmb_bulk_begin(handle);
 	load(bulk, spool, parallel, info->ii_Unique);
 
 	pmb_spool_end(spool);
 	if (parallel != NULL)
-		pmb_parallel_end(parallel);
+		pmb_team_end(parallel);
 	pmb_bulk_finish(bulk);
 }
 
@@ -115,24 +115,24 @@ IndexBuildResult *
 pmb_build(Relation heap, Relation rel, IndexInfo *info)
 {
 	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 	MemoryContext context;
 	MemoryContext caller;
 
 	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
-	pmb_index_discard_trees(RelationGetRelid(rel));
-	pmb_discard_file(&index->storage.id);
+	pmb_discard_index(RelationGetRelid(rel));
+	pmb_discard_file(&handle->storage.id);
 
 	/* pg_upgrade is about to bring the old files, and must find no pool in the way. */
 	if (IsBinaryUpgrade)
 	{
-		pmb_fork_create(&index->storage, &(PmbMeta){.build_id = PMB_NOT_BUILT});
+		pmb_fork_create(&handle->storage, &(PmbMeta){.build_id = PMB_NOT_BUILT});
 		return result;
 	}
 
 	context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree build", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(context);
-	scan_and_load(index, heap, info, result);
+	scan_and_load(handle, heap, info, result);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return result;

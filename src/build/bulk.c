@@ -21,7 +21,7 @@
 
 struct PmbBulk
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	MemoryContext scratch;
 	uint64 build_id;
 	int target; /* fullness */
@@ -105,8 +105,8 @@ write_group(PmbBulk *bulk)
 	uint32 first = TYPEALIGN_DOWN(PMB_GROUP_PAGES, bulk->next_page - 1);
 
 	for (uint32 page = first; page < first + PMB_DIRECTORY_PAGES; page++)
-		pmb_stamp_put(page_in_group(bulk, page), page, bulk->build_id);
-	pmb_bulk_write(&bulk->index->pool, first, TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page) - first, bulk->group[0]);
+		pmb_label_put(page_in_group(bulk, page), page, bulk->build_id);
+	pmb_bulk_write(&bulk->handle->pool, first, TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page) - first, bulk->group[0]);
 }
 
 static uint32
@@ -194,7 +194,7 @@ cut(PmbBulk *bulk, int n)
 	PmbFenceBuffer high;
 
 	CHECK_FOR_INTERRUPTS();
-	pmb_fence_between(bulk->index->desc, &bulk->entries[n - 1], &bulk->entries[n], &high.fence);
+	pmb_fence_between(bulk->handle->desc, &bulk->entries[n - 1], &bulk->entries[n], &high.fence);
 	write_leaf(bulk, n, &high.fence);
 
 	pmb_fence_copy(&bulk->low.fence, &high.fence);
@@ -218,16 +218,16 @@ cut(PmbBulk *bulk, int n)
 
 /* Begin to replace the index's pool.  It must have no loaded tree. */
 PmbBulk *
-pmb_bulk_begin(PmbIndex *index)
+pmb_bulk_begin(PmbHandle *handle)
 {
-	const PmbOptions *options = pmb_index_options(index);
+	const PmbOptions *options = pmb_handle_options(handle);
 	PmbBulk *bulk = palloc(sizeof(PmbBulk));
 
 	memset(bulk, 0, offsetof(PmbBulk, entries));
-	bulk->index = index;
+	bulk->handle = handle;
 	bulk->scratch = AllocSetContextCreate(CurrentMemoryContext, "pmbtree build", ALLOCSET_DEFAULT_SIZES);
 	bulk->target = options->fillfactor * (PMB_FULL / 100);
-	bulk->size = bulk->empty = pmb_run_size(index->desc, options);
+	bulk->size = bulk->empty = pmb_run_size(handle->desc, options);
 	bulk->next_page = 0;
 	pmb_fence_lowest(&bulk->low.fence);
 
@@ -238,7 +238,7 @@ pmb_bulk_begin(PmbIndex *index)
 					(errcode(ERRCODE_INTERNAL_ERROR),
 					 errmsg("could not generate a random build id")));
 	}
-	pmb_bulk_reset(&index->pool);
+	pmb_bulk_reset(&handle->pool);
 	return bulk;
 }
 
@@ -262,7 +262,7 @@ pmb_bulk_add(PmbBulk *bulk, const PmbEntry *entry)
 void
 pmb_bulk_finish(PmbBulk *bulk)
 {
-	PmbMeta meta = {.build_id = bulk->build_id, .signature = bulk->index->desc->signature};
+	PmbMeta meta = {.build_id = bulk->build_id, .signature = bulk->handle->desc->signature};
 
 	/* The last leaf has no prefix. */
 	if (pmb_run_fullness(&bulk->size, 0) > PMB_FULL)
@@ -272,7 +272,7 @@ pmb_bulk_finish(PmbBulk *bulk)
 
 	meta.pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page);
 	PMB_CRASH_POINT("build-before-metapage");
-	pmb_fork_create(&bulk->index->storage, &meta);
+	pmb_fork_create(&bulk->handle->storage, &meta);
 	PMB_CRASH_POINT("build-after-metapage");
 	MemoryContextDelete(bulk->scratch);
 	pfree(bulk);

@@ -12,7 +12,7 @@ typedef struct PmbBulk PmbBulk;
 extern void pmb_bulk_reset(PmbPool *pool);
 extern void pmb_bulk_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages);
 
-extern PmbBulk *pmb_bulk_begin(PmbIndex *index);
+extern PmbBulk *pmb_bulk_begin(PmbHandle *handle);
 extern void pmb_bulk_add(PmbBulk *bulk, const PmbEntry *entry);
 extern void pmb_bulk_finish(PmbBulk *bulk);
 

@@ -246,7 +246,7 @@ compare_runs(Datum a, Datum b, void *arg)
 void
 pmb_radix_finish(PmbRadixSort *sort)
 {
-	ListCell *cell;
+	ListCell *lc;
 
 	/* The last run stays in memory, unless the merge needs that for its buffers. */
 	if (list_length(sort->runs) * RUN_MEMORY > sort->capacity * sort->width / 8)
@@ -265,9 +265,9 @@ pmb_radix_finish(PmbRadixSort *sort)
 	}
 
 	sort->heap = binaryheap_allocate(list_length(sort->runs), compare_runs, sort);
-	foreach(cell, sort->runs)
+	foreach(lc, sort->runs)
 	{
-		Run *run = lfirst(cell);
+		Run *run = lfirst(lc);
 
 		if (run->next < run->end || refill(sort, run))
 			binaryheap_add(sort->heap, PointerGetDatum(run));

@@ -43,14 +43,14 @@ disguise_as_btree(Relation rel)
 
 /* Allocates in the current memory context, which the caller deletes. */
 PmbSpool *
-pmb_spool_begin(PmbIndex *index, Relation heap, int memory_kb)
+pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
 {
-	const PmbKeyDesc *desc = index->desc;
+	const PmbKeyDesc *desc = handle->desc;
 	PmbSpool *spool = palloc0(sizeof(PmbSpool));
 	uint64 most_rows = (uint64) RelationGetNumberOfBlocks(heap) * MaxHeapTuplesPerPage;
 
 	spool->heap = heap;
-	spool->rel = index->storage.rel;
+	spool->rel = handle->storage.rel;
 	spool->desc = desc;
 	if (desc->fixed_len > 0 && desc->nordered == desc->natts)
 		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, memory_kb);

@@ -32,7 +32,7 @@ typedef struct PmbSpool
 	PmbKeyBuffer key;
 } PmbSpool;
 
-extern PmbSpool *pmb_spool_begin(PmbIndex *index, Relation heap, int memory_kb);
+extern PmbSpool *pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb);
 extern double pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan);
 extern bool pmb_spool_next(PmbSpool *spool, PmbEntry *entry, bool *alive);
 extern void pmb_spool_end(PmbSpool *spool);

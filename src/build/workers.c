@@ -61,9 +61,9 @@ typedef struct Source
 	bool alive;
 } Source;
 
-struct PmbParallelBuild
+struct PmbBuildTeam
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	Relation heap;
 	ParallelContext *context;
 	Snapshot snapshot;
@@ -93,7 +93,7 @@ share(ParallelContext *context, uint64 key, Size size)
 }
 
 static void
-launch(PmbParallelBuild *build, bool concurrent)
+launch(PmbBuildTeam *build, bool concurrent)
 {
 	ParallelContext *context = build->context;
 	Size scan_size = table_parallelscan_estimate(build->heap, build->snapshot);
@@ -110,7 +110,7 @@ launch(PmbParallelBuild *build, bool concurrent)
 
 	shared = share(context, KEY_SHARED, sizeof(Shared));
 	*shared = (Shared){.heap = RelationGetRelid(build->heap),
-					   .index = build->index->relid,
+					   .index = build->handle->relid,
 					   .concurrent = concurrent,
 					   .memory_kb = Max(maintenance_work_mem / (context->nworkers + 1), 64)};
 	SpinLockInit(&shared->mutex);
@@ -127,36 +127,36 @@ launch(PmbParallelBuild *build, bool concurrent)
 	build->nsources = context->nworkers_launched + 1;
 }
 
-PmbParallelBuild *
-pmb_parallel_begin(PmbIndex *index, Relation heap, IndexInfo *info)
+PmbBuildTeam *
+pmb_team_begin(PmbHandle *handle, Relation heap, IndexInfo *info)
 {
-	int nworkers = planned_workers(heap, index->storage.rel, info);
-	PmbParallelBuild *build;
+	int nworkers = planned_workers(heap, handle->storage.rel, info);
+	PmbBuildTeam *build;
 
 	if (nworkers == 0)
 		return NULL;
-	build = palloc0(offsetof(PmbParallelBuild, sources) + (nworkers + 1) * sizeof(Source));
-	build->index = index;
+	build = palloc0(offsetof(PmbBuildTeam, sources) + (nworkers + 1) * sizeof(Source));
+	build->handle = handle;
 	build->heap = heap;
 	build->snapshot = info->ii_Concurrent ? RegisterSnapshot(GetTransactionSnapshot()) : SnapshotAny;
 
 	EnterParallelMode();
-	build->context = CreateParallelContext("pmbtree", "pmb_parallel_main", nworkers);
+	build->context = CreateParallelContext("pmbtree", "pmb_build_worker_main", nworkers);
 	launch(build, info->ii_Concurrent);
 	elog(DEBUG1, "launched %d workers to build a pmbtree index", build->context->nworkers_launched);
 	if (build->context->nworkers_launched > 0)
 		return build;
-	pmb_parallel_end(build);
+	pmb_team_end(build);
 	return NULL;
 }
 
 /* Scan a share of the table, and sort it. */
 static PmbSpool *
-participate(PmbIndex *index, Relation heap, shm_toc *toc)
+participate(PmbHandle *handle, Relation heap, shm_toc *toc)
 {
 	Shared *shared = shm_toc_lookup(toc, KEY_SHARED, false);
-	IndexInfo *info = BuildIndexInfo(index->storage.rel);
-	PmbSpool *spool = pmb_spool_begin(index, heap, shared->memory_kb);
+	IndexInfo *info = BuildIndexInfo(handle->storage.rel);
+	PmbSpool *spool = pmb_spool_begin(handle, heap, shared->memory_kb);
 	double heap_tuples;
 
 	info->ii_Concurrent = shared->concurrent;
@@ -197,7 +197,7 @@ send_rows(PmbSpool *spool, shm_mq_handle *queue)
 }
 
 void
-pmb_parallel_main(dsm_segment *segment, shm_toc *toc)
+pmb_build_worker_main(dsm_segment *segment, shm_toc *toc)
 {
 	const Shared *shared = shm_toc_lookup(toc, KEY_SHARED, false);
 	shm_mq *mq = (shm_mq *) ((char *) shm_toc_lookup(toc, KEY_QUEUES, false) + ParallelWorkerNumber * QUEUE_SIZE);
@@ -208,7 +208,7 @@ pmb_parallel_main(dsm_segment *segment, shm_toc *toc)
 
 	shm_mq_set_sender(mq, MyProc);
 	queue = shm_mq_attach(mq, segment, NULL);
-	spool = participate(pmb_index_open(rel), heap, toc);
+	spool = participate(pmb_handle_open(rel), heap, toc);
 	send_rows(spool, queue);
 	shm_mq_detach(queue);
 
@@ -227,7 +227,7 @@ receive_row(const PmbKeyDesc *desc, Source *source)
 		Size len;
 		void *message;
 
-		/* If the worker failed, pmb_parallel_end raises its error. */
+		/* If the worker failed, pmb_team_end raises its error. */
 		if (shm_mq_receive(source->queue, &len, &message, false) != SHM_MQ_SUCCESS)
 			return false;
 		source->next = message;
@@ -241,9 +241,9 @@ receive_row(const PmbKeyDesc *desc, Source *source)
 }
 
 static inline bool
-advance(PmbParallelBuild *build, Source *source)
+advance(PmbBuildTeam *build, Source *source)
 {
-	if (source->queue != NULL ? !receive_row(build->index->desc, source) : !pmb_spool_next(build->spool, &source->entry, &source->alive))
+	if (source->queue != NULL ? !receive_row(build->handle->desc, source) : !pmb_spool_next(build->spool, &source->entry, &source->alive))
 		return false;
 	source->head = pmb_head(source->entry.key.data, source->entry.key.ordered_len);
 	return true;
@@ -263,12 +263,12 @@ compare_sources(Datum left, Datum right, void *desc)
 
 /* Do the leader's share, and wait until the workers have done theirs. */
 PmbSpool *
-pmb_parallel_scan(PmbParallelBuild *build, IndexInfo *info, IndexBuildResult *result)
+pmb_team_scan(PmbBuildTeam *build, IndexInfo *info, IndexBuildResult *result)
 {
 	const Shared *shared = shm_toc_lookup(build->context->toc, KEY_SHARED, false);
 
-	build->spool = participate(build->index, build->heap, build->context->toc);
-	build->heads = binaryheap_allocate(build->nsources, compare_sources, (void *) build->index->desc);
+	build->spool = participate(build->handle, build->heap, build->context->toc);
+	build->heads = binaryheap_allocate(build->nsources, compare_sources, (void *) build->handle->desc);
 	for (Source *source = build->sources; source < build->sources + build->nsources; source++)
 	{
 		if (advance(build, source))
@@ -283,7 +283,7 @@ pmb_parallel_scan(PmbParallelBuild *build, IndexInfo *info, IndexBuildResult *re
 
 /* The entry is valid until the next call. */
 bool
-pmb_parallel_next(PmbParallelBuild *build, PmbEntry *entry, bool *alive)
+pmb_team_next(PmbBuildTeam *build, PmbEntry *entry, bool *alive)
 {
 	if (build->current != NULL && advance(build, build->current))
 		binaryheap_replace_first(build->heads, PointerGetDatum(build->current));
@@ -299,7 +299,7 @@ pmb_parallel_next(PmbParallelBuild *build, PmbEntry *entry, bool *alive)
 }
 
 void
-pmb_parallel_end(PmbParallelBuild *build)
+pmb_team_end(PmbBuildTeam *build)
 {
 	WaitForParallelWorkersToFinish(build->context);
 	if (IsMVCCSnapshot(build->snapshot))

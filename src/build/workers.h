@@ -10,14 +10,14 @@
 
 #include "build/spool.h"
 
-typedef struct PmbParallelBuild PmbParallelBuild;
+typedef struct PmbBuildTeam PmbBuildTeam;
 
 /* Returns NULL if no worker is planned or can be had. */
-extern PmbParallelBuild *pmb_parallel_begin(PmbIndex *index, Relation heap, IndexInfo *info);
-extern PmbSpool *pmb_parallel_scan(PmbParallelBuild *build, IndexInfo *info, IndexBuildResult *result);
-extern bool pmb_parallel_next(PmbParallelBuild *build, PmbEntry *entry, bool *alive);
-extern void pmb_parallel_end(PmbParallelBuild *build);
+extern PmbBuildTeam *pmb_team_begin(PmbHandle *handle, Relation heap, IndexInfo *info);
+extern PmbSpool *pmb_team_scan(PmbBuildTeam *build, IndexInfo *info, IndexBuildResult *result);
+extern bool pmb_team_next(PmbBuildTeam *build, PmbEntry *entry, bool *alive);
+extern void pmb_team_end(PmbBuildTeam *build);
 
-extern PGDLLEXPORT void pmb_parallel_main(dsm_segment *segment, shm_toc *toc);
+extern PGDLLEXPORT void pmb_build_worker_main(dsm_segment *segment, shm_toc *toc);
 
 #endif /* PMB_BUILD_WORKERS_H */

@@ -16,35 +16,35 @@
 
 /* A copy in shared memory of the fence that a directory entry names. */
 PmbFence *
-pmb_load_fence(PmbIndex *index, uint32 id, const PmbShapePart *part)
+pmb_load_fence(PmbHandle *handle, uint32 id, const PmbShapePart *part)
 {
-	PmbFence *fence = pmb_alloc(&index->tree->arena, part->fence_size + sizeof(uint64));
+	PmbFence *fence = pmb_alloc(&handle->tree->arena, part->fence_size + sizeof(uint64));
 
-	pmb_read_fence(&index->pool, id, part, fence);
+	pmb_read_fence(&handle->pool, id, part, fence);
 	return fence;
 }
 
 static inline void
-prepare_insert(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+prepare_insert(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	bool write_through = record->slot.len > PMB_MAX_BUFFERED;
 
 	/* A leaf's cells must be its last slots. */
 	if (unlikely(write_through || pmb_leaf_at(place)->nbuffered == PG_UINT8_MAX))
-		pmb_buffer_flush_leaf(index, place);
+		pmb_buffer_flush_leaf(handle, place);
 
 	if (unlikely(write_through))
 	{
 		pmb_leaf_at(place)->nkept = 0;
-		pmb_leaf_write_slot(index, pmb_leaf_at(place), &record->slot);
+		pmb_leaf_write_slot(handle, pmb_leaf_at(place), &record->slot);
 	}
 	else if (pmb_buffer_room(place.node) < pmb_cell_size(record->slot.len))
-		pmb_buffer_make_room(index, place.node, pmb_cell_size(record->slot.len));
+		pmb_buffer_make_room(handle, place.node, pmb_cell_size(record->slot.len));
 }
 
 /* Returns the fence of the second new leaf, if there is one. */
 static PmbFence *
-prepare_replace(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+prepare_replace(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	PmbReplacement change;
 
@@ -55,25 +55,25 @@ prepare_replace(PmbIndex *index, PmbPlace place, const PmbRecord *record)
 	 * slots, while this record can still be lost.
 	 */
 	for (int i = 0; i < change.nold; i++)
-		pmb_buffer_flush_leaf(index, (PmbPlace){place.node, place.position + i});
+		pmb_buffer_flush_leaf(handle, (PmbPlace){place.node, place.position + i});
 	pmb_buffer_repack(place.node);
 
 	if (change.nnew == 1)
 		return NULL;
 	Assert(place.node->nleaves < PMB_NODE_LEAVES);
-	pmb_buffer_make_room(index, place.node, sizeof(PmbLeaf));
-	return pmb_load_fence(index, change.new[1].id, &change.new[1].shape);
+	pmb_buffer_make_room(handle, place.node, sizeof(PmbLeaf));
+	return pmb_load_fence(handle, change.new[1].id, &change.new[1].shape);
 }
 
 static inline PmbFence *
-prepare(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+prepare(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	if (likely(record->type == PMB_RECORD_INSERT))
-		prepare_insert(index, place, record);
+		prepare_insert(handle, place, record);
 	else if (pmb_is_image(record))
-		pmb_record_write_data(&index->pool, record);
+		pmb_record_write_data(&handle->pool, record);
 	else if (record->type == PMB_RECORD_REPLACE)
-		return prepare_replace(index, place, record);
+		return prepare_replace(handle, place, record);
 	return NULL;
 }
 
@@ -129,12 +129,12 @@ apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, Pm
 
 /* A partition's own bundle goes before its next append anyway. */
 static inline void
-write_other_bundle(PmbIndex *index, const PmbLogPartition *partition, PmbBundleTag tag)
+write_other_bundle(PmbHandle *handle, const PmbLogPartition *partition, PmbBundleTag tag)
 {
-	PmbLog *log = &index->tree->log;
+	PmbLog *log = &handle->tree->log;
 
 	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
-		pmb_log_write_bundle(log, &index->storage, tag);
+		pmb_log_write_bundle(log, &handle->storage, tag);
 }
 
 /*
@@ -142,25 +142,25 @@ write_other_bundle(PmbIndex *index, const PmbLogPartition *partition, PmbBundleT
  * the records but the last are images.
  */
 PmbNeed
-pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
+pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
-	bool may_bundle = index->bundling && records->type == PMB_RECORD_INSERT &&
+	bool may_bundle = handle->bundling && records->type == PMB_RECORD_INSERT &&
 					  (partition->bundle != NULL || pmb_log_alloc_bundle(partition, &tree->arena));
 	PmbFence *fence = NULL;
 	PmbAppend append;
 
 	/* A node's changes must reach the WAL in order.  And a handle remembers only one bundle. */
-	write_other_bundle(index, partition, place.node->bundle);
+	write_other_bundle(handle, partition, place.node->bundle);
 	if (may_bundle)
-		write_other_bundle(index, partition, index->bundle);
+		write_other_bundle(handle, partition, handle->bundle);
 
 	for (int i = 0; i < nrecords; i++)
-		fence = prepare(index, place, &records[i]);
+		fence = prepare(handle, place, &records[i]);
 	PMB_CRASH_POINT("change-before-log");
 
-	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &index->storage, records, nrecords, may_bundle)))
+	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &handle->storage, records, nrecords, may_bundle)))
 	{
 		if (fence != NULL)
 			pmb_free(&tree->arena, fence);
@@ -172,7 +172,7 @@ pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 	PMB_CRASH_POINT("change-after-log");
 	apply(tree, place, &records[nrecords - 1], append.version, fence);
 	if (append.nchunks == 0)
-		index->bundle = place.node->bundle = pmb_open_bundle(&tree->log, partition);
+		handle->bundle = place.node->bundle = pmb_open_bundle(&tree->log, partition);
 	END_CRIT_SECTION();
 
 	/* Only now, so that whoever retires the version sees it in the live count. */
@@ -184,7 +184,7 @@ pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords)
 
 /* Make a change that is in the log already. */
 void
-pmb_apply_logged(PmbIndex *index, PmbPlace place, const PmbRecord *record, uint64 version)
+pmb_apply_logged(PmbHandle *handle, PmbPlace place, const PmbRecord *record, uint64 version)
 {
-	apply(index->tree, place, record, version, prepare(index, place, record));
+	apply(handle->tree, place, record, version, prepare(handle, place, record));
 }

@@ -50,16 +50,16 @@ pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
 }
 
 void
-pmb_leaf_write_slot(PmbIndex *index, const PmbLeaf *leaf, const PmbSlot *slot)
+pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot)
 {
-	pmb_slot_write(&index->pool, leaf->shape.page, slot);
+	pmb_slot_write(&handle->pool, leaf->shape.page, slot);
 	if (unlikely(leaf->flags & PMB_LEAF_MIRRORED))
 		pmb_slot_put(pmb_mirror_page(leaf), slot);
 }
 
 /* Write a leaf's cells to their slots.  Their space waits for the next repack. */
 void
-pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
+pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	uint32 flushed[PMB_LIVE_COUNTS] = {0};
@@ -68,7 +68,7 @@ pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
 		return;
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
 	{
-		pmb_leaf_write_slot(index, leaf, &iter.slot);
+		pmb_leaf_write_slot(handle, leaf, &iter.slot);
 		flushed[iter.cell->version % PMB_LIVE_COUNTS]++;
 	}
 	PMB_CRASH_POINT("flush-after-write");
@@ -77,10 +77,10 @@ pmb_buffer_flush_leaf(PmbIndex *index, PmbPlace place)
 	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
 	{
 		if (flushed[i] > 0)
-			pg_atomic_fetch_sub_u32(pmb_live_count(&index->tree->log, i), flushed[i]);
+			pg_atomic_fetch_sub_u32(pmb_live_count(&handle->tree->log, i), flushed[i]);
 	}
 	place.node->nbuffered -= leaf->nbuffered;
-	leaf->nkept = index->tree->keeps_cells ? Min(leaf->nkept + leaf->nbuffered, PG_UINT8_MAX) : 0;
+	leaf->nkept = handle->tree->keeps_cells ? Min(leaf->nkept + leaf->nbuffered, PG_UINT8_MAX) : 0;
 	leaf->nbuffered = 0;
 }
 
@@ -121,9 +121,9 @@ pmb_buffer_repack(PmbNode *node)
 
 /* Overlap the cache misses of leaves that are about to be written. */
 static void
-prefetch_slots(PmbIndex *index, const PmbLeaf *leaf)
+prefetch_slots(PmbHandle *handle, const PmbLeaf *leaf)
 {
-	const char *page = pmb_pool_page(&index->pool, leaf->shape.page);
+	const char *page = pmb_pool_page(&handle->pool, leaf->shape.page);
 	int width = leaf->shape.width;
 	int last = leaf->fill.count - 1;
 
@@ -133,17 +133,17 @@ prefetch_slots(PmbIndex *index, const PmbLeaf *leaf)
 
 /* Flush the leaves that a mask names. */
 static void
-flush_leaves(PmbIndex *index, PmbNode *node, uint64 chosen)
+flush_leaves(PmbHandle *handle, PmbNode *node, uint64 chosen)
 {
 	for (int i = 0; i < node->nleaves; i++)
 	{
 		if ((chosen >> i & 1) && node->leaves[i].nbuffered > 0)
-			prefetch_slots(index, &node->leaves[i]);
+			prefetch_slots(handle, &node->leaves[i]);
 	}
 	for (int i = 0; i < node->nleaves; i++)
 	{
 		if (chosen >> i & 1)
-			pmb_buffer_flush_leaf(index, (PmbPlace){node, i});
+			pmb_buffer_flush_leaf(handle, (PmbPlace){node, i});
 	}
 	pmb_buffer_repack(node);
 }
@@ -192,30 +192,30 @@ trim_read_cache(PmbNode *node)
 
 /* The leaf-count flush, as often as it takes to free so many bytes. */
 void
-pmb_buffer_make_room(PmbIndex *index, PmbNode *node, Size bytes)
+pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 {
 	while (pmb_buffer_room(node) < bytes)
 	{
 		if (trim_read_cache(node))
 			continue;
-		flush_leaves(index, node, fullest_leaves(node, pmb_index_options(index)->t_node));
-		pmb_count(index->tree, PMB_COUNT_FLUSHES, 1);
+		flush_leaves(handle, node, fullest_leaves(node, pmb_handle_options(handle)->t_node));
+		pmb_count(handle->tree, PMB_COUNT_FLUSHES, 1);
 	}
 }
 
 /* pmb_node_absorb, for nodes that may not be ready for it. */
 void
-pmb_buffer_flush_and_absorb(PmbIndex *index, PmbNode *node)
+pmb_buffer_flush_and_absorb(PmbHandle *handle, PmbNode *node)
 {
-	flush_leaves(index, node, PG_UINT64_MAX);
-	flush_leaves(index, node->next, PG_UINT64_MAX);
-	pmb_log_write_bundle(&index->tree->log, &index->storage, node->next->bundle);
-	pmb_node_absorb(index->tree, node);
+	flush_leaves(handle, node, PG_UINT64_MAX);
+	flush_leaves(handle, node->next, PG_UINT64_MAX);
+	pmb_log_write_bundle(&handle->tree->log, &handle->storage, node->next->bundle);
+	pmb_node_absorb(handle->tree, node);
 }
 
 /* Flush the leaves that have a cell which counts as live in a version. */
 void
-pmb_buffer_flush_version(PmbIndex *index, PmbNode *node, uint64 version)
+pmb_buffer_flush_version(PmbHandle *handle, PmbNode *node, uint64 version)
 {
 	uint64 chosen = 0;
 
@@ -225,5 +225,5 @@ pmb_buffer_flush_version(PmbIndex *index, PmbNode *node, uint64 version)
 			chosen |= (uint64) (iter.cell->version % PMB_LIVE_COUNTS == version % PMB_LIVE_COUNTS) << i;
 	}
 	if (chosen != 0)
-		flush_leaves(index, node, chosen);
+		flush_leaves(handle, node, chosen);
 }

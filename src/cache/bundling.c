@@ -23,7 +23,7 @@
 
 typedef struct Bundling
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	LockRelId lock;
 	SubTransactionId since;
 } Bundling;
@@ -34,27 +34,27 @@ static int nbundlings;
 static bool committing;
 
 static bool
-tree_remains(const PmbIndex *index)
+tree_remains(const PmbHandle *handle)
 {
-	return index->tree->generation == index->generation && !index->tree->discarded;
+	return handle->tree->generation == handle->generation && !handle->tree->discarded;
 }
 
 static void
-begin(PmbIndex *index)
+begin(PmbHandle *handle)
 {
-	Relation rel = index->storage.rel;
+	Relation rel = handle->storage.rel;
 	Bundling *bundling = &bundlings[nbundlings];
 
-	if (nbundlings == MAX_BUNDLING || committing || !pmb_needs_wal(&index->storage) ||
+	if (nbundlings == MAX_BUNDLING || committing || !pmb_needs_wal(&handle->storage) ||
 		PMB_WITHOUT(PMB_SHARED_RECORDS) || !CheckRelationLockedByMe(rel, RowExclusiveLock, false))
 		return;
 
 	/* COPY unlocks an index before any hook can run.  Holding the lock again never waits. */
-	*bundling = (Bundling){index, rel->rd_lockInfo.lockRelId, GetCurrentSubTransactionId()};
+	*bundling = (Bundling){handle, rel->rd_lockInfo.lockRelId, GetCurrentSubTransactionId()};
 	LockRelationIdForSession(&bundling->lock, RowExclusiveLock);
-	pg_atomic_fetch_add_u32(&index->tree->bundlers, 1);
-	index->bundling = true;
-	index->bundle = 0;
+	pg_atomic_fetch_add_u32(&handle->tree->bundlers, 1);
+	handle->bundling = true;
+	handle->bundle = 0;
 	nbundlings++;
 }
 
@@ -62,22 +62,22 @@ static void
 end_latest(void)
 {
 	Bundling *bundling = &bundlings[--nbundlings];
-	PmbIndex *index = bundling->index;
+	PmbHandle *handle = bundling->handle;
 
-	index->bundling = false;
-	if (tree_remains(index))
-		pg_atomic_fetch_sub_u32(&index->tree->bundlers, 1);
+	handle->bundling = false;
+	if (tree_remains(handle))
+		pg_atomic_fetch_sub_u32(&handle->tree->bundlers, 1);
 	UnlockRelationIdForSession(&bundling->lock, RowExclusiveLock);
 }
 
 /* For an insert that is not its statement's first, inside the tree but holding no node. */
 void
-pmb_bundling_consider(PmbIndex *index)
+pmb_bundling_consider(PmbHandle *handle)
 {
 	if (unlikely(pmb_region_is_tight()))
 		pmb_bundling_finish();
-	else if (unlikely(!index->bundling))
-		begin(index);
+	else if (unlikely(!handle->bundling))
+		begin(handle);
 }
 
 /*
@@ -89,13 +89,13 @@ pmb_bundling_finish(void)
 {
 	while (nbundlings > 0)
 	{
-		PmbIndex *index = bundlings[nbundlings - 1].index;
-		PmbStorage storage = {index->storage.id, index->storage.persistence, NULL}; /* it may be closed */
+		PmbHandle *handle = bundlings[nbundlings - 1].handle;
+		PmbStorage storage = {handle->storage.id, handle->storage.persistence, NULL}; /* it may be closed */
 
 		/* Whatever discards a tree needs a lock that ours keeps out, or finishes first. */
-		if (!tree_remains(index))
+		if (!tree_remains(handle))
 			elog(ERROR, "pmbtree index \"%s\" was unloaded before its inserts were logged", pmb_storage_name(&storage));
-		pmb_log_write_bundle(&index->tree->log, &storage, index->bundle);
+		pmb_log_write_bundle(&handle->tree->log, &storage, handle->bundle);
 		end_latest();
 	}
 }

@@ -7,7 +7,7 @@
 
 #include "cache/handle.h"
 
-extern void pmb_bundling_consider(PmbIndex *index);
+extern void pmb_bundling_consider(PmbHandle *handle);
 extern void pmb_bundling_finish(void);
 extern void pmb_bundling_abandon(SubTransactionId aborted);
 extern void pmb_bundling_before_commit(void);

@@ -23,7 +23,7 @@
 /* What rd_amcache holds.  It spares each use a hash lookup. */
 typedef struct CachedHandle
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	uint64 closings;
 	uint32 file_pages; /* for the planner, while the tree is not at hand */
 	TimestampTz measured_at;
@@ -38,95 +38,95 @@ typedef struct Dropped
 
 static HTAB *handles;
 static List *dropped_indexes;
-static PmbIndex *first_with_counts;
+static PmbHandle *first_with_counts;
 static uint64 closings;
 static uint64 removals_seen;
 static object_access_hook_type previous_access_hook;
 
-/* The handle has no relation until pmb_index_open gives it one. */
-PmbIndex *
-pmb_index_for_file(const PmbFileId *id, char persistence)
+/* The handle has no relation until pmb_handle_open gives it one. */
+PmbHandle *
+pmb_handle_for_file(const PmbFileId *id, char persistence)
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	bool found;
 
 	if (handles == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(PmbFileId), .entrysize = sizeof(PmbIndex)};
+		HASHCTL control = {.keysize = sizeof(PmbFileId), .entrysize = sizeof(PmbHandle)};
 
 		handles = hash_create("pmbtree handles", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
-	index = hash_search(handles, id, HASH_ENTER, &found);
+	handle = hash_search(handles, id, HASH_ENTER, &found);
 	if (!found)
-		*index = (PmbIndex){.storage.id = *id, .pool.storage = &index->storage};
-	index->storage.persistence = persistence;
-	return index;
+		*handle = (PmbHandle){.storage.id = *id, .pool.storage = &handle->storage};
+	handle->storage.persistence = persistence;
+	return handle;
 }
 
 static void
-describe(PmbIndex *index, Relation rel)
+describe(PmbHandle *handle, Relation rel)
 {
 	MemoryContext caller;
 
-	index->relid = InvalidOid;
-	if (index->context == NULL)
-		index->context = AllocSetContextCreate(TopMemoryContext, "pmbtree index", ALLOCSET_SMALL_SIZES);
-	MemoryContextReset(index->context);
+	handle->relid = InvalidOid;
+	if (handle->context == NULL)
+		handle->context = AllocSetContextCreate(TopMemoryContext, "pmbtree index", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(handle->context);
 
-	caller = MemoryContextSwitchTo(index->context);
-	index->desc = pmb_key_describe(rel, &index->storage);
+	caller = MemoryContextSwitchTo(handle->context);
+	handle->desc = pmb_key_describe(rel, &handle->storage);
 	MemoryContextSwitchTo(caller);
-	index->relid = RelationGetRelid(rel);
+	handle->relid = RelationGetRelid(rel);
 }
 
 /* Loads nothing.  The handle may be used while the relation is open. */
-PmbIndex *
-pmb_index_open(Relation rel)
+PmbHandle *
+pmb_handle_open(Relation rel)
 {
 	CachedHandle *cached = rel->rd_amcache;
 	PmbFileId id = pmb_file_id(rel);
-	PmbIndex *index;
+	PmbHandle *handle;
 
-	if (likely(cached != NULL && cached->closings == closings && pmb_same_file(&cached->index->storage.id, &id)))
+	if (likely(cached != NULL && cached->closings == closings && pmb_same_file(&cached->handle->storage.id, &id)))
 	{
-		cached->index->storage.rel = rel;
-		return cached->index;
+		cached->handle->storage.rel = rel;
+		return cached->handle;
 	}
 
 	pmb_require_preload();
-	index = pmb_index_for_file(&id, rel->rd_rel->relpersistence);
-	index->storage.rel = rel;
-	if (index->relid != RelationGetRelid(rel))
-		describe(index, rel);
+	handle = pmb_handle_for_file(&id, rel->rd_rel->relpersistence);
+	handle->storage.rel = rel;
+	if (handle->relid != RelationGetRelid(rel))
+		describe(handle, rel);
 	if (rel->rd_amcache == NULL)
 		rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
-	*(CachedHandle *) rel->rd_amcache = (CachedHandle){.index = index, .closings = closings};
-	return index;
+	*(CachedHandle *) rel->rd_amcache = (CachedHandle){.handle = handle, .closings = closings};
+	return handle;
 }
 
 void
-pmb_index_list_counts(PmbIndex *index)
+pmb_list_counts(PmbHandle *handle)
 {
-	index->has_counts = true;
-	index->next_with_counts = first_with_counts;
-	first_with_counts = index;
+	handle->has_counts = true;
+	handle->next_with_counts = first_with_counts;
+	first_with_counts = handle;
 }
 
 /* It need not enter the trees: at worst a count goes to one that has just replaced another. */
 void
-pmb_index_report_counts(void)
+pmb_report_counts(void)
 {
 	for (; first_with_counts != NULL; first_with_counts = first_with_counts->next_with_counts)
 	{
-		PmbIndex *index = first_with_counts;
+		PmbHandle *handle = first_with_counts;
 
-		for (int i = 0; i < lengthof(index->counts); i++)
+		for (int i = 0; i < lengthof(handle->counts); i++)
 		{
-			if (index->counts[i] > 0 && index->tree->usable == index->generation)
-				pmb_count(index->tree, PMB_COUNT_LEAF_READS + i, index->counts[i]);
-			index->counts[i] = 0;
+			if (handle->counts[i] > 0 && handle->tree->usable == handle->generation)
+				pmb_count(handle->tree, PMB_COUNT_LEAF_READS + i, handle->counts[i]);
+			handle->counts[i] = 0;
 		}
-		index->has_counts = false;
+		handle->has_counts = false;
 	}
 }
 
@@ -134,28 +134,28 @@ static void
 close_handles(bool all)
 {
 	HASH_SEQ_STATUS status;
-	PmbIndex *index;
+	PmbHandle *handle;
 
 	hash_seq_init(&status, handles);
-	while ((index = hash_seq_search(&status)) != NULL)
+	while ((handle = hash_seq_search(&status)) != NULL)
 	{
-		if (!all && index->tree != NULL && index->tree->generation == index->generation)
+		if (!all && handle->tree != NULL && handle->tree->generation == handle->generation)
 			continue;
 		closings++;
-		pmb_pool_unmap(&index->pool);
-		if (index->context != NULL)
-			MemoryContextDelete(index->context);
-		hash_search(handles, &index->storage.id, HASH_REMOVE, NULL);
+		pmb_pool_unmap(&handle->pool);
+		if (handle->context != NULL)
+			MemoryContextDelete(handle->context);
+		hash_search(handles, &handle->storage.id, HASH_REMOVE, NULL);
 	}
 }
 
 /* Close the handles whose trees are gone.  None may be in use. */
 void
-pmb_index_close_stale(void)
+pmb_handle_close_stale(void)
 {
 	uint64 removals;
 
-	pmb_index_report_counts();
+	pmb_report_counts();
 	if (handles == NULL || (removals = pmb_registry_removals()) == removals_seen)
 		return;
 	removals_seen = removals;
@@ -164,7 +164,7 @@ pmb_index_close_stale(void)
 
 /* For redo, whose handles have no trees to outlive. */
 void
-pmb_index_close_all(int keep_up_to)
+pmb_handle_close_all(int keep_up_to)
 {
 	if (handles != NULL && hash_get_num_entries(handles) > keep_up_to)
 		close_handles(true);
@@ -172,14 +172,14 @@ pmb_index_close_all(int keep_up_to)
 
 /* Every plan asks about all of a table's indexes, and a stat costs more than a lookup. */
 static uint32
-recent_file_pages(Relation rel, const PmbIndex *index)
+recent_file_pages(Relation rel, const PmbHandle *handle)
 {
 	CachedHandle *cached = rel->rd_amcache;
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (now < cached->measured_at || TimestampDifferenceExceeds(cached->measured_at, now, REMEASURE_MS))
 	{
-		cached->file_pages = pmb_pool_file_pages(&index->storage);
+		cached->file_pages = pmb_pool_file_pages(&handle->storage);
 		cached->measured_at = now;
 	}
 	return cached->file_pages;
@@ -189,16 +189,16 @@ recent_file_pages(Relation rel, const PmbIndex *index)
 uint64
 pmb_index_pool_bytes(Relation rel)
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	uint32 npages;
 
 	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
 		return 0;
-	index = pmb_index_open(rel);
-	if (index->tree != NULL && index->tree->usable == index->generation)
-		npages = index->tree->space.npages;
+	handle = pmb_handle_open(rel);
+	if (handle->tree != NULL && handle->tree->usable == handle->generation)
+		npages = handle->tree->space.npages;
 	else
-		npages = recent_file_pages(rel, index);
+		npages = recent_file_pages(rel, handle);
 
 	/* The least pool is mostly empty, and must not make a small index look dear. */
 	return npages <= 2 * PMB_DIRECTORY_PAGES ? 2 * BLCKSZ : (uint64) npages * PMB_PAGE_SIZE;
@@ -206,15 +206,15 @@ pmb_index_pool_bytes(Relation rel)
 
 /* Make the handle follow a tree that this process has announced. */
 void
-pmb_index_attach(PmbIndex *index, PmbTree *tree)
+pmb_handle_attach(PmbHandle *handle, PmbTree *tree)
 {
-	if (index->tree == tree && index->generation == tree->generation)
+	if (handle->tree == tree && handle->generation == tree->generation)
 		return;
-	pmb_pool_unmap_if_replaced(&index->pool);
-	index->tree = tree;
-	index->generation = tree->generation;
-	index->last_node = NULL;
-	index->detours = 0;
+	pmb_pool_unmap_if_replaced(&handle->pool);
+	handle->tree = tree;
+	handle->generation = tree->generation;
+	handle->last_node = NULL;
+	handle->detours = 0;
 }
 
 /*
@@ -222,7 +222,7 @@ pmb_index_attach(PmbIndex *index, PmbTree *tree)
  * discarded: files can be replaced without a word to this extension.
  */
 static void
-find_or_load(PmbIndex *index)
+find_or_load(PmbHandle *handle)
 {
 	PmbTree *tree;
 	bool loaded_here;
@@ -230,18 +230,18 @@ find_or_load(PmbIndex *index)
 	/* The load may need the memory of the trees that bundles keep. */
 	pmb_bundling_finish();
 
-	tree = pmb_registry_visit(&index->storage);
+	tree = pmb_registry_visit(&handle->storage);
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
 	loaded_here = !tree->loaded;
 	if (loaded_here)
 	{
-		pmb_index_attach(index, tree);
-		pmb_load(index);
+		pmb_handle_attach(handle, tree);
+		pmb_load(handle);
 		pmb_registry_mark_loaded(tree);
 	}
 	pmb_gate_leave(&tree->load_gate);
 
-	if (!loaded_here && pmb_checked_meta(index).build_id != tree->log.build_id)
+	if (!loaded_here && pmb_checked_meta(handle).build_id != tree->log.build_id)
 	{
 		uint64 generation = tree->generation;
 
@@ -249,7 +249,7 @@ find_or_load(PmbIndex *index)
 		pmb_discard_generation(tree, generation);
 		return;
 	}
-	pmb_index_attach(index, tree);
+	pmb_handle_attach(handle, tree);
 }
 
 /* A standby's tree knows neither its free space nor its log's pages. */
@@ -261,30 +261,30 @@ outlived_recovery(const PmbTree *tree)
 
 /* Begin a visit to the index's tree.  The caller holds no lock within it. */
 void
-pmb_enter(PmbIndex *index)
+pmb_enter(PmbHandle *handle)
 {
 	pmb_visit_begin();
 	for (;;)
 	{
-		PmbTree *tree = index->tree;
+		PmbTree *tree = handle->tree;
 
-		if (unlikely(tree == NULL || !pmb_visit_tree(tree, index->generation)))
-			find_or_load(index);
+		if (unlikely(tree == NULL || !pmb_visit_tree(tree, handle->generation)))
+			find_or_load(handle);
 		else if (outlived_recovery(tree))
 		{
 			pmb_visit->tree = NULL;
-			pmb_discard_generation(tree, index->generation);
+			pmb_discard_generation(tree, handle->generation);
 		}
 		else
 			break;
 	}
-	if (unlikely(index->tree->last_used != *pmb_tick))
-		index->tree->last_used = *pmb_tick;
+	if (unlikely(handle->tree->last_used != *pmb_tick))
+		handle->tree->last_used = *pmb_tick;
 }
 
 /* Begin a visit only if that tree is still there.  Does not count as a use. */
 bool
-pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation)
+pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation)
 {
 	pmb_visit_begin();
 	if (!pmb_visit_tree(tree, generation))
@@ -292,7 +292,7 @@ pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation)
 		pmb_visit_end();
 		return false;
 	}
-	pmb_index_attach(index, tree);
+	pmb_handle_attach(handle, tree);
 	return true;
 }
 
@@ -361,14 +361,14 @@ at_transaction_end(XactEvent event, void *arg)
 			pmb_bundling_after_transaction();
 			discard_doomed(false);
 			discard_undropped(TopSubTransactionId);
-			pmb_index_close_stale();
+			pmb_handle_close_stale();
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PARALLEL_COMMIT:
 		case XACT_EVENT_PREPARE:
 			dropped_indexes = NIL;
 			pmb_bundling_after_transaction();
-			pmb_index_close_stale();
+			pmb_handle_close_stale();
 			break;
 		default:
 			break;
@@ -388,7 +388,7 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 
 /* Discard the trees of all the index's files, once this process has logged what it put there. */
 void
-pmb_index_discard_trees(Oid relid)
+pmb_discard_index(Oid relid)
 {
 	pmb_bundling_finish();
 	pmb_discard_relation(relid);
@@ -408,7 +408,7 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_CONCURRENTLY) == 0 &&
 		get_rel_relkind(object) == RELKIND_INDEX)
 	{
-		pmb_index_discard_trees(object);
+		pmb_discard_index(object);
 		note_dropped(object);
 	}
 }

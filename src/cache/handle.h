@@ -11,7 +11,7 @@
 #include "cache/registry.h"
 
 /* A handle lasts at least until the end of the top-level transaction. */
-typedef struct PmbIndex
+typedef struct PmbHandle
 {
 	PmbStorage storage; /* begins with the hash key */
 	PmbTree *tree;
@@ -23,7 +23,7 @@ typedef struct PmbIndex
 
 	/* Counts not yet added to the tree's, since readers write no shared line. */
 	bool has_counts;
-	struct PmbIndex *next_with_counts;
+	struct PmbHandle *next_with_counts;
 	uint64 counts[PMB_COUNTERS - PMB_COUNT_LEAF_READS];
 
 	/* See bundling.c. */
@@ -35,42 +35,42 @@ typedef struct PmbIndex
 	MemoryContext context;
 	const PmbKeyDesc *desc;
 	Buffer scan_buffers[2]; /* where the blocks that scans pin were last */
-} PmbIndex;
+} PmbHandle;
 
 extern void pmb_index_hooks_init(void);
-extern PmbIndex *pmb_index_open(Relation rel);
-extern PmbIndex *pmb_index_for_file(const PmbFileId *id, char persistence);
-extern void pmb_index_close_stale(void);
-extern void pmb_index_close_all(int keep_up_to);
-extern void pmb_index_discard_trees(Oid relid);
+extern PmbHandle *pmb_handle_open(Relation rel);
+extern PmbHandle *pmb_handle_for_file(const PmbFileId *id, char persistence);
+extern void pmb_handle_close_stale(void);
+extern void pmb_handle_close_all(int keep_up_to);
+extern void pmb_discard_index(Oid relid);
 extern uint64 pmb_index_pool_bytes(Relation rel);
 
-extern void pmb_index_list_counts(PmbIndex *index);
-extern void pmb_index_report_counts(void);
+extern void pmb_list_counts(PmbHandle *handle);
+extern void pmb_report_counts(void);
 
-extern void pmb_enter(PmbIndex *index);
-extern bool pmb_enter_generation(PmbIndex *index, PmbTree *tree, uint64 generation);
-extern void pmb_index_attach(PmbIndex *index, PmbTree *tree);
+extern void pmb_enter(PmbHandle *handle);
+extern bool pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation);
+extern void pmb_handle_attach(PmbHandle *handle, PmbTree *tree);
 
 static inline void
-pmb_leave(PmbIndex *index)
+pmb_leave(PmbHandle *handle)
 {
-	Assert(pmb_visit->tree == index->tree);
+	Assert(pmb_visit->tree == handle->tree);
 	pmb_visit_end();
 }
 
 static inline void
-pmb_count_locally(PmbIndex *index, PmbCounter counter)
+pmb_count_locally(PmbHandle *handle, PmbCounter counter)
 {
-	index->counts[counter - PMB_COUNT_LEAF_READS]++;
-	if (unlikely(!index->has_counts))
-		pmb_index_list_counts(index);
+	handle->counts[counter - PMB_COUNT_LEAF_READS]++;
+	if (unlikely(!handle->has_counts))
+		pmb_list_counts(handle);
 }
 
 static inline const PmbOptions *
-pmb_index_options(const PmbIndex *index)
+pmb_handle_options(const PmbHandle *handle)
 {
-	return pmb_options(index->storage.rel);
+	return pmb_options(handle->storage.rel);
 }
 
 #endif /* PMB_CACHE_HANDLE_H */

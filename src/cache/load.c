@@ -35,7 +35,7 @@ typedef struct LeafState
 
 typedef struct Load
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	PmbTree *tree;
 	uint64 page_limit; /* more than the pool can have grown to */
 	uint32 capacity;
@@ -46,9 +46,9 @@ typedef struct Load
 
 /* Read the metapage, and check that the keys are in the format that it names. */
 PmbMeta
-pmb_checked_meta(PmbIndex *index)
+pmb_checked_meta(PmbHandle *handle)
 {
-	const PmbStorage *storage = &index->storage;
+	const PmbStorage *storage = &handle->storage;
 	PmbMeta meta;
 
 	if (pmb_fork_blocks(storage) == 0)
@@ -61,7 +61,7 @@ pmb_checked_meta(PmbIndex *index)
 		pmb_corrupt(storage, "The metapage has impossible values.");
 	if (pmb_fork_blocks(storage) < meta.nblocks)
 		pmb_corrupt(storage, "The log should have %u blocks, but has fewer.", meta.nblocks);
-	if (meta.signature != index->desc->signature)
+	if (meta.signature != handle->desc->signature)
 		pmb_corrupt(storage, "Its keys are not in the format that its definition calls for.");
 	return meta;
 }
@@ -100,7 +100,7 @@ cover_pages(Load *load, uint32 npages)
 	PmbSpace *space = &load->tree->space;
 
 	pmb_space_reserve(space, &load->tree->arena, npages);
-	pmb_pool_extend(&load->index->storage, space->npages, npages);
+	pmb_pool_extend(&load->handle->storage, space->npages, npages);
 	pmb_space_extend(space, npages);
 
 	if (npages > load->capacity)
@@ -120,11 +120,11 @@ cover_pages(Load *load, uint32 npages)
 
 /* Check that the pool is whole and is this build's.  Returns its size. */
 uint32
-pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta)
+pmb_check_pool_files(PmbHandle *handle, const PmbMeta *meta)
 {
-	uint32 npages = pmb_pool_require(&index->storage, meta->pool_pages);
+	uint32 npages = pmb_pool_require(&handle->storage, meta->pool_pages);
 
-	pmb_stamps_verify(&index->pool, meta->build_id, meta->pool_pages);
+	pmb_labels_verify(&handle->pool, meta->build_id, meta->pool_pages);
 	return npages;
 }
 
@@ -138,7 +138,7 @@ overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
 	{
 		state->logged = palloc(sizeof(PmbDirEntry));
 		if (len < sizeof(PmbDirEntry))
-			*state->logged = *pmb_published_entry(&load->index->pool, id);
+			*state->logged = *pmb_published_entry(&load->handle->pool, id);
 	}
 	if (offset == offsetof(PmbDirEntry, fill))
 		state->fill = (PmbLeafFill){0};
@@ -153,7 +153,7 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 	if (unlikely(pmb_record_extent(record) > load->tree->space.npages))
 	{
 		if (pmb_record_extent(record) > load->page_limit)
-			pmb_corrupt(&load->index->storage, "The log names a page far beyond the end of the pool.");
+			pmb_corrupt(&load->handle->storage, "The log names a page far beyond the end of the pool.");
 		cover_pages(load, pmb_record_extent(record));
 	}
 	if (likely(record->type == PMB_RECORD_INSERT))
@@ -165,7 +165,7 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 
 	if (pmb_is_image(record))
 	{
-		pmb_record_write_data(&load->index->pool, record);
+		pmb_record_write_data(&load->handle->pool, record);
 		PMB_CRASH_POINT("load-after-image");
 	}
 	else if (record->type == PMB_RECORD_REPLACE)
@@ -181,14 +181,14 @@ static void
 claim_page(Load *load, uint32 page)
 {
 	if (!pmb_space_claim(&load->tree->space.pages, page))
-		pmb_corrupt(&load->index->storage, "Page %u of the pool is used twice.", page);
+		pmb_corrupt(&load->handle->storage, "Page %u of the pool is used twice.", page);
 }
 
 static void
 claim_id(Load *load, uint32 id)
 {
 	if (!pmb_space_claim(&load->tree->space.ids, id))
-		pmb_corrupt(&load->index->storage, "Leaf %u is reached twice.", id);
+		pmb_corrupt(&load->handle->storage, "Leaf %u is reached twice.", id);
 }
 
 /* Returns how many pages the leaf has. */
@@ -206,11 +206,11 @@ claim_pages(Load *load, uint32 page, uint32 fence_page)
 static void
 claim_pending(Load *load)
 {
-	ListCell *cell;
+	ListCell *lc;
 
-	foreach(cell, load->replacements)
+	foreach(lc, load->replacements)
 	{
-		const PmbReplacement *change = lfirst(cell);
+		const PmbReplacement *change = lfirst(lc);
 
 		for (int i = 0; i < change->nold; i++)
 		{
@@ -229,25 +229,25 @@ current_entry(Load *load, uint32 id)
 {
 	const PmbDirEntry *logged = load->leaves[id].logged;
 
-	return logged != NULL ? logged : pmb_published_entry(&load->index->pool, id);
+	return logged != NULL ? logged : pmb_published_entry(&load->handle->pool, id);
 }
 
 static void
 read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 {
 	static const uint8 none[PMB_BITMAP_BYTES];
-	PmbIndex *index = load->index;
+	PmbHandle *handle = load->handle;
 	PmbDirEntry entry = *current_entry(load, id);
 	const PmbLeafShape *shape = &entry.shape.shape;
 
 	if (load->leaves[id].fill.count > 0)
 		entry.fill = pmb_fill_part(id, &load->leaves[id].fill);
 	if (!pmb_dir_entry_is_sound(id, &entry, load->tree->space.npages))
-		pmb_corrupt(&index->storage, "The directory entry of leaf %u is damaged.", id);
+		pmb_corrupt(&handle->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
 	claim_pages(load, shape->page, shape->fence_page);
 
-	*leaf = (PmbLeaf){.fence = pmb_load_fence(index, id, &entry.shape),
+	*leaf = (PmbLeaf){.fence = pmb_load_fence(handle, id, &entry.shape),
 					  .id = id,
 					  .shape = *shape,
 					  .fill = entry.fill.fill,
@@ -257,9 +257,9 @@ read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 
 /* Searches and inserts take for granted that a leaf agrees with its fences and the keys. */
 static void
-verify_shape(PmbIndex *index, const PmbLeaf *leaf, const PmbFence *high)
+verify_shape(PmbHandle *handle, const PmbLeaf *leaf, const PmbFence *high)
 {
-	const PmbKeyDesc *desc = index->desc;
+	const PmbKeyDesc *desc = handle->desc;
 	const PmbLeafShape *shape = &leaf->shape;
 	const PmbFence *low = leaf->fence;
 
@@ -268,7 +268,7 @@ verify_shape(PmbIndex *index, const PmbLeaf *leaf, const PmbFence *high)
 		(high != NULL && memcmp(low->data, high->data, Min(low->ordered_len, high->ordered_len)) > 0) ||
 		shape->prefix != pmb_leaf_prefix(low, high) ||
 		(shape->width > 0 && (desc->fixed_len == 0 || shape->prefix + shape->width != desc->fixed_len + PMB_TID_SIZE)))
-		pmb_corrupt(&index->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
+		pmb_corrupt(&handle->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
 }
 
 /*
@@ -311,7 +311,7 @@ build_nodes(Load *load)
 		ahead = links[ahead];
 		read_leaf(load, id, &leaf);
 		if (node->nleaves > 0)
-			verify_shape(load->index, &node->leaves[node->nleaves - 1], leaf.fence);
+			verify_shape(load->handle, &node->leaves[node->nleaves - 1], leaf.fence);
 		if (node->nleaves == PMB_LOADED_LEAVES)
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -324,35 +324,35 @@ build_nodes(Load *load)
 		node->leaves[node->nleaves++] = leaf;
 		id = leaf.shape.next;
 	}
-	verify_shape(load->index, &node->leaves[node->nleaves - 1], NULL);
+	verify_shape(load->handle, &node->leaves[node->nleaves - 1], NULL);
 	pmb_node_refresh(tree, node);
 }
 
 /* The caller is in the tree's load gate, and no other process can use it. */
 void
-pmb_load(PmbIndex *index)
+pmb_load(PmbHandle *handle)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Load load = {.index = index, .tree = index->tree};
-	PmbMeta meta = pmb_checked_meta(index);
+	Load load = {.handle = handle, .tree = handle->tree};
+	PmbMeta meta = pmb_checked_meta(handle);
 
 	if (meta.build_id == PMB_NOT_BUILT)
 	{
-		pmb_bulk_finish(pmb_bulk_begin(index));
-		meta = pmb_checked_meta(index);
+		pmb_bulk_finish(pmb_bulk_begin(handle));
+		meta = pmb_checked_meta(handle);
 	}
 	reset_tree(load.tree);
-	cover_pages(&load, pmb_check_pool_files(index, &meta));
+	cover_pages(&load, pmb_check_pool_files(handle, &meta));
 	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
-	load.tree->is_pmem = index->pool.segments[0].is_pmem;
-	pmb_log_load(&load.tree->log, &load.tree->arena, &index->storage, &meta);
+	load.tree->is_pmem = handle->pool.segments[0].is_pmem;
+	pmb_log_load(&load.tree->log, &load.tree->arena, &handle->storage, &meta);
 
-	pmb_log_for_each(&load.tree->log, &index->storage, PG_UINT64_MAX, take_headers, &load);
+	pmb_log_for_each(&load.tree->log, &handle->storage, PG_UINT64_MAX, take_headers, &load);
 	pmb_region_use_huge_pages((Size) meta.pool_pages / PMB_LOADED_LEAVES * PMB_NODE_SIZE);
 	build_nodes(&load);
 	claim_pending(&load);
-	pmb_refill_buffers(index, load.places);
+	pmb_refill_buffers(handle, load.places);
 	PMB_CRASH_POINT("load-after-inserts");
 
 	load.tree->preread_version = 0;

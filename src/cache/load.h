@@ -11,15 +11,15 @@
 #define PMB_LOADED_LEAVES 30
 
 /* load.c */
-extern PmbMeta pmb_checked_meta(PmbIndex *index);
-extern uint32 pmb_check_pool_files(PmbIndex *index, const PmbMeta *meta);
-extern void pmb_load(PmbIndex *index);
+extern PmbMeta pmb_checked_meta(PmbHandle *handle);
+extern uint32 pmb_check_pool_files(PmbHandle *handle, const PmbMeta *meta);
+extern void pmb_load(PmbHandle *handle);
 
 /* refill.c */
-extern void pmb_refill_buffers(PmbIndex *index, const PmbPlace *places);
+extern void pmb_refill_buffers(PmbHandle *handle, const PmbPlace *places);
 
 /* follow.c */
-extern void pmb_follow(PmbIndex *index, const PmbRecord *record);
-extern void pmb_follow_forget_stale(void);
+extern void pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record);
+extern void pmb_redo_forget_stale_trees(void);
 
 #endif /* PMB_CACHE_LOAD_H */

@@ -28,7 +28,7 @@ extern PmbNode *pmb_walk_first(PmbTree *tree, LWLockMode mode);
 extern PmbNode *pmb_walk_next(PmbNode *node, LWLockMode mode);
 
 /* upper.c */
-extern PmbPlace pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode);
+extern PmbPlace pmb_find(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode);
 extern void pmb_upper_rebuild(PmbTree *tree);
 extern bool pmb_upper_lags(PmbTree *tree, bool much);
 extern int pmb_upper_free_slots(PmbTree *tree);

@@ -23,7 +23,7 @@ typedef struct LiveInsert
 
 typedef struct Refill
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	const PmbPlace *places;
 	int ngrouped;
 	LiveInsert group[GROUP_SIZE];
@@ -42,20 +42,20 @@ insert_fits(const PmbLeaf *leaf, const PmbSlot *slot)
 static void
 put_back(const Refill *refill, const PmbRecord *record, uint64 version)
 {
-	PmbIndex *index = refill->index;
+	PmbHandle *handle = refill->handle;
 	PmbPlace place = refill->places[record->id];
 	const PmbLeaf *leaf = place.node != NULL ? pmb_leaf_at(place) : NULL;
 
 	/* Its leaf has been replaced, but may yet be published. */
 	if (leaf == NULL || leaf->shape.page != record->page)
 	{
-		pmb_record_write_data(&index->pool, record);
+		pmb_record_write_data(&handle->pool, record);
 		return;
 	}
 
 	if (!insert_fits(leaf, &record->slot))
-		pmb_corrupt(&index->storage, "The log does not fit leaf %u.", leaf->id);
-	pmb_apply_logged(index, place, record, version);
+		pmb_corrupt(&handle->storage, "The log does not fit leaf %u.", leaf->id);
+	pmb_apply_logged(handle, place, record, version);
 }
 
 static void
@@ -102,10 +102,10 @@ take_insert(void *arg, const PmbRecord *record, uint64 version)
 
 /* The places are those of the tree's leaves, by id. */
 void
-pmb_refill_buffers(PmbIndex *index, const PmbPlace *places)
+pmb_refill_buffers(PmbHandle *handle, const PmbPlace *places)
 {
-	Refill refill = {.index = index, .places = places};
+	Refill refill = {.handle = handle, .places = places};
 
-	pmb_log_for_each(&index->tree->log, &index->storage, PG_UINT64_MAX, take_insert, &refill);
+	pmb_log_for_each(&handle->tree->log, &handle->storage, PG_UINT64_MAX, take_insert, &refill);
 	put_back_group(&refill);
 }

@@ -86,7 +86,7 @@ give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 
 /* For the worker, once a second.  It leaves alone a tree that has cooled off. */
 void
-pmb_heat_tick(PmbTree *tree)
+pmb_temperature_tick(PmbTree *tree)
 {
 	bool shed = tree->has_caches && pmb_region_is_tight();
 	double total = 0;
@@ -109,23 +109,23 @@ pmb_heat_tick(PmbTree *tree)
 
 /* Give a leaf, whose node is locked exclusively, a copy in DRAM if there is memory to spare. */
 void
-pmb_heat_mirror(PmbIndex *index, PmbPlace place)
+pmb_mirror_leaf(PmbHandle *handle, PmbPlace place)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	char page[PMB_PAGE_SIZE];
 	PmbMirror *mirror;
 
-	if (!pmb_wants_mirror(index, place))
+	if (!pmb_wants_mirror(handle, place))
 		return;
 
 	/* First, since it can raise an error. */
-	memcpy(page, pmb_pool_page(&index->pool, leaf->shape.page), PMB_PAGE_SIZE);
-	mirror = pmb_alloc_cache(index->tree, sizeof(PmbMirror));
+	memcpy(page, pmb_pool_page(&handle->pool, leaf->shape.page), PMB_PAGE_SIZE);
+	mirror = pmb_alloc_cache(handle->tree, sizeof(PmbMirror));
 	if (mirror == NULL)
 		return;
 	memcpy(mirror->page, page, PMB_PAGE_SIZE);
 	if (leaf->order != NULL)
-		pmb_free(&index->tree->arena, leaf->order);
+		pmb_free(&handle->tree->arena, leaf->order);
 	leaf->order = (PmbOrder *) mirror;
 	leaf->flags |= PMB_LEAF_MIRRORED;
 }

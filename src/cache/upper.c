@@ -104,18 +104,18 @@ prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe
 
 /* Go on from an entry whose node, now locked, has been resized or has died. */
 static pg_noinline PmbNode *
-detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
+detour(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
 	PmbNode *node = entry->node;
 
 	/* A dead node's leaves went to the left.  The first node never dies. */
-	for (index->detours++; node->born > entry->resized; index->detours++)
+	for (handle->detours++; node->born > entry->resized; handle->detours++)
 	{
 		pmb_unlock(node);
 		node = (--entry)->node;
 		LWLockAcquire(&node->lock, mode);
 	}
-	for (; pmb_beyond_node(index->desc, node, probe, backward); index->detours++)
+	for (; pmb_beyond_node(handle->desc, node, probe, backward); handle->detours++)
 	{
 		PmbNode *next = node->next;
 
@@ -128,11 +128,11 @@ detour(PmbIndex *index, const Entry *entry, const PmbProbe *probe, bool backward
 
 /* Ascending keys keep coming to the last leaf, where heads tell little and the upper levels lag most. */
 static inline bool
-lock_if_in_last_leaf(PmbIndex *index, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
+lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
 	LWLockAcquire(&node->lock, mode);
-	if (node->resized == index->last_node_resized &&
-		pmb_compare_fence(index->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
+	if (node->resized == handle->last_node_resized &&
+		pmb_compare_fence(handle->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
 	{
 		node->uses++;
 		return true;
@@ -147,7 +147,7 @@ lock_if_in_last_leaf(PmbIndex *index, PmbNode *node, const PmbProbe *probe, bool
  * The caller holds no node lock.
  */
 PmbPlace
-pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
+pmb_find(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
 	const Entry *entry;
 	PmbNode *node;
@@ -156,36 +156,36 @@ pmb_find(PmbIndex *index, const PmbProbe *probe, bool backward, LWLockMode mode)
 	/* As the root's lock would be. */
 	if (PMB_WITHOUT(PMB_OPTIMISTIC_DESCENT))
 	{
-		LWLockAcquire(&index->tree->space.lock, LW_SHARED);
-		LWLockRelease(&index->tree->space.lock);
+		LWLockAcquire(&handle->tree->space.lock, LW_SHARED);
+		LWLockRelease(&handle->tree->space.lock);
 	}
-	if (unlikely(index->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
+	if (unlikely(handle->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
 	{
-		index->detours = 0;
-		if (pmb_upper_lags(index->tree, false))
-			pmb_upper_rebuild(index->tree);
+		handle->detours = 0;
+		if (pmb_upper_lags(handle->tree, false))
+			pmb_upper_rebuild(handle->tree);
 	}
 
-	node = index->last_node;
-	if (node != NULL && lock_if_in_last_leaf(index, node, probe, backward, mode))
+	node = handle->last_node;
+	if (node != NULL && lock_if_in_last_leaf(handle, node, probe, backward, mode))
 		return (PmbPlace){node, node->nleaves - 1};
 
-	entry = &pmb_visit->upper->entries[search(index->desc, pmb_visit->upper, probe, backward)];
+	entry = &pmb_visit->upper->entries[search(handle->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
 	pmb_prefetch(node, offsetof(PmbNode, born));
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
 	LWLockAcquire(&node->lock, mode);
 	if (unlikely(node->resized != entry->resized))
-		node = detour(index, entry, probe, backward, mode);
+		node = detour(handle, entry, probe, backward, mode);
 	node->uses++;
 
 	/* A writer is likely to add a cell. */
 	if (mode == LW_EXCLUSIVE)
 		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
 
-	position = pmb_node_search(index->desc, node, probe, backward);
-	index->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
-	index->last_node_resized = node->resized;
+	position = pmb_node_search(handle->desc, node, probe, backward);
+	handle->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
+	handle->last_node_resized = node->resized;
 	return (PmbPlace){node, position};
 }
 

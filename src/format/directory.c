@@ -11,17 +11,17 @@
 
 #include "format/directory.h"
 
-#define STAMP_MAGIC	  0x504d4250 /* "PMBP" */
+#define LABEL_MAGIC	  0x504d4250 /* "PMBP" */
 #define INVALID_MAGIC 0x504d4258
 
-typedef struct Stamp
+typedef struct Label
 {
 	uint32 magic;
 	uint32 format;
 	uint32 page;
 	uint32 zero; /* see pool.h */
 	uint64 build_id;
-} Stamp;
+} Label;
 
 StaticAssertDecl(sizeof(PmbDirEntry) == 128, "an entry is two cache lines, without padding");
 StaticAssertDecl(PMB_DIRECTORY_PAGES *(PMB_ENTRIES_PER_PAGE + 1) == PMB_GROUP_PAGES,
@@ -143,59 +143,59 @@ pmb_read_fence(PmbPool *pool, uint32 id, const PmbShapePart *part, PmbFence *fen
 		pmb_corrupt(pool->storage, "The fence of leaf %u is damaged.", id);
 }
 
-static Stamp
-make_stamp(uint32 page, uint64 build_id)
+static Label
+make_label(uint32 page, uint64 build_id)
 {
-	return (Stamp){STAMP_MAGIC, PMB_FORMAT_VERSION, page, 0, build_id};
+	return (Label){LABEL_MAGIC, PMB_FORMAT, page, 0, build_id};
 }
 
-/* Stamp a directory page in private memory. */
+/* Label a directory page in private memory. */
 void
-pmb_stamp_put(char *page_data, uint32 page, uint64 build_id)
+pmb_label_put(char *page_data, uint32 page, uint64 build_id)
 {
-	Stamp stamp = make_stamp(page, build_id);
+	Label label = make_label(page, build_id);
 
-	memcpy(page_data, &stamp, sizeof(stamp));
+	memcpy(page_data, &label, sizeof(label));
 }
 
-/* Stamp the directory pages among those that the pool has grown by. */
+/* Label the directory pages among those that the pool has grown by. */
 void
-pmb_stamps_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page)
+pmb_labels_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page)
 {
 	for (uint32 page = from_page; page < to_page; page++)
 	{
-		Stamp stamp = make_stamp(page, build_id);
+		Label label = make_label(page, build_id);
 		bool is_directory = page % PMB_GROUP_PAGES < PMB_DIRECTORY_PAGES;
 
 		if (is_directory)
-			pmb_pool_write(pool, page, 0, &stamp, sizeof(stamp));
+			pmb_pool_write(pool, page, 0, &label, sizeof(label));
 
-		/* Even with no stamp in it, a segment's new size must become durable. */
-		pmb_pool_persist(pool, page, 0, is_directory ? sizeof(stamp) : 0);
+		/* Even with no label in it, a segment's new size must become durable. */
+		pmb_pool_persist(pool, page, 0, is_directory ? sizeof(label) : 0);
 	}
 }
 
 static void
-verify_stamp(PmbPool *pool, uint32 page, uint64 build_id)
+verify_label(PmbPool *pool, uint32 page, uint64 build_id)
 {
-	Stamp expected = make_stamp(page, build_id);
-	const Stamp *found = (const Stamp *) pmb_pool_page(pool, page);
+	Label expected = make_label(page, build_id);
+	const Label *found = (const Label *) pmb_pool_page(pool, page);
 
 	if (found->magic == INVALID_MAGIC)
 		pmb_corrupt(pool->storage, "Some of its WAL records were not replayed.");
-	if (memcmp(found, &expected, sizeof(Stamp)) != 0)
+	if (memcmp(found, &expected, sizeof(Label)) != 0)
 		pmb_corrupt(pool->storage, "Directory page %u of the pool is damaged, or belongs to another index.", page);
 }
 
 void
-pmb_stamps_verify(PmbPool *pool, uint64 build_id, uint32 npages)
+pmb_labels_verify(PmbPool *pool, uint64 build_id, uint32 npages)
 {
 	for (uint32 group = 0; group < npages; group += PMB_GROUP_PAGES)
 		pmb_pool_prefetch(pool, group, PMB_DIRECTORY_PAGES);
 	for (uint32 group = 0; group < npages; group += PMB_GROUP_PAGES)
 	{
 		for (uint32 page = group; page < group + PMB_DIRECTORY_PAGES; page++)
-			verify_stamp(pool, page, build_id);
+			verify_label(pool, page, build_id);
 	}
 }
 
@@ -204,7 +204,7 @@ pmb_stamps_verify(PmbPool *pool, uint64 build_id, uint32 npages)
  * may be what failed.  A pool whose first file is gone or empty needs no mark.
  */
 void
-pmb_stamp_invalidate(const PmbFileId *id)
+pmb_pool_invalidate(const PmbFileId *id)
 {
 	char *path = pmb_segment_path(id, 0);
 	uint32 magic = INVALID_MAGIC;

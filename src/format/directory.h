@@ -5,14 +5,14 @@
  * Each group of 256 pages begins with 8 of directory.  They have an entry for
  * each other page number of the group, and that number is a leaf's id.  A leaf
  * keeps its id when it moves to another page.  Each directory page begins with
- * a stamp that names the build which it belongs to.
+ * a label that names the build which it belongs to.
  */
 #ifndef PMB_FORMAT_DIRECTORY_H
 #define PMB_FORMAT_DIRECTORY_H
 
 #include "format/leaf.h"
 
-#define PMB_FORMAT_VERSION 1
+#define PMB_FORMAT 1
 
 #define PMB_GROUP_PAGES		256
 #define PMB_DIRECTORY_PAGES 8
@@ -59,10 +59,10 @@ extern PmbDirEntry pmb_dir_entry(uint32 id, const PmbShapePart *shape, const Pmb
 extern bool pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages);
 extern void pmb_read_fence(PmbPool *pool, uint32 id, const PmbShapePart *part, PmbFence *fence);
 
-extern void pmb_stamp_put(char *page_data, uint32 page, uint64 build_id);
-extern void pmb_stamps_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page);
-extern void pmb_stamps_verify(PmbPool *pool, uint64 build_id, uint32 npages);
-extern void pmb_stamp_invalidate(const PmbFileId *id);
+extern void pmb_label_put(char *page_data, uint32 page, uint64 build_id);
+extern void pmb_labels_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page);
+extern void pmb_labels_verify(PmbPool *pool, uint64 build_id, uint32 npages);
+extern void pmb_pool_invalidate(const PmbFileId *id);
 
 /* Is this the number of a page that can hold a leaf, and so a possible id? */
 static inline bool

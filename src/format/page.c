@@ -16,7 +16,7 @@ pmb_meta_put(Page page, const PmbMeta *meta)
 	PageInit(page, BLCKSZ, 0);
 	*stored = *meta;
 	stored->magic = META_MAGIC;
-	stored->format = PMB_FORMAT_VERSION;
+	stored->format = PMB_FORMAT;
 	stored->crc = pmb_crc(0, stored, offsetof(PmbMeta, crc));
 	((PageHeader) page)->pd_lower = (char *) (stored + 1) - page;
 }
@@ -29,11 +29,11 @@ pmb_meta_get(const PmbStorage *storage, Page page)
 
 	if (meta.magic != META_MAGIC || meta.crc != pmb_crc(0, &meta, offsetof(PmbMeta, crc)))
 		pmb_corrupt(storage, "The metapage is damaged.");
-	if (meta.format != PMB_FORMAT_VERSION)
+	if (meta.format != PMB_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("index \"%s\" has format version %u, but this pmbtree supports only version %u",
-						pmb_storage_name(storage), meta.format, PMB_FORMAT_VERSION),
+						pmb_storage_name(storage), meta.format, PMB_FORMAT),
 				 errhint("Install a newer pmbtree, or REINDEX it.")));
 	return meta;
 }

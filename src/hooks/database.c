@@ -107,10 +107,10 @@ pools_of(Oid database)
 {
 	List *tablespaces = tablespaces_of(database);
 	List *pools = NIL;
-	ListCell *cell;
+	ListCell *lc;
 
-	foreach(cell, tablespaces)
-		pools = add_pools_in(pools, database, lfirst_oid(cell));
+	foreach(lc, tablespaces)
+		pools = add_pools_in(pools, database, lfirst_oid(lc));
 	return pools;
 }
 
@@ -132,7 +132,7 @@ copy_pool_if_missing(const PmbFileId *id, const Database *template, const Databa
 
 	from.persistence = pmb_has_fork(id, INIT_FORKNUM) ? RELPERSISTENCE_UNLOGGED : RELPERSISTENCE_PERMANENT;
 	to.persistence = from.persistence;
-	pmb_copy_pool(&from, &to);
+	pmb_clone_pool(&from, &to);
 }
 
 /* Core cleans up after its own part of CREATE DATABASE, but not after ours. */
@@ -141,13 +141,13 @@ remove_database_files(int code, Datum arg)
 {
 	xl_dbase_drop_rec record = {.db_id = DatumGetObjectId(arg), .ntablespaces = 1};
 	List *tablespaces = tablespaces_of(record.db_id);
-	ListCell *cell;
+	ListCell *lc;
 
 	DropDatabaseBuffers(record.db_id);
 	ForgetDatabaseSyncRequests(record.db_id);
-	foreach(cell, tablespaces)
+	foreach(lc, tablespaces)
 	{
-		Oid tablespace = lfirst_oid(cell);
+		Oid tablespace = lfirst_oid(lc);
 
 		/* It warns of what it cannot remove. */
 		(void) rmtree(GetDatabasePath(record.db_id, tablespace), true);
@@ -165,11 +165,11 @@ remove_database_files(int code, Datum arg)
 static const char *
 template_name(const CreatedbStmt *statement)
 {
-	ListCell *cell;
+	ListCell *lc;
 
-	foreach(cell, statement->options)
+	foreach(lc, statement->options)
 	{
-		DefElem *option = lfirst_node(DefElem, cell);
+		DefElem *option = lfirst_node(DefElem, lc);
 
 		if (strcmp(option->defname, "template") == 0 && option->arg != NULL)
 			return defGetString(option);
@@ -184,10 +184,10 @@ copy_template_pools(const CreatedbStmt *statement, Oid oid)
 	Database template = database_of(get_database_oid(template_name(statement), false));
 	Database database = database_of(oid);
 	List *pools = pools_of(template.oid);
-	ListCell *cell;
+	ListCell *lc;
 
-	foreach(cell, pools)
-		copy_pool_if_missing(lfirst(cell), &template, &database);
+	foreach(lc, pools)
+		copy_pool_if_missing(lfirst(lc), &template, &database);
 }
 
 static void

@@ -53,7 +53,7 @@ copy_pages(PmbPool *from, PmbPool *to)
  * index can be moved, and its next load reports the damage.
  */
 void
-pmb_copy_pool(const PmbStorage *from, const PmbStorage *to)
+pmb_clone_pool(const PmbStorage *from, const PmbStorage *to)
 {
 	PmbPool *pools = palloc0(2 * sizeof(PmbPool));
 
@@ -105,7 +105,7 @@ carry_pool_if_moved(Oid relid)
 	pmb_locator_spc(to.id.locator) = OidIsValid(row->reltablespace) ? row->reltablespace : MyDatabaseTableSpace;
 	pmb_locator_number(to.id.locator) = row->relfilenode;
 	if (RELKIND_HAS_STORAGE(row->relkind) && !pmb_same_file(&from.id, &to.id))
-		pmb_copy_pool(&from, &to);
+		pmb_clone_pool(&from, &to);
 	heap_freetuple(tuple);
 	RelationClose(index);
 }

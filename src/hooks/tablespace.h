@@ -11,7 +11,7 @@
 
 /* copy.c */
 extern void pmb_copy_hooks_init(void);
-extern void pmb_copy_pool(const PmbStorage *from, const PmbStorage *to);
+extern void pmb_clone_pool(const PmbStorage *from, const PmbStorage *to);
 extern HeapTuple pmb_altered_row(Oid catalog, Oid oid_index, Oid object);
 
 /* copydb.c */

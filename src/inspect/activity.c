@@ -25,7 +25,7 @@ for_each_tree(Oid relid, TreeAction action, void *arg)
 	int n;
 
 	pmb_require_preload();
-	pmb_index_report_counts();
+	pmb_report_counts();
 	n = pmb_registry_list(&refs);
 	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
 	{

@@ -18,7 +18,7 @@ count_leaf(PmbCensus *census, const PmbLeaf *leaf)
 
 /* Counting entries can read leaves, so it is done only if an open index is given. */
 PmbCensus
-pmb_take_census(PmbTree *tree, PmbIndex *reader)
+pmb_take_census(PmbTree *tree, PmbHandle *reader)
 {
 	PmbCensus census = {0};
 

@@ -20,6 +20,6 @@ typedef struct PmbCensus
 	int64 buffer_used;
 } PmbCensus;
 
-extern PmbCensus pmb_take_census(PmbTree *tree, PmbIndex *reader);
+extern PmbCensus pmb_take_census(PmbTree *tree, PmbHandle *reader);
 
 #endif /* PMB_INSPECT_CENSUS_H */

@@ -50,7 +50,7 @@ static void
 check_row(Relation rel, ItemPointer pointer, Datum *values, bool *isnull, bool alive, void *arg)
 {
 	PmbCursor *cursor = arg;
-	PmbIndex *index = cursor->index;
+	PmbHandle *handle = cursor->handle;
 	PmbLeafCopy *copy = &cursor->copy;
 	PmbTid tid = pmb_tid_from_pointer(pointer);
 	PmbKeyBuffer key;
@@ -58,15 +58,15 @@ check_row(Relation rel, ItemPointer pointer, Datum *values, bool *isnull, bool a
 	PmbProbe probe;
 	PmbBounds bounds;
 
-	pmb_key_form(index->desc, rel, rel, values, isnull, pointer, &key);
-	pmb_probe_from_key(index->desc, &key.key, PMB_AT_TID, tid, &space, &probe);
+	pmb_key_form(handle->desc, rel, rel, values, isnull, pointer, &key);
+	pmb_probe_from_key(handle->desc, &key.key, PMB_AT_TID, tid, &space, &probe);
 	bounds = (PmbBounds){{probe, probe}, key.match_len > 0 ? &key : NULL};
 	bounds.ends[PMB_LOW].side = PMB_BEFORE;
 	bounds.ends[PMB_HIGH].side = PMB_AFTER;
 
-	pmb_enter(index);
+	pmb_enter(handle);
 	pmb_cursor_seek(cursor, &bounds, &probe);
-	pmb_leave(index);
+	pmb_leave(handle);
 
 	for (const PmbRef *ref = copy->refs; ref < copy->refs + copy->nrefs; ref++)
 	{
@@ -74,19 +74,19 @@ check_row(Relation rel, ItemPointer pointer, Datum *values, bool *isnull, bool a
 
 		if (pmb_ref_tid(copy, ref) != tid)
 			continue;
-		found = pmb_ref_key(index->desc, copy, ref);
-		if (holds_values(index->desc, &found, values, isnull))
+		found = pmb_ref_key(handle->desc, copy, ref);
+		if (holds_values(handle->desc, &found, values, isnull))
 			return;
 	}
-	pmb_corrupt(&index->storage, "Row (%u,%u) of the table has no matching entry.",
+	pmb_corrupt(&handle->storage, "Row (%u,%u) of the table has no matching entry.",
 				ItemPointerGetBlockNumber(pointer), ItemPointerGetOffsetNumber(pointer));
 }
 
 /* Every row that a snapshot sees must have an entry, and not one hinted dead. */
 static void
-check_heap(PmbIndex *index, Relation heap)
+check_heap(PmbHandle *handle, Relation heap)
 {
-	Relation rel = index->storage.rel;
+	Relation rel = handle->storage.rel;
 	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	IndexInfo *info = BuildIndexInfo(rel);
 	PmbCursor *cursor = palloc0(sizeof(PmbCursor));
@@ -102,7 +102,7 @@ check_heap(PmbIndex *index, Relation heap)
 	info->ii_Concurrent = true;
 	info->ii_Unique = false;
 	info->ii_ExclusionOps = NULL;
-	cursor->index = index;
+	cursor->handle = handle;
 	cursor->skip_hinted = true;
 	table_index_build_scan(heap, rel, info, true, false, check_row, cursor,
 						   table_beginscan_strat(heap, snapshot, 0, NULL, true, true));
@@ -114,14 +114,14 @@ check_heap(PmbIndex *index, Relation heap)
 static void
 check_index(Relation rel, Relation heap, bool heap_all_indexed)
 {
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 
-	pmb_enter(index);
-	pmb_check_stored(index);
-	pmb_check_structure(index);
-	pmb_leave(index);
+	pmb_enter(handle);
+	pmb_check_stored(handle);
+	pmb_check_structure(handle);
+	pmb_leave(handle);
 	if (heap_all_indexed)
-		check_heap(index, heap);
+		check_heap(handle, heap);
 }
 
 /* The index's functions run as the table's owner, as they do in a build. */

@@ -8,7 +8,7 @@
 #include "cache/handle.h"
 
 /* The caller of these has entered the tree. */
-extern void pmb_check_structure(PmbIndex *index);
-extern void pmb_check_stored(PmbIndex *index);
+extern void pmb_check_structure(PmbHandle *handle);
+extern void pmb_check_stored(PmbHandle *handle);
 
 #endif /* PMB_INSPECT_CHECK_H */

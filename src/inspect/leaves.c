@@ -34,7 +34,7 @@ typedef struct NodeRows
 } NodeRows;
 
 static NodeRows *
-copy_node(PmbIndex *index, PmbNode *node)
+copy_node(PmbHandle *handle, PmbNode *node)
 {
 	NodeRows *copy = palloc(offsetof(NodeRows, rows) + node->nleaves * sizeof(LeafRow));
 
@@ -45,7 +45,7 @@ copy_node(PmbIndex *index, PmbNode *node)
 	{
 		const PmbFence *fence = node->leaves[i].fence;
 
-		copy->rows[i] = (LeafRow){node->leaves[i], pmb_leaf_entries(index, (PmbPlace){node, i})};
+		copy->rows[i] = (LeafRow){node->leaves[i], pmb_leaf_entries(handle, (PmbPlace){node, i})};
 		copy->rows[i].leaf.fence = memcpy(palloc(fence->size + PMB_KEY_SLACK), fence, fence->size);
 	}
 	return copy;
@@ -53,27 +53,27 @@ copy_node(PmbIndex *index, PmbNode *node)
 
 /* NULL for the first leaf, and for a role that may not read the keys. */
 static char *
-describe_fence(PmbIndex *index, const PmbFence *fence)
+describe_fence(PmbHandle *handle, const PmbFence *fence)
 {
 	PmbKey key = pmb_fence_key(fence);
 	PmbDatums row;
 
 	if (key.natts == 0)
 		return NULL;
-	pmb_key_decode(index->desc, &key, key.natts, &row);
-	for (int i = key.natts; i < index->desc->nkeys; i++)
+	pmb_key_decode(handle->desc, &key, key.natts, &row);
+	for (int i = key.natts; i < handle->desc->nkeys; i++)
 	{
 		row.values[i] = (Datum) 0;
 		row.isnull[i] = true;
 	}
-	return BuildIndexValueDescription(index->storage.rel, row.values, row.isnull);
+	return BuildIndexValueDescription(handle->storage.rel, row.values, row.isnull);
 }
 
 static void
-add_row(ReturnSetInfo *result, PmbIndex *index, int number, const NodeRows *node, int position)
+add_row(ReturnSetInfo *result, PmbHandle *handle, int number, const NodeRows *node, int position)
 {
 	const PmbLeaf *leaf = &node->rows[position].leaf;
-	char *fence = describe_fence(index, leaf->fence);
+	char *fence = describe_fence(handle, leaf->fence);
 	bool nulls[COLUMNS] = {[COLUMNS - 1] = fence == NULL};
 	Datum values[COLUMNS] = {
 		Int32GetDatum(number),
@@ -101,28 +101,28 @@ pmbtree_leaves(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Relation rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 	List *nodes = NIL;
-	ListCell *cell;
+	ListCell *lc;
 
 	pmb_require_readable(rel);
 	InitMaterializedSRF(fcinfo, 0);
 	if (result->setDesc->natts > COLUMNS)
 		elog(ERROR, "unexpected result type of pmbtree_leaves");
 
-	pmb_enter(index);
-	for (PmbNode *node = pmb_walk_first(index->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
-		nodes = lappend(nodes, copy_node(index, node));
-	pmb_leave(index);
+	pmb_enter(handle);
+	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+		nodes = lappend(nodes, copy_node(handle, node));
+	pmb_leave(handle);
 
-	foreach(cell, nodes)
+	foreach(lc, nodes)
 	{
-		const NodeRows *node = lfirst(cell);
+		const NodeRows *node = lfirst(lc);
 		MemoryContext caller = pmb_scratch_begin();
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < node->nleaves; i++)
-			add_row(result, index, foreach_current_index(cell) + 1, node, i);
+			add_row(result, handle, foreach_current_index(lc) + 1, node, i);
 		pmb_scratch_end(caller);
 	}
 	relation_close(rel, NoLock);

@@ -35,7 +35,7 @@ Datum
 pmbtree_stats(PG_FUNCTION_ARGS)
 {
 	Relation rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 	Datum values[SIZE_COLUMNS + COUNTER_COLUMNS];
 	bool nulls[SIZE_COLUMNS + COUNTER_COLUMNS] = {0};
 	Datum *next = values;
@@ -47,9 +47,9 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 		elog(ERROR, "unexpected result type of pmbtree_stats");
 	pmb_require_readable(rel);
 
-	pmb_enter(index);
-	tree = index->tree;
-	census = pmb_take_census(tree, index);
+	pmb_enter(handle);
+	tree = handle->tree;
+	census = pmb_take_census(tree, handle);
 
 	*next++ = Int64GetDatum(census.entries);
 	*next++ = Int64GetDatum(census.leaves);
@@ -63,7 +63,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	*next++ = BoolGetDatum(tree->is_pmem);
 	for (int i = 0; i < COUNTER_COLUMNS; i++)
 		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
-	pmb_leave(index);
+	pmb_leave(handle);
 
 	relation_close(rel, NoLock);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(tupdesc, values, nulls)));
@@ -80,15 +80,15 @@ Datum
 pmbtree_flush(PG_FUNCTION_ARGS)
 {
 	Relation rel;
-	PmbIndex *index;
+	PmbHandle *handle;
 
 	PreventCommandDuringRecovery("pmbtree_flush()");
 	rel = pmb_open_argument(PG_GETARG_OID(0), RowExclusiveLock);
-	index = pmb_index_open(rel);
+	handle = pmb_handle_open(rel);
 
-	pmb_enter(index);
-	pmb_retire_all(index);
-	pmb_leave(index);
+	pmb_enter(handle);
+	pmb_retire_all(handle);
+	pmb_leave(handle);
 
 	relation_close(rel, NoLock);
 	PG_RETURN_VOID();

@@ -13,26 +13,26 @@
 #include "inspect/check.h"
 
 static bool
-is_published(PmbIndex *index, const PmbLeaf *leaf)
+is_published(PmbHandle *handle, const PmbLeaf *leaf)
 {
 	PmbDirEntry entry = {pmb_fill_part(leaf->id, &leaf->fill), pmb_dead_part(leaf->id, leaf->dead),
 						 pmb_shape_part(leaf->id, &leaf->shape, leaf->fence)};
 	PmbFenceBuffer fence;
 
-	pmb_read_fence(&index->pool, leaf->id, &entry.shape, &fence.fence);
-	return memcmp(&entry, pmb_published_entry(&index->pool, leaf->id), sizeof(entry)) == 0;
+	pmb_read_fence(&handle->pool, leaf->id, &entry.shape, &fence.fence);
+	return memcmp(&entry, pmb_published_entry(&handle->pool, leaf->id), sizeof(entry)) == 0;
 }
 
 static Bitmapset *
-find_unpublished(PmbIndex *index)
+find_unpublished(PmbHandle *handle)
 {
 	Bitmapset *ids = NULL;
 
-	for (PmbNode *node = pmb_walk_first(index->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 	{
 		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		{
-			if (!is_published(index, leaf))
+			if (!is_published(handle, leaf))
 				ids = bms_add_member(ids, (int) leaf->id);
 		}
 	}
@@ -53,22 +53,22 @@ excuse_record(void *ids, const PmbRecord *record, uint64 version)
 
 /* The version before which the log's pages will not change. */
 static uint64
-freeze_log(PmbIndex *index)
+freeze_log(PmbHandle *handle)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	uint64 open = pmb_log_open_version(&tree->log);
 
 	if (tree->standby)
 		return PG_UINT64_MAX;
 	pmb_log_seal(&tree->log, open);
-	pmb_log_drain(&tree->log, &index->storage);
+	pmb_log_drain(&tree->log, &handle->storage);
 	return open + 1;
 }
 
 void
-pmb_check_stored(PmbIndex *index)
+pmb_check_stored(PmbHandle *handle)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	PmbGate *gate = tree->standby ? &tree->load_gate : &tree->retire_gate;
 	Bitmapset *unpublished;
 	PmbLog found = {0};
@@ -76,17 +76,17 @@ pmb_check_stored(PmbIndex *index)
 	uint64 before;
 
 	pmb_gate_enter(gate, tree->standby ? PMB_WAIT_LOAD : PMB_WAIT_RETIRE);
-	unpublished = find_unpublished(index);
-	before = freeze_log(index);
+	unpublished = find_unpublished(handle);
+	before = freeze_log(handle);
 
-	meta = pmb_checked_meta(index);
-	pmb_check_pool_files(index, &meta);
-	pmb_log_load(&found, NULL, &index->storage, &meta);
-	pmb_log_for_each(&found, &index->storage, before, excuse_record, &unpublished);
+	meta = pmb_checked_meta(handle);
+	pmb_check_pool_files(handle, &meta);
+	pmb_log_load(&found, NULL, &handle->storage, &meta);
+	pmb_log_for_each(&found, &handle->storage, before, excuse_record, &unpublished);
 	pmb_gate_leave(gate);
 
 	if (!bms_is_empty(unpublished))
-		pmb_corrupt(&index->storage, "The directory entry of leaf %d is damaged or out of date.",
+		pmb_corrupt(&handle->storage, "The directory entry of leaf %d is damaged or out of date.",
 					bms_next_member(unpublished, -1));
 	pfree(found.live);
 }

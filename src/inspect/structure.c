@@ -34,63 +34,63 @@ has_right_fingerprint(const PmbKeyDesc *desc, const PmbEntry *entry)
 
 /* The order is the one that a scan would get, so this checks the run and the cache too. */
 static void
-check_entries(PmbIndex *index, PmbPlace place)
+check_entries(PmbHandle *handle, PmbPlace place)
 {
-	const PmbKeyDesc *desc = index->desc;
+	const PmbKeyDesc *desc = handle->desc;
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const PmbFence *high = pmb_high_fence(place.node, place.position);
-	PmbContents contents = pmb_read_contents(index, place, 1);
+	PmbContents contents = pmb_read_contents(handle, place, 1);
 	const PmbEntry *entries = contents.entries;
 
 	for (int i = 0; i < contents.n; i++)
 	{
 		if (!has_right_fingerprint(desc, &entries[i]))
-			pmb_leaf_corrupt(index, leaf, "has a wrong fingerprint");
+			pmb_leaf_corrupt(handle, leaf, "has a wrong fingerprint");
 		if (i > 0 && pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)
-			pmb_leaf_corrupt(index, leaf, "has entries out of order");
+			pmb_leaf_corrupt(handle, leaf, "has entries out of order");
 	}
 	if (contents.n > 0 && (compare_with_fence(desc, &entries[0], leaf->fence) < 0 ||
 						   (high != NULL && compare_with_fence(desc, &entries[contents.n - 1], high) >= 0)))
-		pmb_leaf_corrupt(index, leaf, "has an entry outside its fences");
+		pmb_leaf_corrupt(handle, leaf, "has an entry outside its fences");
 }
 
 static void
-check_header(PmbIndex *index, PmbPlace place)
+check_header(PmbHandle *handle, PmbPlace place)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const PmbFence *high = pmb_high_fence(place.node, place.position);
-	PmbSpace *space = &index->tree->space;
+	PmbSpace *space = &handle->tree->space;
 	PmbProbeSpace probe_space;
 	PmbProbe low;
 
-	pmb_probe_from_fence(index->desc, leaf->fence, &probe_space, &low);
-	if (high != NULL && pmb_compare_fence(index->desc, &low, high) >= 0)
-		pmb_leaf_corrupt(index, leaf, "has its fences out of order");
+	pmb_probe_from_fence(handle->desc, leaf->fence, &probe_space, &low);
+	if (high != NULL && pmb_compare_fence(handle->desc, &low, high) >= 0)
+		pmb_leaf_corrupt(handle, leaf, "has its fences out of order");
 	if (leaf->shape.prefix != pmb_leaf_prefix(leaf->fence, high))
-		pmb_leaf_corrupt(index, leaf, "has a prefix that its fences do not share");
+		pmb_leaf_corrupt(handle, leaf, "has a prefix that its fences do not share");
 	if (place.node->heads[place.position] != pmb_fence_head(leaf->fence, place.node->skip))
-		pmb_leaf_corrupt(index, leaf, "has a wrong head in its node");
+		pmb_leaf_corrupt(handle, leaf, "has a wrong head in its node");
 	if (leaf->nbuffered > leaf->fill.count - leaf->shape.nsorted)
-		pmb_leaf_corrupt(index, leaf, "has more entries buffered than appended");
-	if (!index->tree->standby && (pmb_space_is_free(space, &space->ids, leaf->id) ||
-								  pmb_space_is_free(space, &space->pages, leaf->shape.page)))
-		pmb_leaf_corrupt(index, leaf, "counts as free space");
+		pmb_leaf_corrupt(handle, leaf, "has more entries buffered than appended");
+	if (!handle->tree->standby && (pmb_space_is_free(space, &space->ids, leaf->id) ||
+								   pmb_space_is_free(space, &space->pages, leaf->shape.page)))
+		pmb_leaf_corrupt(handle, leaf, "counts as free space");
 }
 
 static void
-check_leaf(PmbIndex *index, PmbPlace place)
+check_leaf(PmbHandle *handle, PmbPlace place)
 {
 	MemoryContext caller = pmb_scratch_begin();
 
-	check_header(index, place);
-	pmb_leaf_check(index, place);
-	check_entries(index, place);
+	check_header(handle, place);
+	pmb_leaf_check(handle, place);
+	check_entries(handle, place);
 	pmb_scratch_end(caller);
 }
 
 /* Returns the id of the leaf that should come next. */
 static uint32
-check_node(PmbIndex *index, PmbNode *node, uint32 expected, const PmbFence *previous_high)
+check_node(PmbHandle *handle, PmbNode *node, uint32 expected, const PmbFence *previous_high)
 {
 	int nbuffered = 0;
 
@@ -98,32 +98,32 @@ check_node(PmbIndex *index, PmbNode *node, uint32 expected, const PmbFence *prev
 		(previous_high != NULL && previous_high != node->leaves[0].fence) ||
 		(node->next == NULL) != (node->high == NULL) ||
 		node->skip != pmb_heads_skip(node->leaves[0].fence, node->high))
-		pmb_corrupt(&index->storage, "The node that should begin with leaf %u is malformed.", expected);
+		pmb_corrupt(&handle->storage, "The node that should begin with leaf %u is malformed.", expected);
 
 	for (int i = 0; i < node->nleaves; i++)
 	{
 		const PmbLeaf *leaf = &node->leaves[i];
 
 		if (leaf->id != expected)
-			pmb_leaf_corrupt(index, leaf, "is not the one that its left sibling names");
-		pmb_read_ahead(index, (PmbPlace){node, i}, 1);
-		check_leaf(index, (PmbPlace){node, i});
+			pmb_leaf_corrupt(handle, leaf, "is not the one that its left sibling names");
+		pmb_read_ahead(handle, (PmbPlace){node, i}, 1);
+		check_leaf(handle, (PmbPlace){node, i});
 		expected = leaf->shape.next;
 		nbuffered += leaf->nbuffered;
 	}
 	if (nbuffered != node->nbuffered)
-		pmb_corrupt(&index->storage, "The surrogate buffer of the node with leaf %u is miscounted.", node->leaves[0].id);
+		pmb_corrupt(&handle->storage, "The surrogate buffer of the node with leaf %u is miscounted.", node->leaves[0].id);
 	return expected;
 }
 
 /* A search from the top must reach the leaf that a fence lies in. */
 static void
-check_searches(PmbIndex *index, const List *fences)
+check_searches(PmbHandle *handle, const List *fences)
 {
-	const PmbKeyDesc *desc = index->desc;
-	ListCell *cell;
+	const PmbKeyDesc *desc = handle->desc;
+	ListCell *lc;
 
-	foreach(cell, fences)
+	foreach(lc, fences)
 	{
 		PmbProbeSpace space;
 		PmbProbe probe;
@@ -131,35 +131,35 @@ check_searches(PmbIndex *index, const List *fences)
 		const PmbFence *high;
 
 		CHECK_FOR_INTERRUPTS();
-		pmb_probe_from_fence(desc, lfirst(cell), &space, &probe);
-		place = pmb_find(index, &probe, false, LW_SHARED);
+		pmb_probe_from_fence(desc, lfirst(lc), &space, &probe);
+		place = pmb_find(handle, &probe, false, LW_SHARED);
 		high = pmb_high_fence(place.node, place.position);
 		if (pmb_compare_fence(desc, &probe, pmb_leaf_at(place)->fence) < 0 ||
 			(high != NULL && pmb_compare_fence(desc, &probe, high) >= 0))
-			pmb_leaf_corrupt(index, pmb_leaf_at(place), "is reached by a search for a key outside it");
+			pmb_leaf_corrupt(handle, pmb_leaf_at(place), "is reached by a search for a key outside it");
 		pmb_unlock(place.node);
 	}
 }
 
 void
-pmb_check_structure(PmbIndex *index)
+pmb_check_structure(PmbHandle *handle)
 {
 	uint32 expected = PMB_FIRST_LEAF;
 	const PmbFence *high = NULL;
 	List *fences = NIL;
 
-	for (PmbNode *node = pmb_walk_first(index->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
 	{
 		const PmbFence *sample;
 
-		expected = check_node(index, node, expected, high);
+		expected = check_node(handle, node, expected, high);
 		high = node->high;
 		sample = node->leaves[list_length(fences) % node->nleaves].fence;
 		fences = lappend(fences, memcpy(palloc(sample->size + PMB_KEY_SLACK), sample, sample->size));
 	}
 	if (expected != 0)
-		pmb_corrupt(&index->storage, "The last leaf names leaf %u as its sibling.", expected);
+		pmb_corrupt(&handle->storage, "The last leaf names leaf %u as its sibling.", expected);
 
-	check_searches(index, fences);
+	check_searches(handle, fences);
 	list_free_deep(fences);
 }

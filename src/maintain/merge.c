@@ -54,14 +54,14 @@ count_mergeable(PmbPlace place, int t_split)
 
 /* A wider range has a shorter prefix, so the estimate can be wrong. */
 static bool
-try_merge(PmbIndex *index, PmbPlace place, int nleaves, PmbNeed *need)
+try_merge(PmbHandle *handle, PmbPlace place, int nleaves, PmbNeed *need)
 {
 	MemoryContext caller = pmb_scratch_begin();
-	PmbContents contents = pmb_read_contents(index, place, nleaves);
-	bool fits = pmb_contents_fullness(index, place, nleaves, &contents, NULL) <= PMB_FULL;
+	PmbContents contents = pmb_read_contents(handle, place, nleaves);
+	bool fits = pmb_contents_fullness(handle, place, nleaves, &contents, NULL) <= PMB_FULL;
 
 	if (fits)
-		*need = pmb_rewrite(index, place, nleaves, &contents, 0);
+		*need = pmb_rewrite(handle, place, nleaves, &contents, 0);
 	pmb_charge_vacuum(nleaves, fits);
 	PMB_CRASH_POINT("vacuum-after-merge");
 	pmb_scratch_end(caller);
@@ -69,7 +69,7 @@ try_merge(PmbIndex *index, PmbPlace place, int nleaves, PmbNeed *need)
 }
 
 static bool
-try_absorb(PmbIndex *index, PmbNode *node)
+try_absorb(PmbHandle *handle, PmbNode *node)
 {
 	PmbNode *right = node->next;
 	int total;
@@ -83,36 +83,36 @@ try_absorb(PmbIndex *index, PmbNode *node)
 		pmb_unlock(right);
 		return false;
 	}
-	pmb_buffer_flush_and_absorb(index, node);
+	pmb_buffer_flush_and_absorb(handle, node);
 	return true;
 }
 
 static PmbNeed
-merge_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
+merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 {
 	PmbSweepResult *result = arg;
 	PmbNeed need = PMB_NEED_NOTHING;
-	int nleaves = count_mergeable(place, pmb_index_options(index)->t_split);
+	int nleaves = count_mergeable(place, pmb_handle_options(handle)->t_split);
 
-	while (nleaves > 1 && !try_merge(index, place, nleaves, &need))
+	while (nleaves > 1 && !try_merge(handle, place, nleaves, &need))
 		nleaves--;
 	if (nleaves > 1 && need == PMB_NEED_NOTHING)
 		result->leaves_removed += nleaves - 1;
 
-	*again = nleaves > 1 || (place.position == place.node->nleaves - 1 && try_absorb(index, place.node));
+	*again = nleaves > 1 || (place.position == place.node->nleaves - 1 && try_absorb(handle, place.node));
 	return need;
 }
 
 void
-pmb_merge_sparse(PmbIndex *index, PmbSweepResult *result)
+pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result)
 {
-	pmb_for_each_leaf(index, merge_from_leaf, result);
+	pmb_for_each_leaf(handle, merge_from_leaf, result);
 
 	/* The pages are of no use to anyone until their version is retired. */
 	if (result->leaves_removed > 0)
 	{
-		pmb_enter(index);
-		pmb_retire_all(index);
-		pmb_leave(index);
+		pmb_enter(handle);
+		pmb_retire_all(handle);
+		pmb_leave(handle);
 	}
 }

@@ -36,7 +36,7 @@ pmb_charge_vacuum(int reads, int writes)
  * time, so the fence at which a leaf ended still begins the next.
  */
 void
-pmb_for_each_leaf(PmbIndex *index, PmbLeafAction action, void *arg)
+pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
 {
 	PmbFenceBuffer next;
 	bool done = false;
@@ -51,10 +51,10 @@ pmb_for_each_leaf(PmbIndex *index, PmbLeafAction action, void *arg)
 		bool again = false;
 
 		pmb_vacuum_delay_point();
-		pmb_probe_from_fence(index->desc, &next.fence, &space, &probe);
-		pmb_enter(index);
-		place = pmb_find(index, &probe, false, LW_EXCLUSIVE);
-		need = action(index, place, arg, &again);
+		pmb_probe_from_fence(handle->desc, &next.fence, &space, &probe);
+		pmb_enter(handle);
+		place = pmb_find(handle, &probe, false, LW_EXCLUSIVE);
+		need = action(handle, place, arg, &again);
 		if (need == PMB_NEED_NOTHING && !again)
 		{
 			const PmbFence *high = pmb_high_fence(place.node, place.position);
@@ -64,8 +64,8 @@ pmb_for_each_leaf(PmbIndex *index, PmbLeafAction action, void *arg)
 				pmb_fence_copy(&next.fence, high);
 		}
 		pmb_unlock(place.node);
-		pmb_provide(index, need, true);
-		pmb_leave(index);
+		pmb_provide(handle, need, true);
+		pmb_leave(handle);
 	}
 }
 
@@ -80,10 +80,10 @@ is_dead(const Deletion *deletion, PmbTid tid)
 
 /* A bitmap cannot take a part out of a posting list. */
 static PmbNeed
-rewrite_without_dead(PmbIndex *index, PmbPlace place, const Deletion *deletion)
+rewrite_without_dead(PmbHandle *handle, PmbPlace place, const Deletion *deletion)
 {
 	MemoryContext caller = pmb_scratch_begin();
-	PmbContents contents = pmb_read_contents(index, place, 1);
+	PmbContents contents = pmb_read_contents(handle, place, 1);
 	int kept = 0;
 	PmbNeed need;
 
@@ -93,13 +93,13 @@ rewrite_without_dead(PmbIndex *index, PmbPlace place, const Deletion *deletion)
 			contents.entries[kept++] = contents.entries[i];
 	}
 	contents.n = kept;
-	need = pmb_rewrite(index, place, 1, &contents, 0);
+	need = pmb_rewrite(handle, place, 1, &contents, 0);
 	pmb_scratch_end(caller);
 	return need;
 }
 
 static PmbNeed
-delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
+delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 {
 	const Deletion *deletion = arg;
 	const PmbLeaf *leaf = pmb_leaf_at(place);
@@ -111,8 +111,8 @@ delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
 	int total = 0;
 	int removed = 0;
 
-	pmb_read_ahead(index, place, 1);
-	pmb_leaf_copy(index, place, false, &copy);
+	pmb_read_ahead(handle, place, 1);
+	pmb_leaf_copy(handle, place, false, &copy);
 	memcpy(dead, leaf->dead, sizeof(dead));
 	for (int slot = 0; slot < copy.fill.count; slot++)
 	{
@@ -134,7 +134,7 @@ delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
 
 	pmb_charge_vacuum(1, partly);
 	if (removed > 0)
-		need = partly ? rewrite_without_dead(index, place, deletion) : pmb_change(index, place, &record, 1);
+		need = partly ? rewrite_without_dead(handle, place, deletion) : pmb_change(handle, place, &record, 1);
 	if (need == PMB_NEED_NOTHING)
 	{
 		deletion->result->kept += total - removed;
@@ -149,9 +149,9 @@ delete_from_leaf(PmbIndex *index, PmbPlace place, void *arg, bool *again)
  * it calls none of a leaf's dead, it sees each of them exactly once.
  */
 void
-pmb_delete_entries(PmbIndex *index, IndexBulkDeleteCallback callback, void *state, PmbSweepResult *result)
+pmb_delete_entries(PmbHandle *handle, IndexBulkDeleteCallback callback, void *state, PmbSweepResult *result)
 {
 	Deletion deletion = {callback, state, result};
 
-	pmb_for_each_leaf(index, delete_from_leaf, &deletion);
+	pmb_for_each_leaf(handle, delete_from_leaf, &deletion);
 }

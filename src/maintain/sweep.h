@@ -20,15 +20,15 @@ typedef struct PmbSweepResult
  * Works on one leaf, whose node is locked exclusively, and leaves it so.  If it
  * reports a need, or sets *again, it is called once more for the same range.
  */
-typedef PmbNeed (*PmbLeafAction)(PmbIndex *index, PmbPlace place, void *arg, bool *again);
+typedef PmbNeed (*PmbLeafAction)(PmbHandle *handle, PmbPlace place, void *arg, bool *again);
 
 /* delete.c */
-extern void pmb_for_each_leaf(PmbIndex *index, PmbLeafAction action, void *arg);
+extern void pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg);
 extern void pmb_charge_vacuum(int reads, int writes);
-extern void pmb_delete_entries(PmbIndex *index, IndexBulkDeleteCallback callback, void *state,
+extern void pmb_delete_entries(PmbHandle *handle, IndexBulkDeleteCallback callback, void *state,
 							   PmbSweepResult *result);
 
 /* merge.c */
-extern void pmb_merge_sparse(PmbIndex *index, PmbSweepResult *result);
+extern void pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result);
 
 #endif /* PMB_MAINTAIN_SWEEP_H */

@@ -106,15 +106,15 @@ work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 	StartTransactionCommand();
 	if (try_to_lock(ref))
 	{
-		PmbIndex *index = pmb_index_for_file(&ref->id, ref->persistence);
+		PmbHandle *handle = pmb_handle_for_file(&ref->id, ref->persistence);
 
 		/* A tree is discarded before the lock that dooms its files is released. */
-		if (pmb_enter_generation(index, ref->tree, ref->generation))
+		if (pmb_enter_generation(handle, ref->tree, ref->generation))
 		{
-			retired = version_due && pmb_retire_oldest(index);
+			retired = version_due && pmb_retire_oldest(handle);
 			if (pmb_preread_is_due(ref->tree))
-				pmb_preread(index);
-			pmb_leave(index);
+				pmb_preread(handle);
+			pmb_leave(handle);
 		}
 	}
 	CommitTransactionCommand();
@@ -141,7 +141,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	if (pmb_visit_tree(tree, ref->generation))
 	{
 		if (ticked)
-			pmb_heat_tick(tree);
+			pmb_temperature_tick(tree);
 		if (pmb_upper_lags(tree, !ticked))
 			pmb_upper_rebuild(tree);
 		pmb_upper_free_old(tree);
@@ -217,7 +217,7 @@ make_round(void)
 		while (pmb_region_used() > (Size) pmb_max_memory_kb * 1024 && pmb_evict_one())
 			CHECK_FOR_INTERRUPTS();
 	}
-	pmb_index_close_stale();
+	pmb_handle_close_stale();
 	return busy;
 }
 

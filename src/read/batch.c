@@ -55,15 +55,15 @@ enter_for_batch(IndexScanDesc scan)
 
 	cursor->skip_hinted = scan->ignore_killed_tuples;
 	cursor->serializable = IsolationIsSerializable() ? scan->xs_snapshot : NULL;
-	pmb_enter(cursor->index);
+	pmb_enter(cursor->handle);
 	if (scan->xs_want_itup || !IsMVCCSnapshot(scan->xs_snapshot))
-		state->pin = pmb_pin_for_batch(cursor->index, state->pin);
+		state->pin = pmb_pin_for_batch(cursor->handle, state->pin);
 }
 
 static inline void
 leave_with_batch(PmbScan *state, bool found)
 {
-	pmb_leave(state->cursor.index);
+	pmb_leave(state->cursor.handle);
 	state->has_batch = found;
 	if (found && pmb_needs_filter(state->conditions))
 		pmb_filter_batch(state->conditions, &state->cursor.copy);

@@ -37,7 +37,7 @@ is_beyond(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd 
 static inline void
 note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
 {
-	const PmbKeyDesc *desc = cursor->index->desc;
+	const PmbKeyDesc *desc = cursor->handle->desc;
 
 	if (bounds->match != NULL && end == PMB_HIGH)
 		cursor->more[end] = pmb_key_continues(desc, place, &bounds->ends[end]);
@@ -53,7 +53,7 @@ relock(PmbCursor *cursor, LWLockMode mode)
 {
 	PmbNode *node = cursor->place.node;
 
-	if (cursor->tree != cursor->index->tree || cursor->generation != cursor->index->generation)
+	if (cursor->tree != cursor->handle->tree || cursor->generation != cursor->handle->generation)
 		return false;
 	LWLockAcquire(&node->lock, mode);
 	if (node->changed == cursor->changed)
@@ -68,7 +68,7 @@ fill_caches(PmbCursor *cursor, bool mirror)
 	if (!pmb_region_has_spare() || !relock(cursor, LW_EXCLUSIVE))
 		return;
 	if (mirror)
-		pmb_heat_mirror(cursor->index, cursor->place);
+		pmb_mirror_leaf(cursor->handle, cursor->place);
 	if (cursor->copy.order_is_news)
 		pmb_leaf_keep_order(cursor->tree, pmb_leaf_at(cursor->place), &cursor->copy);
 	pmb_unlock(cursor->place.node);
@@ -81,24 +81,24 @@ fill_caches(PmbCursor *cursor, bool mirror)
 static inline void
 read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const PmbProbe *const *limits)
 {
-	PmbIndex *index = cursor->index;
-	bool mirror = pmb_wants_mirror(index, place);
+	PmbHandle *handle = cursor->handle;
+	bool mirror = pmb_wants_mirror(handle, place);
 
 	if (match != NULL)
-		pmb_leaf_match(index, place, match, cursor->skip_hinted, &cursor->copy);
+		pmb_leaf_match(handle, place, match, cursor->skip_hinted, &cursor->copy);
 	else
-		pmb_leaf_copy(index, place, cursor->skip_hinted, &cursor->copy);
+		pmb_leaf_copy(handle, place, cursor->skip_hinted, &cursor->copy);
 	if (cursor->serializable != NULL)
-		PredicateLockPage(index->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
+		PredicateLockPage(handle->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
 
-	cursor->tree = index->tree;
-	cursor->generation = index->generation;
+	cursor->tree = handle->tree;
+	cursor->generation = handle->generation;
 	cursor->place = place;
 	cursor->changed = place.node->changed;
 	pmb_unlock(place.node);
 
 	if (match == NULL)
-		pmb_copy_select(index->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
+		pmb_copy_select(handle->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
 	if (unlikely(mirror || cursor->copy.order_is_news))
 		fill_caches(cursor, mirror);
 }
@@ -116,7 +116,7 @@ read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
 void
 pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 {
-	PmbPlace place = pmb_find(cursor->index, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
+	PmbPlace place = pmb_find(cursor->handle, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
 
 	cursor->steps = 0;
 	cursor->more[pmb_opposite(toward)] = false;
@@ -128,7 +128,7 @@ pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 void
 pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe)
 {
-	PmbPlace place = pmb_find(cursor->index, probe, false, LW_SHARED);
+	PmbPlace place = pmb_find(cursor->handle, probe, false, LW_SHARED);
 
 	cursor->steps = 0;
 	note_end(cursor, bounds, place, PMB_LOW);
@@ -140,7 +140,7 @@ static inline void
 count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
 {
 	if (++cursor->steps >= LONG_SCAN_STEPS)
-		pmb_read_ahead(cursor->index, place, toward == PMB_HIGH ? 1 : -1);
+		pmb_read_ahead(cursor->handle, place, toward == PMB_HIGH ? 1 : -1);
 }
 
 /* Lock the neighbour of the batch's leaf, if that needs no search. */
@@ -161,7 +161,7 @@ step_within_node(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
 static pg_noinline void
 resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
 {
-	const PmbKeyDesc *desc = cursor->index->desc;
+	const PmbKeyDesc *desc = cursor->handle->desc;
 	PmbEnd from = pmb_opposite(toward);
 	PmbFence *behind = &cursor->fences[from].fence;
 	const PmbProbe *limits[2];
@@ -173,7 +173,7 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 
 	pmb_fence_copy(behind, &cursor->fences[toward].fence);
 	pmb_probe_from_fence(desc, behind, &space, &resume);
-	place = pmb_find(cursor->index, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
+	place = pmb_find(cursor->handle, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
 	note_end(cursor, bounds, place, toward);
 	if (skip_to != NULL)
 		cursor->steps = 0;
@@ -235,12 +235,12 @@ pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
 void
 pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead)
 {
-	if (!pmb_enter_generation(cursor->index, cursor->tree, cursor->generation))
+	if (!pmb_enter_generation(cursor->handle, cursor->tree, cursor->generation))
 		return;
 	if (relock(cursor, LW_EXCLUSIVE))
 	{
 		pmb_leaf_hint(pmb_leaf_at(cursor->place), &cursor->copy, is_dead);
 		pmb_unlock(cursor->place.node);
 	}
-	pmb_leave(cursor->index);
+	pmb_leave(cursor->handle);
 }

@@ -27,7 +27,7 @@ typedef struct PmbBounds
 
 typedef struct PmbCursor
 {
-	PmbIndex *index;
+	PmbHandle *handle;
 	Snapshot serializable; /* to take predicate locks for, or NULL */
 	bool skip_hinted;
 

@@ -10,10 +10,10 @@
 
 /* Pin a block for the next batch, in place of the last one's pin if there is one. */
 Buffer
-pmb_pin_for_batch(PmbIndex *index, Buffer pinned)
+pmb_pin_for_batch(PmbHandle *handle, Buffer pinned)
 {
-	BlockNumber block = index->tree->scan_block;
-	Buffer *recent = &index->scan_buffers[block];
+	BlockNumber block = handle->tree->scan_block;
+	Buffer *recent = &handle->scan_buffers[block];
 
 	if (BufferIsValid(pinned))
 	{
@@ -21,24 +21,24 @@ pmb_pin_for_batch(PmbIndex *index, Buffer pinned)
 			return pinned;
 		ReleaseBuffer(pinned);
 	}
-	if (!BufferIsValid(*recent) || !ReadRecentBuffer(index->storage.id.locator, MAIN_FORKNUM, block, *recent))
-		*recent = pmb_read_block(&index->storage, block);
+	if (!BufferIsValid(*recent) || !ReadRecentBuffer(handle->storage.id.locator, MAIN_FORKNUM, block, *recent))
+		*recent = pmb_read_block(&handle->storage, block);
 	return *recent;
 }
 
 /* Wait until no scan holds a batch from before this call, here or on a standby. */
 void
-pmb_wait_for_scans(PmbIndex *index)
+pmb_wait_for_scans(PmbHandle *handle)
 {
-	const PmbStorage *storage = &index->storage;
+	const PmbStorage *storage = &handle->storage;
 
 	for (BlockNumber block = 0; block < PMB_SCAN_BLOCKS; block++)
 	{
 		Buffer buffer;
 
-		pmb_enter(index);
-		index->tree->scan_block = 1 - block;
-		pmb_leave(index);
+		pmb_enter(handle);
+		handle->tree->scan_block = 1 - block;
+		pmb_leave(handle);
 
 		buffer = pmb_read_block(storage, block);
 		LockBufferForCleanup(buffer);

@@ -17,7 +17,7 @@
 /* The metapage and the first log page, which every index has. */
 #define PMB_SCAN_BLOCKS 2
 
-extern Buffer pmb_pin_for_batch(PmbIndex *index, Buffer pinned);
-extern void pmb_wait_for_scans(PmbIndex *index);
+extern Buffer pmb_pin_for_batch(PmbHandle *handle, Buffer pinned);
+extern void pmb_wait_for_scans(PmbHandle *handle);
 
 #endif /* PMB_READ_INTERLOCK_H */

@@ -13,9 +13,9 @@
 #define READ_AHEAD_INTERVAL 8
 
 void
-pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 {
-	pmb_corrupt(&index->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+	pmb_corrupt(&handle->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
 }
 
 /*
@@ -23,13 +23,13 @@ pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem
  * guess which pages come next, so where they are on disk, name the node's.
  */
 void
-pmb_read_ahead(PmbIndex *index, PmbPlace place, int step)
+pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step)
 {
 	const PmbNode *node = place.node;
 	int passed = step > 0 ? place.position : node->nleaves - 1 - place.position;
 
-	if (passed % READ_AHEAD_INTERVAL != 0 || index->tree->is_pmem ||
-		pmb_pool_is_cached(&index->pool, pmb_leaf_at(place)->shape.page))
+	if (passed % READ_AHEAD_INTERVAL != 0 || handle->tree->is_pmem ||
+		pmb_pool_is_cached(&handle->pool, pmb_leaf_at(place)->shape.page))
 		return;
 	for (int i = place.position; i >= 0 && i < node->nleaves;)
 	{
@@ -38,30 +38,30 @@ pmb_read_ahead(PmbIndex *index, PmbPlace place, int step)
 
 		for (i += step; i >= 0 && i < node->nleaves && node->leaves[i].shape.page == first + n * step; i += step)
 			n++;
-		pmb_pool_prefetch(&index->pool, step > 0 ? first : first - (n - 1), n);
+		pmb_pool_prefetch(&handle->pool, step > 0 ? first : first - (n - 1), n);
 	}
 }
 
 /* Check a leaf on its first read after a load. */
 static void
-verify(PmbIndex *index, PmbLeaf *leaf, const PmbLeafCopy *copy)
+verify(PmbHandle *handle, PmbLeaf *leaf, const PmbLeafCopy *copy)
 {
-	const char *problem = pmb_leaf_verify(index->desc, copy->page, index->tree->log.build_id, &leaf->shape, &leaf->fill);
+	const char *problem = pmb_leaf_verify(handle->desc, copy->page, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
 
 	if (problem != NULL)
-		pmb_leaf_corrupt(index, leaf, problem);
+		pmb_leaf_corrupt(handle, leaf, problem);
 
 	/* Others who hold the shared lock can only be storing the same value. */
 	leaf->flags |= PMB_LEAF_VERIFIED;
 }
 
 static inline const char *
-page_to_read(PmbIndex *index, const PmbLeaf *leaf)
+page_to_read(PmbHandle *handle, const PmbLeaf *leaf)
 {
-	pmb_count_locally(index, PMB_COUNT_LEAF_READS);
+	pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
 	if (likely(!(leaf->flags & PMB_LEAF_MIRRORED)))
-		return pmb_pool_page(&index->pool, leaf->shape.page);
-	pmb_count_locally(index, PMB_COUNT_MIRROR_HITS);
+		return pmb_pool_page(&handle->pool, leaf->shape.page);
+	pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
 	return pmb_mirror_page(leaf);
 }
 
@@ -84,25 +84,25 @@ copy_page(const char *page, PmbPlace place, char *to)
 
 /* Verify a leaf, whether or not that has been done before. */
 void
-pmb_leaf_check(PmbIndex *index, PmbPlace place)
+pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 {
 	PmbLeafCopy copy;
 
-	copy_page(pmb_pool_page(&index->pool, pmb_leaf_at(place)->shape.page), place, copy.page);
-	verify(index, pmb_leaf_at(place), &copy);
+	copy_page(pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page), place, copy.page);
+	verify(handle, pmb_leaf_at(place), &copy);
 }
 
 /* Selects no entries yet. */
 void
-pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
+pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	uint8 hint_mask = skip_hinted ? 0xff : 0;
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(page_to_read(index, leaf), place, copy->page);
+	copy_page(page_to_read(handle, leaf), place, copy->page);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		verify(index, leaf, copy);
+		verify(handle, leaf, copy);
 
 	copy->shape = leaf->shape;
 	copy->fill = leaf->fill;
@@ -118,13 +118,13 @@ pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *co
 	if (copy->nordered > 0)
 	{
 		memcpy(copy->order, leaf->order->slots, copy->nordered * sizeof(uint16));
-		pmb_count_locally(index, PMB_COUNT_ORDER_HITS);
+		pmb_count_locally(handle, PMB_COUNT_ORDER_HITS);
 	}
 }
 
 /* The entries that have not been deleted.  A packed leaf need not be read. */
 int
-pmb_leaf_entries(PmbIndex *index, PmbPlace place)
+pmb_leaf_entries(PmbHandle *handle, PmbPlace place)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	PmbLeafCopy copy;
@@ -133,7 +133,7 @@ pmb_leaf_entries(PmbIndex *index, PmbPlace place)
 	if (leaf->shape.width > 0)
 		return leaf->fill.count - pmb_count_slots(leaf->dead);
 
-	pmb_leaf_copy(index, place, false, &copy);
+	pmb_leaf_copy(handle, place, false, &copy);
 	for (int slot = 0; slot < leaf->fill.count; slot++)
 		entries += pmb_bit_test(leaf->dead, slot) ? 0 : pmb_slot_ref(&copy, slot).ntids;
 	return entries;
@@ -226,7 +226,7 @@ match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCo
  * Only their items are copied.
  */
 void
-pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted,
+pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted,
 			   PmbLeafCopy *copy)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
@@ -234,11 +234,11 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 
 	Assert(key->match_len >= leaf->shape.prefix);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		pmb_leaf_check(index, place);
+		pmb_leaf_check(handle, place);
 
 	/* Persistent memory is not read until that proves necessary. */
-	if (likely(!index->tree->is_pmem))
-		pmb_prefetch(pmb_pool_page(&index->pool, leaf->shape.page),
+	if (likely(!handle->tree->is_pmem))
+		pmb_prefetch(pmb_pool_page(&handle->pool, leaf->shape.page),
 					 pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
 
 	copy->shape = leaf->shape;
@@ -248,14 +248,14 @@ pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key, bool sk
 
 	sole = match_cells(place, key, skip_hinted, copy);
 	if (copy->nrefs > 0)
-		pmb_count_locally(index, PMB_COUNT_BUFFER_HITS);
+		pmb_count_locally(handle, PMB_COUNT_BUFFER_HITS);
 	if (sole)
 	{
-		pmb_count_locally(index, PMB_COUNT_LEAF_READS);
-		pmb_count_locally(index, PMB_COUNT_SOLE_HITS);
+		pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
+		pmb_count_locally(handle, PMB_COUNT_SOLE_HITS);
 	}
 	else
-		match_page(page_to_read(index, leaf), leaf, key, skip_hinted, copy);
+		match_page(page_to_read(handle, leaf), leaf, key, skip_hinted, copy);
 }
 
 /*

@@ -36,14 +36,14 @@ typedef struct PmbLeafCopy
 } PmbLeafCopy;
 
 /* read.c: these need the node's lock */
-extern void pmb_leaf_copy(PmbIndex *index, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
-extern void pmb_leaf_match(PmbIndex *index, PmbPlace place, const PmbKeyBuffer *key,
+extern void pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
-extern void pmb_read_ahead(PmbIndex *index, PmbPlace place, int step);
-extern void pmb_leaf_corrupt(const PmbIndex *index, const PmbLeaf *leaf, const char *problem)
+extern void pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step);
+extern void pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 	__attribute__((noreturn));
-extern void pmb_leaf_check(PmbIndex *index, PmbPlace place);
-extern int pmb_leaf_entries(PmbIndex *index, PmbPlace place);
+extern void pmb_leaf_check(PmbHandle *handle, PmbPlace place);
+extern int pmb_leaf_entries(PmbHandle *handle, PmbPlace place);
 extern void pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead);
 
 /* order.c */

@@ -12,16 +12,16 @@
 IndexScanDesc
 pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 {
-	PmbIndex *index = pmb_index_open(rel);
+	PmbHandle *handle = pmb_handle_open(rel);
 	IndexScanDesc scan = RelationGetIndexScan(rel, nkeys, norderbys);
 	PmbScan *state = palloc(sizeof(PmbScan));
 
 	/* The rest is large, and is written before it is read. */
 	memset(state, 0, offsetof(PmbScan, is_dead));
 	state->range.number = 0;
-	state->cursor.index = index;
+	state->cursor.handle = handle;
 	state->cursor.steps = 0;
-	state->conditions = pmb_conditions_create(rel, index->desc, nkeys);
+	state->conditions = pmb_conditions_create(rel, handle->desc, nkeys);
 	scan->xs_itupdesc = RelationGetDescr(rel);
 	scan->opaque = state;
 	return scan;
@@ -204,7 +204,7 @@ seek_mark(IndexScanDesc scan)
 	mark->item = pmb_count_refs_left_of(desc, &state->cursor.copy, &probe);
 	if (mark->item == state->cursor.copy.nrefs ||
 		pmb_ref_tid(&state->cursor.copy, &state->cursor.copy.refs[mark->item]) != mark->tid)
-		pmb_corrupt(&state->cursor.index->storage, "A scan could not find its marked entry again.");
+		pmb_corrupt(&state->cursor.handle->storage, "A scan could not find its marked entry again.");
 	mark->state = PMB_MARK_IN_BATCH;
 }
 

@@ -27,11 +27,11 @@ static List *unreported;
 static Damage *
 find_damage(const PmbFileId *id)
 {
-	ListCell *cell;
+	ListCell *lc;
 
-	foreach(cell, unreported)
+	foreach(lc, unreported)
 	{
-		Damage *damage = lfirst(cell);
+		Damage *damage = lfirst(lc);
 
 		if (pmb_same_file(&damage->id, id))
 			return damage;
@@ -45,7 +45,7 @@ pmb_damage_note(const PmbFileId *id, const ErrorData *error)
 	MemoryContext caller;
 	Damage *damage;
 
-	pmb_stamp_invalidate(id);
+	pmb_pool_invalidate(id);
 	if (find_damage(id) != NULL)
 		return;
 

@@ -36,14 +36,14 @@ recover_from_error(MemoryContext context, uint32 holdoff)
 
 /* Returns the error that the action raised, or NULL. */
 static ErrorData *
-attempt(PmbRedoAction action, PmbIndex *index, XLogReaderState *record, uint32 holdoff)
+attempt(PmbRedoAction action, PmbHandle *handle, XLogReaderState *record, uint32 holdoff)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
 	PG_TRY();
 	{
-		action(index, record);
+		action(handle, record);
 	}
 	PG_CATCH();
 	{
@@ -58,20 +58,20 @@ attempt(PmbRedoAction action, PmbIndex *index, XLogReaderState *record, uint32 h
  * server's trouble: recovery stops, and loses nothing by starting again.
  */
 static void
-handle_pool_error(PmbIndex *index, ErrorData *error)
+handle_pool_error(PmbHandle *handle, ErrorData *error)
 {
 	if (error->sqlerrcode != ERRCODE_INDEX_CORRUPTED && error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
 		ReThrowError(error);
-	pmb_damage_note(&index->storage.id, error);
+	pmb_damage_note(&handle->storage.id, error);
 }
 
 /* A tree is only a cache.  The next load will meet any damage again. */
 static void
-handle_tree_error(PmbIndex *index, const ErrorData *error)
+handle_tree_error(PmbHandle *handle, const ErrorData *error)
 {
 	ereport(LOG,
 			(errmsg("dropping pmbtree index \"%s\" from memory: %s",
-					pmb_storage_name(&index->storage), error->message)));
+					pmb_storage_name(&handle->storage), error->message)));
 }
 
 /*
@@ -84,7 +84,7 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
 {
 	PmbFileId id = {*locator, INVALID_PROC_NUMBER};
 	uint32 holdoff = InterruptHoldoffCount;
-	PmbIndex *index = NULL;
+	PmbHandle *handle = NULL;
 	ErrorData *error = NULL;
 	PmbTree *tree;
 	bool loaded;
@@ -99,16 +99,16 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
 		on_pages(record);
 	if (on_pool != NULL && (loaded || !only_if_loaded))
 	{
-		pmb_index_close_all(MAX_HANDLES);
-		index = pmb_index_for_file(&id, RELPERSISTENCE_PERMANENT);
+		pmb_handle_close_all(MAX_HANDLES);
+		handle = pmb_handle_for_file(&id, RELPERSISTENCE_PERMANENT);
 		if (loaded)
-			pmb_index_attach(index, tree);
-		error = attempt(on_pool, index, record, holdoff);
+			pmb_handle_attach(handle, tree);
+		error = attempt(on_pool, handle, record, holdoff);
 	}
 	if (error != NULL && only_if_loaded)
-		handle_tree_error(index, error);
+		handle_tree_error(handle, error);
 	else if (error != NULL)
-		handle_pool_error(index, error);
+		handle_pool_error(handle, error);
 
 	if (tree != NULL)
 		pmb_gate_leave(&tree->load_gate);

@@ -68,7 +68,7 @@ append_to_pages(XLogReaderState *record)
 }
 
 static void
-append_to_tree(PmbIndex *index, XLogReaderState *wal)
+append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 {
 	for (int block = 0; block <= XLogRecMaxBlockId(wal); block++)
 	{
@@ -82,8 +82,8 @@ append_to_tree(PmbIndex *index, XLogReaderState *wal)
 		{
 			next = pmb_record_decode(next, end, &record);
 			if (next == NULL)
-				pmb_corrupt(&index->storage, "A WAL record holds a malformed log record.");
-			pmb_follow(index, &record);
+				pmb_corrupt(&handle->storage, "A WAL record holds a malformed log record.");
+			pmb_redo_in_tree(handle, &record);
 		}
 	}
 }
@@ -115,29 +115,29 @@ write_meta_pages(XLogReaderState *record)
 
 /* The WAL since the horizon has rebuilt or restored each page of the version. */
 static void
-apply_version(PmbIndex *index, XLogReaderState *wal)
+publish_version(PmbHandle *handle, XLogReaderState *wal)
 {
 	const PmbWalRetire *retire = (const PmbWalRetire *) XLogRecGetData(wal);
 	const PmbMeta *meta = meta_of(wal);
 	PmbVersion version = {meta->retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL};
-	PmbVersionReader *reader = pmb_version_open(&index->storage, meta->build_id, &version);
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, &version);
 	const PmbRecord *record;
 
 	/* A copy of the files may end early, or have holes, only where nothing was published yet. */
-	pmb_pool_require(&index->storage, retire->old_pool_pages);
-	pmb_pool_extend(&index->storage, retire->old_pool_pages, meta->pool_pages);
-	pmb_pool_unmap_if_replaced(&index->pool);
+	pmb_pool_require(&handle->storage, retire->old_pool_pages);
+	pmb_pool_extend(&handle->storage, retire->old_pool_pages, meta->pool_pages);
+	pmb_pool_unmap_if_replaced(&handle->pool);
 
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
-		pmb_record_write_data(&index->pool, record);
-		pmb_record_publish(&index->pool, record);
+		pmb_record_write_data(&handle->pool, record);
+		pmb_record_publish(&handle->pool, record);
 		PMB_CRASH_POINT("redo-publishing");
 	}
-	pmb_stamps_write(&index->pool, meta->build_id, retire->old_pool_pages, meta->pool_pages);
+	pmb_labels_write(&handle->pool, meta->build_id, retire->old_pool_pages, meta->pool_pages);
 	PMB_CRASH_POINT("redo-before-sync");
-	pmb_pool_sync(&index->pool);
+	pmb_pool_sync(&handle->pool);
 }
 
 static void
@@ -156,26 +156,26 @@ redo_retire(const RelFileLocator *locator, XLogReaderState *record)
 	 * synced the version's effect, and its pages may be torn or reused.
 	 */
 	pmb_redo_exclusively(locator, record, write_meta_pages,
-						 recovery_start <= retire->horizon ? apply_version : NULL, false);
+						 recovery_start <= retire->horizon ? publish_version : NULL, false);
 	PMB_CRASH_POINT("redo-after-retire");
 }
 
 static void
-reset_pool(PmbIndex *index, XLogReaderState *record)
+reset_pool(PmbHandle *handle, XLogReaderState *record)
 {
 	/* Earlier records will not find their pool again, so consistency must not come before this. */
 	XLogFlush(record->EndRecPtr);
-	pmb_bulk_reset(&index->pool);
-	pmb_damage_forget(&index->storage.id);
+	pmb_bulk_reset(&handle->pool);
+	pmb_damage_forget(&handle->storage.id);
 }
 
 static void
-write_pool_pages(PmbIndex *index, XLogReaderState *record)
+write_pool_pages(PmbHandle *handle, XLogReaderState *record)
 {
 	const PmbWalPoolPages *pages = (const PmbWalPoolPages *) XLogRecGetData(record);
 
-	pmb_pool_unmap_if_replaced(&index->pool);
-	pmb_bulk_write(&index->pool, pages->first, pages->npages, (const char *) (pages + 1));
+	pmb_pool_unmap_if_replaced(&handle->pool);
+	pmb_bulk_write(&handle->pool, pages->first, pages->npages, (const char *) (pages + 1));
 }
 
 static void
@@ -217,8 +217,8 @@ static void
 redo_forget_database(Oid database)
 {
 	pmb_discard_database(database);
-	pmb_index_close_all(0);
-	pmb_follow_forget_stale();
+	pmb_handle_close_all(0);
+	pmb_redo_forget_stale_trees();
 }
 
 static void
@@ -228,7 +228,7 @@ skip_record(const PmbFileId *id)
 
 	if (pmb_same_file(id, &last))
 		return;
-	pmb_stamp_invalidate(id);
+	pmb_pool_invalidate(id);
 	pmb_discard_file(id);
 	last = *id;
 	ereport(WARNING,
@@ -306,7 +306,7 @@ static void
 end_redo(void)
 {
 	pmb_damage_report(true);
-	pmb_index_close_all(0);
+	pmb_handle_close_all(0);
 	MemoryContextDelete(redo_context);
 }
 

@@ -8,7 +8,7 @@
 #include "cache/handle.h"
 
 /* Work on an index's pool, or on its loaded tree. */
-typedef void (*PmbRedoAction)(PmbIndex *index, XLogReaderState *record);
+typedef void (*PmbRedoAction)(PmbHandle *handle, XLogReaderState *record);
 
 /* redo.c */
 extern void pmb_register_rmgr(void);

@@ -33,7 +33,7 @@ forget(NodeMap *map)
 }
 
 void
-pmb_follow_forget_stale(void)
+pmb_redo_forget_stale_trees(void)
 {
 	dlist_mutable_iter iter;
 
@@ -78,7 +78,7 @@ map_of(PmbTree *tree)
 		break;
 	}
 
-	pmb_follow_forget_stale();
+	pmb_redo_forget_stale_trees();
 	map = MemoryContextAllocExtended(TopMemoryContext, offsetof(NodeMap, nodes) + capacity * sizeof(PmbNode *),
 									 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	map->tree = tree;
@@ -91,7 +91,7 @@ map_of(PmbTree *tree)
 
 /* Takes no lock. */
 static PmbPlace
-locate(PmbIndex *index, const NodeMap *map, uint32 id)
+locate(PmbHandle *handle, const NodeMap *map, uint32 id)
 {
 	PmbNode *node = map->nodes[id];
 
@@ -100,117 +100,117 @@ locate(PmbIndex *index, const NodeMap *map, uint32 id)
 		if (node->leaves[i].id == id)
 			return (PmbPlace){node, i};
 	}
-	pmb_corrupt(&index->storage, "A WAL record names leaf %u, which it does not have.", id);
+	pmb_corrupt(&handle->storage, "A WAL record names leaf %u, which it does not have.", id);
 }
 
 static void
-divide(PmbIndex *index, NodeMap *map, PmbNode *node, int position)
+divide(PmbHandle *handle, NodeMap *map, PmbNode *node, int position)
 {
 	const PmbNode *end = node->next;
 
 	LWLockAcquire(&node->lock, LW_EXCLUSIVE);
 	if (position > 0)
-		pmb_node_divide(index->tree, node, position);
+		pmb_node_divide(handle->tree, node, position);
 	else
-		pmb_node_split(index->tree, node);
+		pmb_node_split(handle->tree, node);
 	pmb_unlock(node);
 	map_nodes(map, node, end);
 }
 
 static void
-absorb(PmbIndex *index, NodeMap *map, PmbNode *node)
+absorb(PmbHandle *handle, NodeMap *map, PmbNode *node)
 {
 	LWLockAcquire(&node->lock, LW_EXCLUSIVE);
 	LWLockAcquire(&node->next->lock, LW_EXCLUSIVE);
-	pmb_buffer_flush_and_absorb(index, node);
+	pmb_buffer_flush_and_absorb(handle, node);
 	pmb_unlock(node);
 	map_nodes(map, node, node->next);
 }
 
 /* The primary had the old leaves in one node with room for the new.  Do the same. */
 static PmbPlace
-gather(PmbIndex *index, NodeMap *map, const PmbReplacement *change)
+gather(PmbHandle *handle, NodeMap *map, const PmbReplacement *change)
 {
 	for (;;)
 	{
-		PmbPlace place = locate(index, map, change->old[0].id);
+		PmbPlace place = locate(handle, map, change->old[0].id);
 		PmbNode *node = place.node;
 		int missing = place.position + change->nold - node->nleaves;
 
 		if (change->nnew > change->nold && node->nleaves == PMB_NODE_LEAVES)
-			divide(index, map, node, 0);
+			divide(handle, map, node, 0);
 		else if (missing <= 0)
 			return place;
 		else if (node->next == NULL)
-			pmb_corrupt(&index->storage, "A WAL record names leaves beyond the last.");
+			pmb_corrupt(&handle->storage, "A WAL record names leaves beyond the last.");
 		else if (node->nleaves + node->next->nleaves <= PMB_NODE_LEAVES)
-			absorb(index, map, node);
+			absorb(handle, map, node);
 		else if (place.position > 0)
-			divide(index, map, node, place.position);
+			divide(handle, map, node, place.position);
 		else
-			divide(index, map, node->next, missing);
+			divide(handle, map, node->next, missing);
 	}
 }
 
 static void
-apply_locked(PmbIndex *index, PmbPlace place, const PmbRecord *record)
+apply_locked(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	/* The version matters only to retiring, which this tree will never do. */
 	LWLockAcquire(&place.node->lock, LW_EXCLUSIVE);
-	pmb_apply_logged(index, place, record, 0);
+	pmb_apply_logged(handle, place, record, 0);
 	pmb_unlock(place.node);
 }
 
 static void
-follow_replace(PmbIndex *index, NodeMap *map, const PmbRecord *record)
+redo_replace(PmbHandle *handle, NodeMap *map, const PmbRecord *record)
 {
 	PmbReplacement change;
 	PmbPlace place;
 	PmbNode *node;
 
 	pmb_record_replacement(record, &change);
-	place = gather(index, map, &change);
+	place = gather(handle, map, &change);
 	node = place.node;
 	for (int i = 0; i < change.nold; i++)
 	{
 		if (node->leaves[place.position + i].shape.page != change.old[i].page)
-			pmb_corrupt(&index->storage, "A WAL record does not fit leaf %u.", change.old[i].id);
+			pmb_corrupt(&handle->storage, "A WAL record does not fit leaf %u.", change.old[i].id);
 	}
-	apply_locked(index, place, record);
+	apply_locked(handle, place, record);
 
 	for (int i = 1; i < change.nold; i++)
 		map->nodes[change.old[i].id] = NULL;
 	for (int i = 1; i < change.nnew; i++)
 		map->nodes[change.new[i].id] = node;
 	if (change.nold > 1 && node->next != NULL && node->nleaves + node->next->nleaves <= PMB_LOADED_LEAVES)
-		absorb(index, map, node);
+		absorb(handle, map, node);
 }
 
 /* Apply a record that redo has met.  The caller is in the tree's load gate. */
 void
-pmb_follow(PmbIndex *index, const PmbRecord *record)
+pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record)
 {
-	PmbSpace *space = &index->tree->space;
+	PmbSpace *space = &handle->tree->space;
 	uint32 extent = pmb_record_extent(record);
 	PmbPlace place;
 
 	if (extent > space->npages)
 	{
-		pmb_pool_require(&index->storage, space->npages);
-		pmb_pool_extend(&index->storage, space->npages, extent);
+		pmb_pool_require(&handle->storage, space->npages);
+		pmb_pool_extend(&handle->storage, space->npages, extent);
 		space->npages = extent;
 	}
 
 	if (pmb_is_image(record))
-		pmb_record_write_data(&index->pool, record);
+		pmb_record_write_data(&handle->pool, record);
 	else if (record->type == PMB_RECORD_REPLACE)
-		follow_replace(index, map_of(index->tree), record);
+		redo_replace(handle, map_of(handle->tree), record);
 	else
 	{
-		place = locate(index, map_of(index->tree), record->id);
+		place = locate(handle, map_of(handle->tree), record->id);
 		if (record->type == PMB_RECORD_INSERT &&
 			(pmb_leaf_at(place)->shape.page != record->page || pmb_leaf_at(place)->fill.count != record->slot.number))
-			pmb_corrupt(&index->storage, "A WAL record does not fit leaf %u.", record->id);
-		apply_locked(index, place, record);
+			pmb_corrupt(&handle->storage, "A WAL record does not fit leaf %u.", record->id);
+		apply_locked(handle, place, record);
 	}
 }

@@ -46,14 +46,14 @@ pmb_preread_is_due(const PmbTree *tree)
 }
 
 static bool
-seems_cached(PmbIndex *index, uint32 npages)
+seems_cached(PmbHandle *handle, uint32 npages)
 {
 	uint32 stride = Max(npages / MAX_SAMPLES, SAMPLE_SPACING);
 
 	/* Each version looks at other pages. */
-	for (uint32 page = pmb_log_open_version(&index->tree->log) % stride; page < npages; page += stride)
+	for (uint32 page = pmb_log_open_version(&handle->tree->log) % stride; page < npages; page += stride)
 	{
-		if (!pmb_pool_is_cached(&index->pool, page))
+		if (!pmb_pool_is_cached(&handle->pool, page))
 			return false;
 	}
 	return true;
@@ -137,9 +137,9 @@ request(PmbPool *pool, const Wanted *wanted)
 
 /* The caller has entered the tree, and holds no node. */
 void
-pmb_preread(PmbIndex *index)
+pmb_preread(PmbHandle *handle)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	uint32 known = tree->preread_pages;
 	Wanted wanted = {.npages = tree->space.npages,
 					 .limit = (uint64) effective_cache_size * BLCKSZ / PMB_PAGE_SIZE / CACHE_DIVISOR};
@@ -151,13 +151,13 @@ pmb_preread(PmbIndex *index)
 
 	/* What the pool has grown by needs no I/O, only pages in the cache. */
 	if (wanted.npages > known)
-		pmb_pool_prefetch(&index->pool, known, wanted.npages - known);
-	if (seems_cached(index, wanted.npages))
+		pmb_pool_prefetch(&handle->pool, known, wanted.npages - known);
+	if (seems_cached(handle, wanted.npages))
 		return;
 
 	wanted.pages = palloc0(wanted.npages / BITS_PER_BYTE + 1);
 	want_leaves(&wanted, tree);
 	want_free_pages(&wanted, &tree->space);
-	request(&index->pool, &wanted);
+	request(&handle->pool, &wanted);
 	pfree(wanted.pages);
 }

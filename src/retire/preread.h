@@ -8,6 +8,6 @@
 #include "cache/handle.h"
 
 extern bool pmb_preread_is_due(const PmbTree *tree);
-extern void pmb_preread(PmbIndex *index);
+extern void pmb_preread(PmbHandle *handle);
 
 #endif /* PMB_RETIRE_PREREAD_H */

@@ -35,17 +35,17 @@ typedef struct Summary
 } Summary;
 
 static void
-flush_buffers(PmbIndex *index, uint64 version)
+flush_buffers(PmbHandle *handle, uint64 version)
 {
 	PmbNode *node;
 
-	if (pg_atomic_read_u32(pmb_live_count(&index->tree->log, version)) == 0)
+	if (pg_atomic_read_u32(pmb_live_count(&handle->tree->log, version)) == 0)
 	{
 		pg_read_barrier();
 		return;
 	}
-	for (node = pmb_walk_first(index->tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
-		pmb_buffer_flush_version(index, node, version);
+	for (node = pmb_walk_first(handle->tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
+		pmb_buffer_flush_version(handle, node, version);
 }
 
 static void
@@ -75,15 +75,15 @@ note_freed(Summary *summary, const PmbRecord *record)
  * hold changes of later versions, whose WAL may not be flushed.
  */
 static void
-publish(PmbIndex *index, const PmbVersion *version, Summary *summary)
+publish(PmbHandle *handle, const PmbVersion *version, Summary *summary)
 {
-	PmbVersionReader *reader = pmb_version_open(&index->storage, index->tree->log.build_id, version);
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, handle->tree->log.build_id, version);
 	const PmbRecord *record;
 
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
-		pmb_record_publish(&index->pool, record);
+		pmb_record_publish(&handle->pool, record);
 		PMB_CRASH_POINT("retire-publishing");
 		if (record->type == PMB_RECORD_REPLACE)
 			note_freed(summary, record);
@@ -114,27 +114,27 @@ release(PmbTree *tree, const PmbVersion *version, const Summary *summary)
 
 /* Until the metapage moves, an error or a crash only means doing it again. */
 static void
-retire(PmbIndex *index, const PmbVersion *version)
+retire(PmbHandle *handle, const PmbVersion *version)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	uint32 pool_pages = tree->space.npages;
-	uint32 published_pages = pmb_meta_read(&index->storage).pool_pages;
+	uint32 published_pages = pmb_meta_read(&handle->storage).pool_pages;
 	Summary summary = {0};
 
 	initStringInfo(&summary.pages);
 	initStringInfo(&summary.ids);
 
-	pmb_preread(index);
-	pmb_version_flush_wal(&index->storage, version);
+	pmb_preread(handle);
+	pmb_version_flush_wal(&handle->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
-	flush_buffers(index, version->number);
+	flush_buffers(handle, version->number);
 	PMB_CRASH_POINT("retire-after-flush");
-	publish(index, version, &summary);
-	pmb_stamps_write(&index->pool, tree->log.build_id, published_pages, pool_pages);
+	publish(handle, version, &summary);
+	pmb_labels_write(&handle->pool, tree->log.build_id, published_pages, pool_pages);
 	PMB_CRASH_POINT("retire-before-sync");
-	summary.written = pmb_pool_sync(&index->pool);
+	summary.written = pmb_pool_sync(&handle->pool);
 
-	pmb_fork_retire(&index->storage, version, pool_pages);
+	pmb_fork_retire(&handle->storage, version, pool_pages);
 	PMB_CRASH_POINT("retire-after-record");
 	release(tree, version, &summary);
 
@@ -144,14 +144,14 @@ retire(PmbIndex *index, const PmbVersion *version)
 
 /* The caller is in the retire gate, and has sealed all that comes before. */
 static bool
-retire_one_before(PmbIndex *index, uint64 before)
+retire_one_before(PmbHandle *handle, uint64 before)
 {
 	PmbVersion version;
 
-	pmb_log_drain(&index->tree->log, &index->storage);
-	if (!pmb_log_next_version(&index->tree->log, 0, before, &version))
+	pmb_log_drain(&handle->tree->log, &handle->storage);
+	if (!pmb_log_next_version(&handle->tree->log, 0, before, &version))
 		return false;
-	retire(index, &version);
+	retire(handle, &version);
 	pmb_version_free(&version);
 	return true;
 }
@@ -161,35 +161,35 @@ retire_one_before(PmbIndex *index, uint64 before)
  * transaction, holds a lock on the index, and holds no node.
  */
 bool
-pmb_retire_oldest(PmbIndex *index)
+pmb_retire_oldest(PmbHandle *handle)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	bool retired;
 
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	retired = retire_one_before(index, pmb_log_open_version(&tree->log));
+	retired = retire_one_before(handle, pmb_log_open_version(&tree->log));
 	pmb_gate_leave(&tree->retire_gate);
 	return retired;
 }
 
 /* Retire all that has been logged so far. */
 void
-pmb_retire_all(PmbIndex *index)
+pmb_retire_all(PmbHandle *handle)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	uint64 last = pmb_log_open_version(&tree->log);
 
 	pmb_log_seal(&tree->log, last);
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	while (retire_one_before(index, last + 1))
+	while (retire_one_before(handle, last + 1))
 		CHECK_FOR_INTERRUPTS();
 	pmb_gate_leave(&tree->retire_gate);
 }
 
 static void
-provide_log(PmbIndex *index, bool frugal)
+provide_log(PmbHandle *handle, bool frugal)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	PmbLog *log = &tree->log;
 	bool provided;
 
@@ -197,7 +197,7 @@ provide_log(PmbIndex *index, bool frugal)
 	provided = pmb_log_has_spares(log);
 	if (!provided && pmb_log_may_grow(log, frugal))
 	{
-		pmb_log_grow(log, &tree->arena, &index->storage);
+		pmb_log_grow(log, &tree->arena, &handle->storage);
 		PMB_CRASH_POINT("grow-after-log");
 		provided = true;
 	}
@@ -207,19 +207,19 @@ provide_log(PmbIndex *index, bool frugal)
 
 	/* Whoever was in the gate has probably freed pages. */
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	if (!pmb_log_has_spares(log) && !retire_one_before(index, pmb_log_open_version(log)))
+	if (!pmb_log_has_spares(log) && !retire_one_before(handle, pmb_log_open_version(log)))
 		pmb_log_seal(log, pmb_log_open_version(log));
 	pmb_gate_leave(&tree->retire_gate);
 }
 
 static void
-provide_pool(PmbIndex *index, bool frugal)
+provide_pool(PmbHandle *handle, bool frugal)
 {
-	PmbTree *tree = index->tree;
+	PmbTree *tree = handle->tree;
 	PmbSpace *space = &tree->space;
 
 	if (frugal && pg_atomic_read_u32(&space->pending) >= FRUGAL_PAGES)
-		pmb_retire_all(index);
+		pmb_retire_all(handle);
 
 	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
 	if (space->pages.count < CHANGE_PAGES || space->ids.count == 0)
@@ -228,9 +228,9 @@ provide_pool(PmbIndex *index, bool frugal)
 		uint32 npages = TYPEALIGN(PMB_GROWTH_PAGES, space->npages + Max(growth, 1));
 
 		/* Growing a file that was cut short would put zeros in place of verified leaves. */
-		pmb_pool_require(&index->storage, space->npages);
+		pmb_pool_require(&handle->storage, space->npages);
 		pmb_space_reserve(space, &tree->arena, npages);
-		pmb_pool_extend(&index->storage, space->npages, npages);
+		pmb_pool_extend(&handle->storage, space->npages, npages);
 		PMB_CRASH_POINT("grow-after-extend");
 		pmb_space_extend(space, npages);
 		pmb_log_size_versions(&tree->log, npages);
@@ -245,10 +245,10 @@ provide_pool(PmbIndex *index, bool frugal)
  * may be running because the disk is full, and would rather retire than grow.
  */
 void
-pmb_provide(PmbIndex *index, PmbNeed need, bool frugal)
+pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal)
 {
 	if (need == PMB_NEED_LOG)
-		provide_log(index, frugal);
+		provide_log(handle, frugal);
 	else if (need == PMB_NEED_POOL)
-		provide_pool(index, frugal);
+		provide_pool(handle, frugal);
 }

@@ -18,13 +18,13 @@ typedef enum PmbNeed
 } PmbNeed;
 
 /* apply.c */
-extern PmbNeed pmb_change(PmbIndex *index, PmbPlace place, PmbRecord *records, int nrecords);
-extern void pmb_apply_logged(PmbIndex *index, PmbPlace place, const PmbRecord *record, uint64 version);
-extern PmbFence *pmb_load_fence(PmbIndex *index, uint32 id, const PmbShapePart *part);
+extern PmbNeed pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords);
+extern void pmb_apply_logged(PmbHandle *handle, PmbPlace place, const PmbRecord *record, uint64 version);
+extern PmbFence *pmb_load_fence(PmbHandle *handle, uint32 id, const PmbShapePart *part);
 
 /* retire.c */
-extern void pmb_provide(PmbIndex *index, PmbNeed need, bool frugal);
-extern bool pmb_retire_oldest(PmbIndex *index);
-extern void pmb_retire_all(PmbIndex *index);
+extern void pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal);
+extern bool pmb_retire_oldest(PmbHandle *handle);
+extern void pmb_retire_all(PmbHandle *handle);
 
 #endif /* PMB_WRITE_CHANGE_H */

@@ -24,7 +24,7 @@ typedef enum Outcome
 
 /* Append the entry to a leaf with room.  It reads nothing of the pool. */
 static inline PmbNeed
-append_item(PmbIndex *index, PmbPlace place, const PmbInsertion *insertion, int len)
+append_item(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, int len)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const char *item = insertion->key.data + leaf->shape.prefix;
@@ -43,30 +43,30 @@ append_item(PmbIndex *index, PmbPlace place, const PmbInsertion *insertion, int 
 				 .packed = width > 0}};
 
 	Assert(width == 0 || width == len);
-	return pmb_change(index, place, &record, 1);
+	return pmb_change(handle, place, &record, 1);
 }
 
 static inline Outcome
-insert_at(PmbIndex *index, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
+insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const PmbKeyBuffer *key = &insertion->key;
 	int len = key->key.len - leaf->shape.prefix + PMB_TID_SIZE;
 
-	if (unlikely(!pmb_leaf_has_room(&leaf->shape, &leaf->fill, len, pmb_index_options(index)->t_split)))
+	if (unlikely(!pmb_leaf_has_room(&leaf->shape, &leaf->fill, len, pmb_handle_options(handle)->t_split)))
 	{
 		PmbEntry entry = {key->key, insertion->tid, key->fingerprint};
 
-		*need = pmb_make_room(index, place, &entry, insertion->heap, insertion->churning);
+		*need = pmb_make_room(handle, place, &entry, insertion->heap, insertion->churning);
 		return TRY_AGAIN;
 	}
-	CheckForSerializableConflictIn(index->storage.rel, NULL, leaf->id);
-	*need = append_item(index, place, insertion, len);
+	CheckForSerializableConflictIn(handle->storage.rel, NULL, leaf->id);
+	*need = append_item(handle, place, insertion, len);
 	return *need == PMB_NEED_NOTHING ? INSERTED : TRY_AGAIN;
 }
 
 static PmbVerdict
-judge_leaf(PmbIndex *index, PmbPlace place, PmbInsertion *insertion, const PmbProbe *before,
+judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const PmbProbe *before,
 		   const PmbProbe *after)
 {
 	PmbVerdict verdict = PMB_DUPLICATE_HARMLESS;
@@ -75,13 +75,13 @@ judge_leaf(PmbIndex *index, PmbPlace place, PmbInsertion *insertion, const PmbPr
 	bool any_dead = false;
 
 	if (likely(insertion->key.match_len > 0))
-		pmb_leaf_match(index, place, &insertion->key, true, &copy);
+		pmb_leaf_match(handle, place, &insertion->key, true, &copy);
 	else
 	{
-		pmb_leaf_copy(index, place, true, &copy);
-		pmb_copy_select(index->desc, &copy, before, after);
+		pmb_leaf_copy(handle, place, true, &copy);
+		pmb_copy_select(handle->desc, &copy, before, after);
 		if (copy.order_is_news)
-			pmb_leaf_keep_order(index->tree, pmb_leaf_at(place), &copy);
+			pmb_leaf_keep_order(handle->tree, pmb_leaf_at(place), &copy);
 	}
 
 	for (int i = 0; i < copy.nrefs; i++)
@@ -114,7 +114,7 @@ step_right(PmbNode *node, const PmbNode *first)
 
 /* Judge the key's entries from a leaf on.  Returns whether they span leaves. */
 static bool
-judge_duplicates(PmbIndex *index, PmbPlace first, PmbInsertion *insertion, const PmbProbe *before,
+judge_duplicates(PmbHandle *handle, PmbPlace first, PmbInsertion *insertion, const PmbProbe *before,
 				 PmbVerdict *verdict)
 {
 	PmbPlace place = first;
@@ -124,8 +124,8 @@ judge_duplicates(PmbIndex *index, PmbPlace first, PmbInsertion *insertion, const
 	after.side = PMB_AFTER;
 	for (;;)
 	{
-		*verdict = judge_leaf(index, place, insertion, before, &after);
-		if (likely(!pmb_key_continues(index->desc, place, &after)))
+		*verdict = judge_leaf(handle, place, insertion, before, &after);
+		if (likely(!pmb_key_continues(handle->desc, place, &after)))
 			break;
 		spans = true;
 		if (*verdict >= PMB_DUPLICATE_ACCEPT)
@@ -139,7 +139,7 @@ judge_duplicates(PmbIndex *index, PmbPlace first, PmbInsertion *insertion, const
 }
 
 static Outcome
-try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
+try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
 {
 	PmbProbe before = *probe;
 	PmbPlace first;
@@ -148,12 +148,12 @@ try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbN
 	Outcome outcome;
 
 	before.side = PMB_BEFORE;
-	place = first = pmb_find(index, &before, false, LW_EXCLUSIVE);
-	if (unlikely(judge_duplicates(index, first, insertion, &before, &verdict)))
+	place = first = pmb_find(handle, &before, false, LW_EXCLUSIVE);
+	if (unlikely(judge_duplicates(handle, first, insertion, &before, &verdict)))
 	{
-		while (pmb_beyond_node(index->desc, place.node, probe, false))
+		while (pmb_beyond_node(handle->desc, place.node, probe, false))
 			place.node = step_right(place.node, first.node);
-		place.position = pmb_node_search(index->desc, place.node, probe, false);
+		place.position = pmb_node_search(handle->desc, place.node, probe, false);
 	}
 
 	if (verdict == PMB_DUPLICATE_REFUSE)
@@ -162,10 +162,10 @@ try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbN
 		outcome = REFUSED;
 	}
 	else
-		outcome = insertion->check_only ? INSERTED : insert_at(index, place, insertion, need);
+		outcome = insertion->check_only ? INSERTED : insert_at(handle, place, insertion, need);
 
 	if (outcome == INSERTED && !insertion->check_only && !insertion->churning)
-		pmb_buffer_mark_sole(index->tree, place);
+		pmb_buffer_mark_sole(handle->tree, place);
 
 	if (place.node != first.node)
 		pmb_unlock(place.node);
@@ -174,17 +174,17 @@ try_unique(PmbIndex *index, PmbInsertion *insertion, const PmbProbe *probe, PmbN
 }
 
 static inline Outcome
-try_plain(PmbIndex *index, const PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
+try_plain(PmbHandle *handle, const PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
 {
-	PmbPlace place = pmb_find(index, probe, false, LW_EXCLUSIVE);
-	Outcome outcome = insert_at(index, place, insertion, need);
+	PmbPlace place = pmb_find(handle, probe, false, LW_EXCLUSIVE);
+	Outcome outcome = insert_at(handle, place, insertion, need);
 
 	pmb_unlock(place.node);
 	return outcome;
 }
 
 bool
-pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion)
+pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 {
 	PmbKeyBuffer *key = &insertion->key;
 	PmbProbeSpace space;
@@ -193,26 +193,26 @@ pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion)
 
 	/* With the TID after it, any suffix of the key is an item. */
 	pmb_tid_write(key->data + key->key.len, insertion->tid);
-	pmb_probe_from_key(index->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
+	pmb_probe_from_key(handle->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
-	pmb_enter(index);
+	pmb_enter(handle);
 	if (insertion->repeated)
-		pmb_bundling_consider(index);
+		pmb_bundling_consider(handle);
 	for (;;)
 	{
 		PmbNeed need = PMB_NEED_NOTHING;
 
 		if (insertion->judge != NULL)
-			outcome = try_unique(index, insertion, &probe, &need);
+			outcome = try_unique(handle, insertion, &probe, &need);
 		else
-			outcome = try_plain(index, insertion, &probe, &need);
+			outcome = try_plain(handle, insertion, &probe, &need);
 		if (likely(outcome != TRY_AGAIN))
 			break;
 		CHECK_FOR_INTERRUPTS();
-		pmb_provide(index, need, false);
-		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(index->tree, false))
-			pmb_upper_rebuild(index->tree);
+		pmb_provide(handle, need, false);
+		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(handle->tree, false))
+			pmb_upper_rebuild(handle->tree);
 	}
-	pmb_leave(index);
+	pmb_leave(handle);
 	return outcome == INSERTED;
 }

@@ -33,6 +33,6 @@ typedef struct PmbInsertion
 } PmbInsertion;
 
 /* Returns false if the judge refused. */
-extern bool pmb_insert_entry(PmbIndex *index, PmbInsertion *insertion);
+extern bool pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion);
 
 #endif /* PMB_WRITE_INSERT_H */

@@ -28,7 +28,7 @@ pmb_scratch_end(MemoryContext caller)
 }
 
 PmbContents
-pmb_read_contents(PmbIndex *index, PmbPlace place, int nleaves)
+pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves)
 {
 	PmbLeafCopy copy;
 	PmbContents contents = {.entries = palloc(nleaves * PMB_MAX_ENTRIES * sizeof(PmbEntry)),
@@ -39,9 +39,9 @@ pmb_read_contents(PmbIndex *index, PmbPlace place, int nleaves)
 	{
 		const PmbLeaf *leaf = pmb_leaf_at(place);
 
-		pmb_leaf_copy(index, place, false, &copy);
-		pmb_copy_select(index->desc, &copy, NULL, NULL);
-		pmb_copy_entries(index->desc, &copy, contents.entries + contents.n);
+		pmb_leaf_copy(handle, place, false, &copy);
+		pmb_copy_select(handle->desc, &copy, NULL, NULL);
+		pmb_copy_entries(handle->desc, &copy, contents.entries + contents.n);
 		for (int i = 0; i < copy.nrefs; i++, contents.n++)
 		{
 			contents.hinted[contents.n] = pmb_bit_test(leaf->hints, copy.refs[i].slot);
@@ -60,10 +60,10 @@ high_fence_of(PmbPlace place, int nleaves)
 
 /* How full one leaf in place of these would be, with one more entry unless NULL. */
 int
-pmb_contents_fullness(PmbIndex *index, PmbPlace place, int nleaves, const PmbContents *contents,
+pmb_contents_fullness(PmbHandle *handle, PmbPlace place, int nleaves, const PmbContents *contents,
 					  const PmbEntry *incoming)
 {
-	PmbRunSize size = pmb_run_measure(pmb_run_size(index->desc, pmb_index_options(index)),
+	PmbRunSize size = pmb_run_measure(pmb_run_size(handle->desc, pmb_handle_options(handle)),
 									  contents->entries, contents->n);
 
 	if (incoming != NULL)
@@ -73,13 +73,13 @@ pmb_contents_fullness(PmbIndex *index, PmbPlace place, int nleaves, const PmbCon
 
 /* Replace leaves by one, which keeps reserve bytes free if it can. */
 PmbNeed
-pmb_rewrite(PmbIndex *index, PmbPlace place, int nleaves, const PmbContents *contents, int reserve)
+pmb_rewrite(PmbHandle *handle, PmbPlace place, int nleaves, const PmbContents *contents, int reserve)
 {
 	PmbLeafImage image;
 
-	pmb_image_build(&image, pmb_run_size(index->desc, pmb_index_options(index)), contents->entries,
+	pmb_image_build(&image, pmb_run_size(handle->desc, pmb_handle_options(handle)), contents->entries,
 					contents->n, pmb_leaf_at(place)->fence, high_fence_of(place, nleaves), reserve);
-	return pmb_replace(index, place, nleaves, &image, 1);
+	return pmb_replace(handle, place, nleaves, &image, 1);
 }
 
 static PmbRecord
@@ -134,7 +134,7 @@ move_predicate_locks(Relation index, const PmbReplacement *change)
 }
 
 static PmbNeed
-log_replacement(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeafImage *images,
+log_replacement(PmbHandle *handle, PmbPlace place, PmbReplacement *change, PmbLeafImage *images,
 				const uint32 *pages)
 {
 	PmbRecord records[MAX_RECORDS];
@@ -148,17 +148,17 @@ log_replacement(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeaf
 		PmbNewLeaf *leaf = &change->new[i];
 		uint32 page = *pages++;
 
-		pmb_image_place(image, index->tree->log.build_id, page, image->needs_fence_page ? *pages++ : 0);
+		pmb_image_place(image, handle->tree->log.build_id, page, image->needs_fence_page ? *pages++ : 0);
 		image->shape.next = i + 1 < change->nnew ? leaf[1].id : pmb_leaf_at(place)[change->nold - 1].shape.next;
 		leaf->shape = pmb_shape_part(leaf->id, &image->shape, image->fence);
 		leaf->fill = image->fill;
-		end = add_image_records(index->desc, end, image, squeezed[i]);
+		end = add_image_records(handle->desc, end, image, squeezed[i]);
 	}
 	*end++ = pmb_replace_record(change, encoded);
 
 	/* First, since it can fail, and a lock too many does no harm. */
-	move_predicate_locks(index->storage.rel, change);
-	return pmb_change(index, place, records, end - records);
+	move_predicate_locks(handle->storage.rel, change);
+	return pmb_change(handle, place, records, end - records);
 }
 
 static void
@@ -170,19 +170,19 @@ give_back(PmbSpace *space, const PmbReplacement *change, const uint32 *pages, in
 
 /* An error can only come before the change is logged, and retries must not use up the pool. */
 static PmbNeed
-log_or_give_back(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLeafImage *images,
+log_or_give_back(PmbHandle *handle, PmbPlace place, PmbReplacement *change, PmbLeafImage *images,
 				 const uint32 *pages, int npages)
 {
 	volatile PmbNeed need = PMB_NEED_POOL;
 
 	PG_TRY();
 	{
-		need = log_replacement(index, place, change, images, pages);
+		need = log_replacement(handle, place, change, images, pages);
 	}
 	PG_FINALLY();
 	{
 		if (need != PMB_NEED_NOTHING)
-			give_back(&index->tree->space, change, pages, npages);
+			give_back(&handle->tree->space, change, pages, npages);
 	}
 	PG_END_TRY();
 	return need;
@@ -190,9 +190,9 @@ log_or_give_back(PmbIndex *index, PmbPlace place, PmbReplacement *change, PmbLea
 
 /* Put one or two leaves in place of nold. */
 PmbNeed
-pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int nnew)
+pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew)
 {
-	PmbSpace *space = &index->tree->space;
+	PmbSpace *space = &handle->tree->space;
 	const PmbLeaf *old = pmb_leaf_at(place);
 	PmbReplacement change = {.nold = nold, .nnew = nnew, .new[0].id = old->id};
 	int nfreed = describe_old_leaves(&change, old);
@@ -205,14 +205,14 @@ pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int
 	if (!pmb_space_take(space, old->shape.page, pages, npages, nnew > 1 ? &change.new[1].id : NULL))
 		return PMB_NEED_POOL;
 
-	need = log_or_give_back(index, place, &change, images, pages, npages);
+	need = log_or_give_back(handle, place, &change, images, pages, npages);
 	if (need == PMB_NEED_NOTHING)
 	{
 		pg_atomic_fetch_add_u32(&space->pending, nfreed);
 		if (nnew > 1)
-			pmb_count(index->tree, PMB_COUNT_LEAF_SPLITS, 1);
+			pmb_count(handle->tree, PMB_COUNT_LEAF_SPLITS, 1);
 		else
-			pmb_count(index->tree, nold > 1 ? PMB_COUNT_LEAF_MERGES : PMB_COUNT_LEAF_REWRITES, 1);
+			pmb_count(handle->tree, nold > 1 ? PMB_COUNT_LEAF_MERGES : PMB_COUNT_LEAF_REWRITES, 1);
 	}
 	return need;
 }

@@ -27,19 +27,19 @@ typedef struct PmbContents
 /* rewrite.c.  All need the node's exclusive lock, and leak memory. */
 extern MemoryContext pmb_scratch_begin(void);
 extern void pmb_scratch_end(MemoryContext caller);
-extern PmbContents pmb_read_contents(PmbIndex *index, PmbPlace place, int nleaves);
-extern int pmb_contents_fullness(PmbIndex *index, PmbPlace place, int nleaves,
+extern PmbContents pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves);
+extern int pmb_contents_fullness(PmbHandle *handle, PmbPlace place, int nleaves,
 								 const PmbContents *contents, const PmbEntry *incoming);
-extern PmbNeed pmb_rewrite(PmbIndex *index, PmbPlace place, int nleaves,
+extern PmbNeed pmb_rewrite(PmbHandle *handle, PmbPlace place, int nleaves,
 						   const PmbContents *contents, int reserve);
-extern PmbNeed pmb_replace(PmbIndex *index, PmbPlace place, int nold, PmbLeafImage *images, int nnew);
+extern PmbNeed pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew);
 
 /* split.c */
-extern PmbNeed pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *incoming,
+extern PmbNeed pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming,
 							 Relation heap, bool churning);
 
 /* prune.c */
-extern void pmb_prune_hinted(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
-extern bool pmb_prune_versions(PmbIndex *index, Relation heap, uint32 id, PmbContents *contents);
+extern void pmb_prune_hinted(PmbHandle *handle, Relation heap, uint32 id, PmbContents *contents);
+extern bool pmb_prune_old_rows(PmbHandle *handle, Relation heap, uint32 id, PmbContents *contents);
 
 #endif /* PMB_WRITE_REWRITE_H */

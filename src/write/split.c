@@ -53,7 +53,7 @@ place_of(const PmbKeyDesc *desc, const PmbContents *contents, const PmbEntry *in
 
 /* How much of the leaf should go left.  Ascending keys will not come back to it. */
 static int
-left_percent(PmbIndex *index, PmbPlace place, const Sequence *sequence)
+left_percent(PmbHandle *handle, PmbPlace place, const Sequence *sequence)
 {
 	const PmbContents *contents = sequence->contents;
 	bool is_last = sequence->at == contents->n;
@@ -61,7 +61,7 @@ left_percent(PmbIndex *index, PmbPlace place, const Sequence *sequence)
 	if (is_last && pmb_same_key_bytes(&contents->entries[0], sequence->incoming))
 		return SINGLE_KEY_PERCENT;
 	if (pmb_high_fence(place.node, place.position) == NULL || (is_last && contents->newest == contents->n - 1))
-		return pmb_index_options(index)->fillfactor;
+		return pmb_handle_options(handle)->fillfactor;
 	return 50;
 }
 
@@ -106,12 +106,12 @@ cut_between_keys(const Sequence *sequence, int cut)
  * than the leaf had, so even among huge ones, splitting again gets it in.
  */
 static PmbNeed
-split(PmbIndex *index, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
+split(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
 {
-	const PmbKeyDesc *desc = index->desc;
-	PmbRunSize empty = pmb_run_size(desc, pmb_index_options(index));
+	const PmbKeyDesc *desc = handle->desc;
+	PmbRunSize empty = pmb_run_size(desc, pmb_handle_options(handle));
 	Sequence sequence = {contents, incoming, place_of(desc, contents, incoming), contents->n + 1};
-	int cut = cut_between_keys(&sequence, cut_at_percent(empty, &sequence, left_percent(index, place, &sequence)));
+	int cut = cut_between_keys(&sequence, cut_at_percent(empty, &sequence, left_percent(handle, place, &sequence)));
 	bool goes_left = sequence.at < cut;
 	int nleft = cut - goes_left;
 	int reserve = incoming->key.len + PMB_TID_SIZE;
@@ -124,13 +124,13 @@ split(PmbIndex *index, PmbPlace place, const PmbContents *contents, const PmbEnt
 	pmb_image_build(&images[1], empty, contents->entries + nleft, contents->n - nleft,
 					&middle.fence, pmb_high_fence(place.node, place.position), goes_left ? 0 : reserve);
 	PMB_CRASH_POINT("split-before-replace");
-	return pmb_replace(index, place, 1, images, 2);
+	return pmb_replace(handle, place, 1, images, 2);
 }
 
 static bool
-fits_one_leaf(PmbIndex *index, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
+fits_one_leaf(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
 {
-	return contents->n == 0 || pmb_contents_fullness(index, place, 1, contents, incoming) <= PMB_REWRITE_LIMIT;
+	return contents->n == 0 || pmb_contents_fullness(handle, place, 1, contents, incoming) <= PMB_REWRITE_LIMIT;
 }
 
 /*
@@ -138,7 +138,7 @@ fits_one_leaf(PmbIndex *index, PmbPlace place, const PmbContents *contents, cons
  * says that the entry is a new version of a row, whose old ones may be dead.
  */
 PmbNeed
-pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *incoming, Relation heap, bool churning)
+pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming, Relation heap, bool churning)
 {
 	MemoryContext caller;
 	PmbContents contents;
@@ -147,21 +147,21 @@ pmb_make_room(PmbIndex *index, PmbPlace place, const PmbEntry *incoming, Relatio
 
 	if (place.node->nleaves == PMB_NODE_LEAVES)
 	{
-		pmb_node_split(index->tree, place.node);
+		pmb_node_split(handle->tree, place.node);
 		return PMB_NEED_NOTHING;
 	}
 
 	caller = pmb_scratch_begin();
-	contents = pmb_read_contents(index, place, 1);
+	contents = pmb_read_contents(handle, place, 1);
 	if (pmb_leaf_at(place)->flags & PMB_LEAF_HAS_HINTS)
-		pmb_prune_hinted(index, heap, id, &contents);
-	for (int round = 0; churning && round < MAX_PRUNE_ROUNDS && !fits_one_leaf(index, place, &contents, incoming); round++)
-		churning = pmb_prune_versions(index, heap, id, &contents);
+		pmb_prune_hinted(handle, heap, id, &contents);
+	for (int round = 0; churning && round < MAX_PRUNE_ROUNDS && !fits_one_leaf(handle, place, &contents, incoming); round++)
+		churning = pmb_prune_old_rows(handle, heap, id, &contents);
 
-	if (fits_one_leaf(index, place, &contents, incoming))
-		need = pmb_rewrite(index, place, 1, &contents, incoming->key.len + PMB_TID_SIZE);
+	if (fits_one_leaf(handle, place, &contents, incoming))
+		need = pmb_rewrite(handle, place, 1, &contents, incoming->key.len + PMB_TID_SIZE);
 	else
-		need = split(index, place, &contents, incoming);
+		need = split(handle, place, &contents, incoming);
 	pmb_scratch_end(caller);
 	return need;
 }

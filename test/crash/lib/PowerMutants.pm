@@ -31,16 +31,16 @@ my $POOL_PAGES_RECORD = <<~'C';
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
 	[ 'bundle-commit', 'cache', 'primary', _skip('cache/bundling.c', 'pmb_log_write_bundle(&') ],
-	[ 'bundle-order',  'cache', 'primary', _skip('cache/apply.c', 'write_other_bundle(index, partition, place') ],
+	[ 'bundle-order',  'cache', 'primary', _skip('cache/apply.c', 'write_other_bundle(handle, partition, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
-	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(index,') ],
+	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(handle,') ],
 	[ 'retire-drain',     'cache', 'in-flight', _skip('retire/retire.c', 'pmb_log_drain(&') ],
 	[ 'retire-sync',      'cache', 'primary', _skip('retire/retire.c', 'summary.written =') ],
 	[ 'retire-images',    'cache', 'primary', _skip('log/fork.c',    'log_older_pages(storage,') ],
 	[
 		'retire-sync-order', 'cache', 'retire-after-record',
 		_skip('retire/retire.c', 'summary.written ='),
-		[ 'retire/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&index->pool); release(tree, version,' ]
+		[ 'retire/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&handle->pool); release(tree, version,' ]
 	],
 	[
 		'checkpoint-delay', 'cache', 'retire-before-record',
@@ -63,7 +63,7 @@ my @MUTANTS = (
 			'if (OFF) pmb_space_give(space, &space->pages, &change.old[0].page, 1);'
 			  . ' pg_atomic_fetch_add_u32(&space->pending,' ]
 	],
-	[ 'split-flush', 'cache', 'primary', _skip('cache/apply.c', 'pmb_buffer_flush_leaf(index, (PmbPlace)') ],
+	[ 'split-flush', 'cache', 'primary', _skip('cache/apply.c', 'pmb_buffer_flush_leaf(handle, (PmbPlace)') ],
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
 	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, page,') ],
