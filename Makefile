@@ -1,6 +1,6 @@
 MODULE_big = pmbtree
 EXTENSION = pmbtree
-DATA = pmbtree--1.0.sql
+DATA = pmbtree--1.0.sql pmbtree--1.0--1.1.sql
 PGFILEDESC = "pmbtree - write-optimized ordered index"
 
 # The source directory, which is not the current one in a VPATH build.
@@ -8,7 +8,11 @@ top := $(dir $(firstword $(MAKEFILE_LIST)))
 VPATH = $(top)
 stems = $(sort $(basename $(notdir $(wildcard $(top)$(1)))))
 
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*/*.c $(top)src/*/*/*.c)))
+PG_CONFIG ?= pg_config
+major := $(shell $(PG_CONFIG) --version 2>/dev/null | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+
+sources = $(wildcard $(top)src/*/*.c $(if $(filter 15 16 17,$(major)),$(top)src/hooks/pre18/*.c))
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(sources)))
 PG_CPPFLAGS = -I$(top)src
 SHLIB_LINK = -lpmem
 
@@ -23,8 +27,6 @@ ISOLATION = $(call stems,test/specs/*.spec)
 ISOLATION_OPTS = --load-extension=pmbtree --inputdir=$(top)test
 TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
-
-PG_CONFIG ?= pg_config
 
 # JIT never inlines an access method, so bitcode would only slow the build.
 override with_llvm = no

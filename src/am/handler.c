@@ -1,63 +1,20 @@
 /*
  * handler.c
- *	  Loading the library, and the access method's handler.
+ *	  The access method's handler.
  */
 #include "postgres.h"
 
 #include "access/nbtree.h"
 #include "commands/vacuum.h"
-#include "miscadmin.h"
-#include "storage/ipc.h"
 
 #include "am/callbacks.h"
 #include "am/cost.h"
 #include "am/validate.h"
-#include "base/numa.h"
-#include "hooks/hooks.h"
-#include "hooks/tablespace.h"
-#include "maintain/worker.h"
-#include "redo/redo.h"
+#include "build/build.h"
+#include "log/log.h"
+#include "read/scan.h"
 
-PG_MODULE_MAGIC;
-
-PGDLLEXPORT void _PG_init(void); /* NOLINT: the name is core's */
 PG_FUNCTION_INFO_V1(pmbtree_handler);
-
-static shmem_startup_hook_type previous_startup_hook;
-
-static void
-start_shared_memory(void)
-{
-	if (previous_startup_hook != NULL)
-		previous_startup_hook();
-	pmb_locks_init();
-	pmb_region_init(pmb_evict_one);
-	pmb_registry_init();
-}
-
-/* Without preloading, indexes can still be dropped.  Any use of one is an error. */
-void
-_PG_init(void) /* NOLINT: the name is core's */
-{
-	pmb_copy_hooks_init();
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-
-	pmb_settings_init();
-	pmb_numa_init();
-	pmb_vector_init();
-	pmb_leaf_format_init();
-	pmb_register_rmgr();
-	pmb_register_worker();
-
-	previous_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = start_shared_memory;
-	pmb_index_hooks_init();
-	pmb_planner_hooks_init();
-	pmb_statement_hooks_init();
-	pmb_upsert_hook_init();
-	pmb_replident_hook_init();
-}
 
 static bool
 can_return(Relation index, int column)
@@ -65,7 +22,7 @@ can_return(Relation index, int column)
 	return true;
 }
 
-#if PMB_CORE_TRANSLATES_STRATEGIES
+#if !PMB_PRE18
 /* The strategy numbers are btree's, which the comparison types equal. */
 static CompareType
 translate_strategy(StrategyNumber strategy, Oid family)
@@ -102,7 +59,7 @@ set_properties(IndexAmRoutine *am)
 #if PMB_CORE_PLANS_BUILD_WORKERS
 	am->amcanbuildparallel = true;
 #endif
-#if PMB_CORE_TRANSLATES_STRATEGIES
+#if !PMB_PRE18
 	am->amconsistentequality = true;
 	am->amconsistentordering = true;
 	am->amtranslatestrategy = translate_strategy;

@@ -90,8 +90,8 @@ typedef union PGIOAlignedBlock
 #endif
 #endif
 
-/* From 18 core treats any index that translates its strategies like btree. */
-#define PMB_CORE_TRANSLATES_STRATEGIES (PG_VERSION_NUM >= 180000)
+/* From 18 core treats any index that translates its strategies like btree.  See hooks/pre18. */
+#define PMB_PRE18 (PG_VERSION_NUM < 180000)
 
 /* From 17 it plans the workers of a build for any index that asks. */
 #define PMB_CORE_PLANS_BUILD_WORKERS (PG_VERSION_NUM >= 170000)

@@ -8,7 +8,7 @@
 #include "pgstat.h"
 #include "utils/memutils.h"
 
-#include "am/callbacks.h"
+#include "build/build.h"
 #include "build/bulk.h"
 #include "build/workers.h"
 

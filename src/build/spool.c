@@ -9,10 +9,12 @@
 
 #include "access/htup_details.h"
 #include "access/parallel.h"
-#include "catalog/pg_am.h"
 #include "pgstat.h"
 
+#include "build/build.h"
 #include "build/spool.h"
+
+Relation (*pmb_relation_for_sort_hook)(Relation rel);
 
 /*
  * A dead row does not count against uniqueness.  That is noted in the lowest
@@ -30,17 +32,6 @@ untag_tid(PmbTid tagged)
 	return (tagged & ~UINT64CONST(0xffff)) | (tagged & 0xffff) >> 1;
 }
 
-/* Before 18, tuplesort refuses any other index, though it reads only the classes. */
-static Relation
-disguise_as_btree(Relation rel)
-{
-	Relation copy = memcpy(palloc(sizeof(RelationData)), rel, sizeof(RelationData));
-
-	copy->rd_rel = memcpy(palloc(CLASS_TUPLE_SIZE), rel->rd_rel, CLASS_TUPLE_SIZE);
-	copy->rd_rel->relam = BTREE_AM_OID;
-	return copy;
-}
-
 /* Allocates in the current memory context, which the caller deletes. */
 PmbSpool *
 pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
@@ -55,7 +46,7 @@ pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
 	if (desc->fixed_len > 0 && desc->nordered == desc->natts)
 		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, memory_kb);
 	if (spool->radix == NULL)
-		spool->tuples = tuplesort_begin_index_btree(heap, disguise_as_btree(spool->rel), false, false,
+		spool->tuples = tuplesort_begin_index_btree(heap, pmb_relation_for_sort_hook != NULL ? pmb_relation_for_sort_hook(spool->rel) : spool->rel, false, false,
 													memory_kb, NULL, TUPLESORT_NONE);
 	return spool;
 }

@@ -13,10 +13,10 @@
 #include "catalog/index.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
 #include "storage/shm_mq.h"
 #include "utils/snapmgr.h"
 
+#include "build/build.h"
 #include "build/workers.h"
 
 enum
@@ -74,14 +74,7 @@ struct PmbBuildTeam
 	Source sources[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* Before 17, core plans workers only for btree. */
-static int
-planned_workers(Relation heap, Relation rel, const IndexInfo *info)
-{
-	if (PMB_CORE_PLANS_BUILD_WORKERS || IsInParallelMode() || RelationGetNumberOfBlocks(heap) == 0)
-		return info->ii_ParallelWorkers;
-	return plan_create_index_workers(RelationGetRelid(heap), RelationGetRelid(rel));
-}
+int (*pmb_build_workers_hook)(Relation heap, Relation rel);
 
 static void *
 share(ParallelContext *context, uint64 key, Size size)
@@ -130,7 +123,7 @@ launch(PmbBuildTeam *build, bool concurrent)
 PmbBuildTeam *
 pmb_team_begin(PmbHandle *handle, Relation heap, IndexInfo *info)
 {
-	int nworkers = planned_workers(heap, handle->storage.rel, info);
+	int nworkers = pmb_build_workers_hook != NULL ? pmb_build_workers_hook(heap, handle->storage.rel) : info->ii_ParallelWorkers;
 	PmbBuildTeam *build;
 
 	if (nworkers == 0)

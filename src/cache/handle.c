@@ -6,9 +6,6 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/dependency.h"
-#include "catalog/objectaccess.h"
-#include "catalog/storage.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -29,19 +26,10 @@ typedef struct CachedHandle
 	TimestampTz measured_at;
 } CachedHandle;
 
-/* An index that this transaction has dropped. */
-typedef struct Dropped
-{
-	PmbFileId id;
-	SubTransactionId dropped_in;
-} Dropped;
-
 static HTAB *handles;
-static List *dropped_indexes;
 static PmbHandle *first_with_counts;
 static uint64 closings;
 static uint64 removals_seen;
-static object_access_hook_type previous_access_hook;
 
 /* The handle has no relation until pmb_handle_open gives it one. */
 PmbHandle *
@@ -296,128 +284,10 @@ pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation)
 	return true;
 }
 
-/*
- * Discard the trees of the files that the transaction's end will remove.  Its
- * locks are still held, so the worker cannot be writing to them.
- */
-static void
-discard_doomed(bool at_commit)
-{
-	RelFileLocator *locators;
-	int n = smgrGetPendingDeletes(at_commit, &locators);
-
-	for (int i = 0; i < n; i++)
-	{
-		PmbFileId id = {locators[i], INVALID_PROC_NUMBER};
-
-		pmb_discard_file(&id);
-	}
-	if (n > 0)
-		pfree(locators);
-}
-
-static void
-note_dropped(Oid relid)
-{
-	Relation rel = RelationIdGetRelation(relid);
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Dropped *dropped = palloc(sizeof(Dropped));
-
-	*dropped = (Dropped){pmb_file_id(rel), GetCurrentSubTransactionId()};
-	dropped_indexes = lappend(dropped_indexes, dropped);
-	MemoryContextSwitchTo(caller);
-	RelationClose(rel);
-}
-
-/* Files whose drop is rolled back may meanwhile have been loaded for another index. */
-static void
-discard_undropped(SubTransactionId aborted)
-{
-	while (dropped_indexes != NIL && ((Dropped *) llast(dropped_indexes))->dropped_in >= aborted)
-	{
-		pmb_discard_file(&((Dropped *) llast(dropped_indexes))->id);
-		dropped_indexes = list_delete_last(dropped_indexes);
-	}
-}
-
-static void
-at_transaction_end(XactEvent event, void *arg)
-{
-	switch (event)
-	{
-		case XACT_EVENT_PRE_COMMIT:
-			pmb_bundling_before_commit();
-			discard_doomed(true);
-			break;
-		case XACT_EVENT_PRE_PREPARE:
-			pmb_bundling_before_commit();
-			discard_doomed(true);
-			discard_doomed(false);
-			discard_undropped(TopSubTransactionId);
-			break;
-		case XACT_EVENT_ABORT:
-		case XACT_EVENT_PARALLEL_ABORT:
-			pmb_visit_end_all();
-			pmb_bundling_after_transaction();
-			discard_doomed(false);
-			discard_undropped(TopSubTransactionId);
-			pmb_handle_close_stale();
-			break;
-		case XACT_EVENT_COMMIT:
-		case XACT_EVENT_PARALLEL_COMMIT:
-		case XACT_EVENT_PREPARE:
-			dropped_indexes = NIL;
-			pmb_bundling_after_transaction();
-			pmb_handle_close_stale();
-			break;
-		default:
-			break;
-	}
-}
-
-static void
-at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionId parent, void *arg)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-	pmb_visit_abort_subtransaction();
-	pmb_bundling_abandon(self);
-	discard_doomed(false);
-	discard_undropped(self);
-}
-
 /* Discard the trees of all the index's files, once this process has logged what it put there. */
 void
 pmb_discard_index(Oid relid)
 {
 	pmb_bundling_finish();
 	pmb_discard_relation(relid);
-}
-
-/*
- * Core does not list the doomed files of temporary indexes.  And ALTER TABLE
- * may hand a dropped index's files to a new one, whose OID the tree must have.
- * A concurrent drop does neither, and is announced while others still insert.
- */
-static void
-at_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
-{
-	if (previous_access_hook != NULL)
-		previous_access_hook(access, class, object, column, arg);
-	if (access == OAT_DROP && class == RelationRelationId && column == 0 &&
-		(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_CONCURRENTLY) == 0 &&
-		get_rel_relkind(object) == RELKIND_INDEX)
-	{
-		pmb_discard_index(object);
-		note_dropped(object);
-	}
-}
-
-void
-pmb_index_hooks_init(void)
-{
-	RegisterXactCallback(at_transaction_end, NULL);
-	RegisterSubXactCallback(at_subtransaction_end, NULL);
-	previous_access_hook = object_access_hook;
-	object_access_hook = at_object_access;
 }

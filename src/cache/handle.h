@@ -37,7 +37,6 @@ typedef struct PmbHandle
 	Buffer scan_buffers[2]; /* where the blocks that scans pin were last */
 } PmbHandle;
 
-extern void pmb_index_hooks_init(void);
 extern PmbHandle *pmb_handle_open(Relation rel);
 extern PmbHandle *pmb_handle_for_file(const PmbFileId *id, char persistence);
 extern void pmb_handle_close_stale(void);

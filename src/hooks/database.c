@@ -12,30 +12,25 @@
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "access/xloginsert.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_tablespace.h"
 #include "commands/dbcommands.h"
-#include "commands/dbcommands_xlog.h"
 #include "commands/defrem.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
-#include "storage/md.h"
-#include "tcop/utility.h"
 #include "utils/syscache.h"
 
+#include "build/clone.h"
 #include "cache/handle.h"
-#include "hooks/tablespace.h"
+#include "hooks/catalog.h"
+#include "hooks/hooks.h"
+#include "redo/database.h"
 
 typedef struct Database
 {
 	Oid oid;
 	Oid tablespace; /* its default */
 } Database;
-
-static ProcessUtility_hook_type prev_process_utility_hook;
-static object_access_hook_type prev_object_access_hook;
 
 /* The database that this transaction is dropping, if it has pools. */
 static Oid dropping;
@@ -139,27 +134,17 @@ copy_pool_if_missing(const PmbFileId *id, const Database *template, const Databa
 static void
 remove_database_files(int code, Datum arg)
 {
-	xl_dbase_drop_rec record = {.db_id = DatumGetObjectId(arg), .ntablespaces = 1};
-	List *tablespaces = tablespaces_of(record.db_id);
+	Oid database = DatumGetObjectId(arg);
+	List *tablespaces = tablespaces_of(database);
 	ListCell *lc;
 
-	DropDatabaseBuffers(record.db_id);
-	ForgetDatabaseSyncRequests(record.db_id);
 	foreach(lc, tablespaces)
 	{
-		Oid tablespace = lfirst_oid(lc);
+		PmbWalDatabaseDirectory directory = {database, lfirst_oid(lc)};
 
-		/* It warns of what it cannot remove. */
-		(void) rmtree(GetDatabasePath(record.db_id, tablespace), true);
-
-		XLogBeginInsert();
-		XLogRegisterData((char *) &record, MinSizeOfDbaseDropRec);
-		XLogRegisterData((char *) &tablespace, sizeof(tablespace));
-		XLogInsert(RM_DBASE_ID, XLOG_DBASE_DROP | XLR_SPECIAL_REL_UPDATE);
+		pmb_remove_database_directory(&directory);
+		pmb_wal_insert(PMB_WAL_REMOVE_DIRECTORY, &directory, sizeof(directory));
 	}
-
-	/* A standby's mappings would keep the space of the removed files. */
-	pmb_forget_database(record.db_id);
 }
 
 static const char *
@@ -190,8 +175,9 @@ copy_template_pools(const CreatedbStmt *statement, Oid oid)
 		copy_pool_if_missing(lfirst(lc), &template, &database);
 }
 
-static void
-finish_create_database(const CreatedbStmt *statement)
+/* Give a database that core has just copied its template's pools. */
+void
+pmb_database_after_create(const CreatedbStmt *statement)
 {
 	Oid oid;
 
@@ -203,20 +189,6 @@ finish_create_database(const CreatedbStmt *statement)
 		copy_template_pools(statement, oid);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(remove_database_files, ObjectIdGetDatum(oid));
-}
-
-static void
-process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
-				QueryCompletion *completion)
-{
-	ProcessUtility_hook_type next = prev_process_utility_hook ? prev_process_utility_hook : standard_ProcessUtility;
-	Node *statement = planned->utilityStmt;
-	bool creates_database = IsA(statement, CreatedbStmt);
-
-	next(planned, text, read_only_tree, context, params, environment, receiver, completion);
-	if (creates_database)
-		finish_create_database((CreatedbStmt *) statement);
 }
 
 static bool
@@ -232,45 +204,41 @@ is_being_moved(Oid database)
  * pass for that of a later copy with the same path, which has its build id too.
  * A database without pools is left alone, so that its WAL never needs pmbtree.
  */
-static void
-at_object_access(ObjectAccessType type, Oid classid, Oid objectid, int subid, void *arg)
+void
+pmb_database_after_alter(Oid database)
 {
-	if (prev_object_access_hook)
-		prev_object_access_hook(type, classid, objectid, subid, arg);
-
-	if (classid != DatabaseRelationId)
-		return;
-	if (type == OAT_DROP && pools_of(objectid) != NIL)
-		dropping = objectid;
-	else if (type == OAT_POST_ALTER && is_being_moved(objectid) && pools_of(objectid) != NIL)
-		pmb_forget_database(objectid);
+	if (is_being_moved(database) && pools_of(database) != NIL)
+		pmb_forget_database(database);
 }
 
-/*
- * A drop is announced while sessions can still load trees, so these go at its
- * end.  One that fails after its first write may have thrown the log's buffers
- * away, and the worker must not retire from what is left.
- */
-static void
-at_transaction_end(XactEvent event, void *arg)
+/* A drop is announced while sessions can still load trees, so these go at its end. */
+void
+pmb_database_before_drop(Oid database)
 {
-	Oid database = dropping;
-
-	if (!OidIsValid(database))
-		return;
-	dropping = InvalidOid;
-	if (event == XACT_EVENT_PRE_COMMIT)
-		pmb_forget_database(database);
-	else if (event == XACT_EVENT_ABORT && TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		pmb_discard_database(database);
+	if (pools_of(database) != NIL)
+		dropping = database;
 }
 
 void
-pmb_database_hooks_init(void)
+pmb_database_before_commit(void)
 {
-	prev_process_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
-	prev_object_access_hook = object_access_hook;
-	object_access_hook = at_object_access;
-	RegisterXactCallback(at_transaction_end, NULL);
+	Oid database = dropping;
+
+	dropping = InvalidOid;
+	if (OidIsValid(database))
+		pmb_forget_database(database);
+}
+
+/*
+ * A drop that fails after its first write may have thrown the log's buffers
+ * away, and the worker must not retire from what is left.
+ */
+void
+pmb_database_at_abort(void)
+{
+	Oid database = dropping;
+
+	dropping = InvalidOid;
+	if (OidIsValid(database) && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		pmb_discard_database(database);
 }

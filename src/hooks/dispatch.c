@@ -1,56 +1,150 @@
 /*
  * dispatch.c
- *	  Writing a statement's bundles when it ends.
- *
- * aminsertcleanup would do, but PostgreSQL 15 and 16 lack it.
+ *	  The one function for each of core's hooks on objects, statements and transactions.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_database.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "tcop/utility.h"
 
+#include "am/identify.h"
 #include "cache/bundling.h"
 #include "hooks/hooks.h"
 
-static ExecutorFinish_hook_type prev_executor_finish_hook;
-static ProcessUtility_hook_type prev_process_utility_hook;
+#if PMB_PRE18
+#include "hooks/pre18/pre18.h"
+#endif
 
+static object_access_hook_type next_object_access;
+static ProcessUtility_hook_type next_process_utility;
+static ExecutorFinish_hook_type next_executor_finish;
+static bool preloaded;
+
+static void
+at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
+{
+	bool is_relation = catalog == RelationRelationId && column == 0;
+
+	if (next_object_access != NULL)
+		next_object_access(access, catalog, object, column, arg);
+
+	/* Also without preloading, so that a move is refused and does not lose the pool. */
+	if (is_relation && access == OAT_POST_ALTER && pmb_is_index_oid(object))
+		pmb_files_after_alter(object);
+	if (!preloaded)
+		return;
+
+	if (is_relation && access == OAT_DROP)
+		pmb_files_before_drop(object, ((ObjectAccessDrop *) arg)->dropflags);
+	else if (catalog == DatabaseRelationId && access == OAT_POST_ALTER)
+		pmb_database_after_alter(object);
+	else if (catalog == DatabaseRelationId && access == OAT_DROP)
+		pmb_database_before_drop(object);
+#if PMB_PRE18
+	pmb_pre18_object_access(access, catalog, object, column);
+#endif
+}
+
+/*
+ * Bundles are written before a command, since one that an insert's trigger runs
+ * may drop or copy files, and after it, since COPY ends here.  But a commit
+ * writes them anyway, and a rollback must not risk an error.
+ */
+static void
+process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
+				QueryCompletion *completion)
+{
+	Node *statement = planned->utilityStmt;
+	NodeTag kind = nodeTag(statement);
+
+	if (kind != T_TransactionStmt)
+		pmb_bundling_finish();
+	next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+	if (kind == T_CreatedbStmt)
+		pmb_database_after_create((CreatedbStmt *) statement);
+	if (kind != T_TransactionStmt)
+		pmb_bundling_finish();
+}
+
+/* aminsertcleanup would do, but PostgreSQL 15 and 16 lack it. */
 static void
 finish_executor(QueryDesc *query)
 {
-	if (prev_executor_finish_hook)
-		prev_executor_finish_hook(query);
-	else
-		standard_ExecutorFinish(query);
+	next_executor_finish(query);
 
 	/* An insert may run a SELECT for each row, which need not cut its bundles short. */
 	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
 		pmb_bundling_finish();
 }
 
-/* COPY ends here.  And a command that an insert's trigger runs may drop or copy files. */
 static void
-process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
-				QueryCompletion *completion)
+at_transaction_end(XactEvent event, void *arg)
 {
-	ProcessUtility_hook_type next = prev_process_utility_hook ? prev_process_utility_hook : standard_ProcessUtility;
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+		case XACT_EVENT_PRE_PREPARE:
+			pmb_bundling_before_commit();
+			pmb_files_before_commit();
+			pmb_database_before_commit();
 
-	/* A commit writes the bundles anyway, and a rollback must not risk an error. */
-	bool writes = !IsA(planned->utilityStmt, TransactionStmt);
-
-	if (writes)
-		pmb_bundling_finish();
-	next(planned, text, read_only_tree, context, params, environment, receiver, completion);
-	if (writes)
-		pmb_bundling_finish();
+			/* A prepared transaction may go either way, and is not heard of again. */
+			if (event == XACT_EVENT_PRE_PREPARE)
+				pmb_files_at_abort(TopSubTransactionId);
+			break;
+		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
+			pmb_visit_end_all();
+			pmb_bundling_after_transaction();
+			pmb_files_at_abort(TopSubTransactionId);
+			pmb_database_at_abort();
+			pmb_handle_close_stale();
+			break;
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PARALLEL_COMMIT:
+		case XACT_EVENT_PREPARE:
+			pmb_files_after_commit();
+			pmb_bundling_after_transaction();
+			pmb_handle_close_stale();
+			break;
+		default:
+			break;
+	}
 }
 
-void
-pmb_statement_hooks_init(void)
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionId parent, void *arg)
 {
-	prev_executor_finish_hook = ExecutorFinish_hook;
-	ExecutorFinish_hook = finish_executor;
-	prev_process_utility_hook = ProcessUtility_hook;
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	pmb_visit_abort_subtransaction();
+	pmb_bundling_abandon(self);
+	pmb_files_at_abort(self);
+}
+
+/* Install the hooks.  A library that is not preloaded needs only the first. */
+void
+pmb_hooks_init(void)
+{
+	next_object_access = object_access_hook;
+	object_access_hook = at_object_access;
+	preloaded = process_shared_preload_libraries_in_progress;
+	if (!preloaded)
+		return;
+
+	next_process_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	next_executor_finish = ExecutorFinish_hook != NULL ? ExecutorFinish_hook : standard_ExecutorFinish;
+	ExecutorFinish_hook = finish_executor;
+	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterSubXactCallback(at_subtransaction_end, NULL);
+	pmb_planner_hooks_init();
+#if PMB_PRE18
+	pmb_pre18_init();
+#endif
 }

@@ -1,15 +1,32 @@
 /*
  * hooks.h
- *	  Hooks that let pmbtree do what core reserves for btree, or has no callback for.
+ *	  What dispatch.c calls when core announces an event.
  */
 #ifndef PMB_HOOKS_HOOKS_H
 #define PMB_HOOKS_HOOKS_H
 
+#include "nodes/parsenodes.h"
+
 #include "base/compat.h"
 
+/* dispatch.c */
+extern void pmb_hooks_init(void);
+
+/* planner.c */
 extern void pmb_planner_hooks_init(void);
-extern void pmb_statement_hooks_init(void);
-extern void pmb_upsert_hook_init(void);
-extern void pmb_replident_hook_init(void);
+
+/* files.c */
+extern void pmb_files_after_alter(Oid relid);
+extern void pmb_files_before_drop(Oid relid, int drop_flags);
+extern void pmb_files_before_commit(void);
+extern void pmb_files_after_commit(void);
+extern void pmb_files_at_abort(SubTransactionId aborted);
+
+/* database.c */
+extern void pmb_database_after_create(const CreatedbStmt *statement);
+extern void pmb_database_after_alter(Oid database);
+extern void pmb_database_before_drop(Oid database);
+extern void pmb_database_before_commit(void);
+extern void pmb_database_at_abort(void);
 
 #endif /* PMB_HOOKS_HOOKS_H */

@@ -132,6 +132,14 @@ extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
 extern bool pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values,
 							   const bool *isnull, PmbKeyBuffer *buffer);
 
+/* Does a unique index forbid a second row with this key? */
+static inline bool
+pmb_must_be_unique(Relation index, const bool *isnull)
+{
+	return index->rd_index->indnullsnotdistinct ||
+		   memchr(isnull, true, IndexRelationGetNumberOfKeyAttributes(index)) == NULL;
+}
+
 /* A memcpy that needs no call for short keys, since it copies their slack too. */
 static inline void
 pmb_copy_with_slack(char *to, const char *from, int len)

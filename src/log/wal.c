@@ -101,6 +101,7 @@ pmb_wal_describe(StringInfo out, XLogReaderState *record)
 	const void *data = XLogRecGetData(record);
 	const PmbWalRetire *retire = data;
 	const PmbWalPoolPages *pages = data;
+	const PmbWalDatabaseDirectory *directory = data;
 
 	switch (pmb_wal_kind(record))
 	{
@@ -130,6 +131,9 @@ pmb_wal_describe(StringInfo out, XLogReaderState *record)
 		case PMB_WAL_FORGET_DATABASE:
 			appendStringInfo(out, "database %u", *(const Oid *) data);
 			break;
+		case PMB_WAL_REMOVE_DIRECTORY:
+			appendStringInfo(out, "dir %u/%u", directory->tablespace, directory->database);
+			break;
 		default:
 			break;
 	}
@@ -147,6 +151,7 @@ pmb_wal_identify(uint8 info)
 		[PMB_WAL_CONFLICT >> 4] = "CONFLICT",
 		[PMB_WAL_WAIT_FOR_SCANS >> 4] = "WAIT_FOR_SCANS",
 		[PMB_WAL_FORGET_DATABASE >> 4] = "FORGET_DATABASE",
+		[PMB_WAL_REMOVE_DIRECTORY >> 4] = "REMOVE_DIRECTORY",
 	};
 
 	return info >> 4 < lengthof(names) ? names[info >> 4] : NULL;

@@ -36,6 +36,15 @@
 /* The main data is the OID of a database whose files are going or moving. */
 #define PMB_WAL_FORGET_DATABASE 0x70
 
+/* The main data is a PmbWalDatabaseDirectory of a database whose creation has failed. */
+#define PMB_WAL_REMOVE_DIRECTORY 0x80
+
+typedef struct PmbWalDatabaseDirectory
+{
+	Oid database;
+	Oid tablespace;
+} PmbWalDatabaseDirectory;
+
 /* A page of a version. */
 typedef struct PmbVersionPage
 {

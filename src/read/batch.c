@@ -9,7 +9,6 @@
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
-#include "am/callbacks.h"
 #include "read/interlock.h"
 #include "read/scan.h"
 

@@ -6,7 +6,6 @@
 
 #include "nodes/tidbitmap.h"
 
-#include "am/callbacks.h"
 #include "read/scan.h"
 
 IndexScanDesc

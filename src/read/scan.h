@@ -47,7 +47,19 @@ typedef struct PmbScan
 	PmbCursor cursor;
 } PmbScan;
 
+/* scan.c */
+extern IndexScanDesc pmb_begin_scan(Relation rel, int nkeys, int norderbys);
+extern void pmb_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys);
+extern bool pmb_get_tuple(IndexScanDesc scan, ScanDirection direction);
+extern int64 pmb_get_bitmap(IndexScanDesc scan, TIDBitmap *bitmap);
+extern void pmb_mark_position(IndexScanDesc scan);
+extern void pmb_restore_position(IndexScanDesc scan);
+extern void pmb_end_scan(IndexScanDesc scan);
+
 /* batch.c */
+extern Size pmb_estimate_parallel_scan(PMB_PARALLEL_ESTIMATE_ARGS);
+extern void pmb_init_parallel_scan(void *target);
+extern void pmb_parallel_rescan(IndexScanDesc scan);
 extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
 extern void pmb_seek_batch(IndexScanDesc scan, int64 range, const PmbProbe *probe);
 

@@ -17,6 +17,7 @@
 #include "build/bulk.h"
 #include "cache/load.h"
 #include "read/interlock.h"
+#include "redo/database.h"
 #include "redo/redo.h"
 
 static XLogRecPtr recovery_start;
@@ -221,6 +222,14 @@ redo_forget_database(Oid database)
 	pmb_redo_forget_stale_trees();
 }
 
+/* Redo's mappings would keep the space of the removed files. */
+static void
+redo_remove_directory(const PmbWalDatabaseDirectory *directory)
+{
+	redo_forget_database(directory->database);
+	pmb_remove_database_directory(directory);
+}
+
 static void
 skip_record(const PmbFileId *id)
 {
@@ -288,6 +297,8 @@ redo(XLogReaderState *record)
 
 	if (pmb_wal_kind(record) == PMB_WAL_FORGET_DATABASE)
 		redo_forget_database(*(const Oid *) XLogRecGetData(record));
+	else if (pmb_wal_kind(record) == PMB_WAL_REMOVE_DIRECTORY)
+		redo_remove_directory((const PmbWalDatabaseDirectory *) XLogRecGetData(record));
 	else
 		redo_index_record(record);
 	pmb_damage_report(false);

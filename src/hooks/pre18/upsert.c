@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "am/identify.h"
-#include "hooks/hooks.h"
+#include "hooks/pre18/pre18.h"
 #include "hooks/pre18/routing.h"
 
 static ExecutorStart_hook_type prev_executor_start_hook;
@@ -109,8 +109,6 @@ start_executor(QueryDesc *query, int eflags)
 void
 pmb_upsert_hook_init(void)
 {
-	if (PMB_CORE_TRANSLATES_STRATEGIES)
-		return;
 	pmb_routing_init();
 	prev_executor_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;

@@ -1,0 +1,60 @@
+/*
+ * clone.c
+ *	  Giving a copy of an index its pool.
+ *
+ * Core copies a fork block by block, and sees one block in the pool's.  It does
+ * copy the metapage and the version log.  Those fit any later image of the pool:
+ * with writers locked out, a flush, a load or a retirement writes only what the
+ * live log repairs.  So cloning needs no loaded tree.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "build/bulk.h"
+#include "build/clone.h"
+
+/* By way of private memory, so that no fault of the source can hit XLogInsert. */
+static void
+copy_pages(PmbPool *from, PmbPool *to)
+{
+	uint32 total = pmb_pool_file_pages(from->storage);
+	char *group = palloc((Size) PMB_GROUP_PAGES * PMB_PAGE_SIZE);
+
+	pmb_bulk_reset(to);
+	for (uint32 first = 0; first < total; first += PMB_GROUP_PAGES)
+	{
+		uint32 npages = Min(total - first, PMB_GROUP_PAGES);
+
+		CHECK_FOR_INTERRUPTS();
+		pmb_pool_prefetch(from, first, npages);
+		memcpy(group, pmb_pool_page(from, first), (Size) npages * PMB_PAGE_SIZE);
+		pmb_bulk_write(to, first, npages, group);
+	}
+	pfree(group);
+}
+
+/*
+ * The copy is logged and synced as a build is.  Nothing is verified: a damaged
+ * index can be moved, and its next load reports the damage.
+ */
+void
+pmb_clone_pool(const PmbStorage *from, const PmbStorage *to)
+{
+	PmbPool *pools = palloc0(2 * sizeof(PmbPool));
+
+	pmb_require_preload();
+	pools[0].storage = from;
+	pools[1].storage = to;
+	PG_TRY();
+	{
+		copy_pages(&pools[0], &pools[1]);
+	}
+	PG_FINALLY();
+	{
+		pmb_pool_unmap(&pools[0]);
+		pmb_pool_unmap(&pools[1]);
+	}
+	PG_END_TRY();
+	pfree(pools);
+}

@@ -1,0 +1,28 @@
+/*
+ * pre18.h
+ *	  What only servers before PostgreSQL 18 need.
+ *
+ * This folder is not compiled for 18.  When 17 is no longer supported, delete it
+ * with the lines that PMB_PRE18 guards.
+ */
+#ifndef PMB_HOOKS_PRE18_PRE18_H
+#define PMB_HOOKS_PRE18_PRE18_H
+
+#include "catalog/objectaccess.h"
+
+#include "base/compat.h"
+
+/* pre18.c: all that dispatch.c calls */
+extern void pmb_pre18_init(void);
+extern void pmb_pre18_object_access(ObjectAccessType access, Oid catalog, Oid object, int column);
+
+/* build.c */
+extern void pmb_pre18_build_init(void);
+
+/* upsert.c */
+extern void pmb_upsert_hook_init(void);
+
+/* replident.c */
+extern void pmb_refuse_replica_identity(Oid index);
+
+#endif /* PMB_HOOKS_PRE18_PRE18_H */
