@@ -74,6 +74,9 @@ define_options(void)
 	add_bool_reloption(options_kind, "deduplicate_items",
 					   "Store a repeated key once in each leaf",
 					   defaults->deduplicate_items, ShareUpdateExclusiveLock);
+	add_bool_reloption(options_kind, PMB_KEY_PARAMETER,
+					   "Makes pmbtree the method of a primary key or unique constraint",
+					   defaults->pmbtree, AccessExclusiveLock);
 }
 
 void
@@ -91,6 +94,7 @@ pmb_parse_options(Datum reloptions, bool validate)
 		{"t_node", RELOPT_TYPE_INT, offsetof(PmbOptions, t_node)},
 		{"t_split", RELOPT_TYPE_INT, offsetof(PmbOptions, t_split)},
 		{"deduplicate_items", RELOPT_TYPE_BOOL, offsetof(PmbOptions, deduplicate_items)},
+		{PMB_KEY_PARAMETER, RELOPT_TYPE_BOOL, offsetof(PmbOptions, pmbtree)},
 	};
 
 	/* Without the preloaded library there is nothing to check them against. */

@@ -10,6 +10,13 @@
 /* The slots of a leaf: as many as keep its working header in two cache lines. */
 #define PMB_MAX_SLOTS 320
 
+/*
+ * The storage parameter that stands for the USING clause which PRIMARY KEY and
+ * UNIQUE lack.  Such a constraint's index has it, as "pmbtree=true", if and only
+ * if it is a pmbtree, because that is all that pg_dump says about the method.
+ */
+#define PMB_KEY_PARAMETER "pmbtree"
+
 typedef struct PmbOptions
 {
 	int32 vl_len_;
@@ -17,6 +24,7 @@ typedef struct PmbOptions
 	int t_node;	 /* the most leaves that one leaf-count flush writes */
 	int t_split; /* the leaf count at which a leaf splits */
 	bool deduplicate_items;
+	bool pmbtree; /* PMB_KEY_PARAMETER, which has no effect on the index itself */
 } PmbOptions;
 
 extern int pmb_max_memory_kb;
