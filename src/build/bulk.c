@@ -1,20 +1,14 @@
 /*
  * bulk.c
- *	  Writing a whole pool at once, from sorted entries or from another pool.
- *
- * All of it is dead space until the metapage is written, so it goes to the pool
- * and to WAL as plain pages, and not through the version log.
+ *	  Cutting sorted entries into the leaves of a new pool.
  */
 #include "postgres.h"
 
-#include "access/xloginsert.h"
-#include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "base/crashpoint.h"
 #include "build/bulk.h"
-#include "format/run.h"
+#include "log/pages.h"
 
 /* The keys of a leaf, each with its prefix, and two that do not fit. */
 #define KEY_SPACE (PMB_MAX_SLOTS * PMB_MAX_PREFIX + PMB_PAGE_SIZE + 2 * PMB_MAX_KEY_SIZE + PMB_KEY_SLACK)
@@ -37,77 +31,10 @@ struct PmbBulk
 
 	/* The group that is being filled, and its first unused page. */
 	uint32 next_page;
-	char group[PMB_GROUP_PAGES][PMB_PAGE_SIZE];
+	char group[PMB_GROUP_PAGES * PMB_PAGE_SIZE];
 
 	PmbFenceBuffer low; /* of the leaf that is being filled */
 };
-
-static bool
-must_log(const PmbPool *pool)
-{
-	return pmb_needs_wal(pool->storage) && !InRecovery;
-}
-
-/* Empty a pool, which has no loaded tree.  Also for redo. */
-void
-pmb_bulk_reset(PmbPool *pool)
-{
-	const PmbStorage *storage = pool->storage;
-
-	pmb_pool_unmap(pool);
-	pmb_pool_truncate(storage);
-	PMB_CRASH_POINT("build-after-reset");
-	if (must_log(pool))
-		pmb_wal_insert(PMB_WAL_RESET_POOL, &storage->id.locator, sizeof(RelFileLocator));
-}
-
-/*
- * Write a multiple of PMB_GROWTH_PAGES, up to a group.  Also for redo.  The
- * sync is requested before the record is logged, so a checkpoint that lets go
- * of the record has synced the pages.
- */
-void
-pmb_bulk_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
-{
-	const PmbStorage *storage = pool->storage;
-	PmbWalPoolPages record = {storage->id.locator, first, npages};
-	uint32 existing = pmb_pool_file_pages(storage);
-
-	pmb_pool_extend(storage, Min(first, existing), first + npages);
-	pmb_persist_begin();
-	for (uint32 i = 0; i < npages; i++)
-	{
-		pmb_pool_write(pool, first + i, 0, pages + (Size) i * PMB_PAGE_SIZE, PMB_PAGE_SIZE);
-		pmb_pool_persist(pool, first + i, 0, PMB_PAGE_SIZE);
-	}
-	pmb_pool_sync(pool);
-	PMB_CRASH_POINT("build-after-group");
-
-	if (must_log(pool))
-	{
-		XLogBeginInsert();
-		XLogRegisterData((char *) &record, sizeof(record));
-		XLogRegisterData((char *) pages, npages * PMB_PAGE_SIZE);
-		XLogInsert(PMB_RMGR_ID, PMB_WAL_POOL_PAGES);
-	}
-}
-
-static char *
-page_in_group(PmbBulk *bulk, uint32 page)
-{
-	return bulk->group[page % PMB_GROUP_PAGES];
-}
-
-/* Write the group that holds the last page in use. */
-static void
-write_group(PmbBulk *bulk)
-{
-	uint32 first = TYPEALIGN_DOWN(PMB_GROUP_PAGES, bulk->next_page - 1);
-
-	for (uint32 page = first; page < first + PMB_DIRECTORY_PAGES; page++)
-		pmb_label_put(page_in_group(bulk, page), page, bulk->build_id);
-	pmb_bulk_write(&bulk->handle->pool, first, TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page) - first, bulk->group[0]);
-}
 
 static uint32
 leaf_page_from(uint32 page)
@@ -124,11 +51,11 @@ take_page(PmbBulk *bulk)
 	if (page != bulk->next_page)
 	{
 		if (bulk->next_page > 0)
-			write_group(bulk);
+			pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
 		memset(bulk->group, 0, PMB_DIRECTORY_PAGES * PMB_PAGE_SIZE);
 	}
 	if (page % PMB_GROWTH_PAGES == 0)
-		memset(page_in_group(bulk, page), 0, PMB_GROWTH_PAGES * PMB_PAGE_SIZE);
+		memset(pmb_group_page(bulk->group, page), 0, PMB_GROWTH_PAGES * PMB_PAGE_SIZE);
 	bulk->next_page = page + 1;
 	return page;
 }
@@ -141,22 +68,15 @@ write_leaf(PmbBulk *bulk, int nentries, const PmbFence *high)
 	uint32 id = take_page(bulk);
 	uint32 following = leaf_page_from(id + 1);
 	PmbLeafImage image;
-	PmbShapePart shape;
-	PmbDirEntry entry;
 
 	pmb_image_build(&image, bulk->empty, bulk->entries, nentries, low, high, 0);
 	pmb_image_place(&image, bulk->build_id, id, image.needs_fence_page ? following : 0);
 	if (high != NULL)
 		image.shape.next = image.needs_fence_page ? leaf_page_from(following + 1) : following;
 
-	for (const PmbRange *range = image.ranges; range < image.ranges + image.nranges; range++)
-		memcpy(page_in_group(bulk, id) + range->offset, image.page + range->offset, range->len);
-	shape = pmb_shape_part(id, &image.shape, low);
-	entry = pmb_dir_entry(id, &shape, &image.fill);
-	memcpy(page_in_group(bulk, pmb_entry_page(id)) + pmb_entry_offset(id), &entry, sizeof(entry));
-
+	pmb_group_put_leaf(bulk->group, &image);
 	if (image.needs_fence_page)
-		memcpy(page_in_group(bulk, take_page(bulk)) + PMB_PAGE_SIZE - low->size, low, low->size);
+		memcpy(pmb_group_page(bulk->group, take_page(bulk)) + PMB_PAGE_SIZE - low->size, low, low->size);
 }
 
 static int
@@ -230,15 +150,7 @@ pmb_bulk_begin(PmbHandle *handle)
 	bulk->size = bulk->empty = pmb_run_size(handle->desc, options);
 	bulk->next_page = 0;
 	pmb_fence_lowest(&bulk->low.fence);
-
-	while (bulk->build_id == PMB_NOT_BUILT)
-	{
-		if (!pg_strong_random(&bulk->build_id, sizeof(bulk->build_id)))
-			ereport(ERROR,
-					(errcode(ERRCODE_INTERNAL_ERROR),
-					 errmsg("could not generate a random build id")));
-	}
-	pmb_bulk_reset(&handle->pool);
+	bulk->build_id = pmb_pages_begin(&handle->pool);
 	return bulk;
 }
 
@@ -259,21 +171,16 @@ pmb_bulk_add(PmbBulk *bulk, const PmbEntry *entry)
 		cut(bulk, bulk->nentries - 1);
 }
 
+/* Write the last leaf and the metapage, and free the state. */
 void
 pmb_bulk_finish(PmbBulk *bulk)
 {
-	PmbMeta meta = {.build_id = bulk->build_id, .signature = bulk->handle->desc->signature};
-
 	/* The last leaf has no prefix. */
 	if (pmb_run_fullness(&bulk->size, 0) > PMB_FULL)
 		cut(bulk, bulk->nentries - 1);
 	write_leaf(bulk, bulk->nentries, NULL);
-	write_group(bulk);
-
-	meta.pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, bulk->next_page);
-	PMB_CRASH_POINT("build-before-metapage");
-	pmb_fork_create(&bulk->handle->storage, &meta);
-	PMB_CRASH_POINT("build-after-metapage");
+	pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
+	pmb_pages_finish(&bulk->handle->pool, bulk->handle->desc, bulk->build_id, bulk->next_page);
 	MemoryContextDelete(bulk->scratch);
 	pfree(bulk);
 }

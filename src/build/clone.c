@@ -11,8 +11,9 @@
 
 #include "miscadmin.h"
 
-#include "build/bulk.h"
+#include "base/arena.h"
 #include "build/clone.h"
+#include "log/pages.h"
 
 /* By way of private memory, so that no fault of the source can hit XLogInsert. */
 static void
@@ -21,7 +22,7 @@ copy_pages(PmbPool *from, PmbPool *to)
 	uint32 total = pmb_pool_file_pages(from->storage);
 	char *group = palloc((Size) PMB_GROUP_PAGES * PMB_PAGE_SIZE);
 
-	pmb_bulk_reset(to);
+	pmb_pages_reset(to);
 	for (uint32 first = 0; first < total; first += PMB_GROUP_PAGES)
 	{
 		uint32 npages = Min(total - first, PMB_GROUP_PAGES);
@@ -29,7 +30,7 @@ copy_pages(PmbPool *from, PmbPool *to)
 		CHECK_FOR_INTERRUPTS();
 		pmb_pool_prefetch(from, first, npages);
 		memcpy(group, pmb_pool_page(from, first), (Size) npages * PMB_PAGE_SIZE);
-		pmb_bulk_write(to, first, npages, group);
+		pmb_pages_write(to, first, npages, group);
 	}
 	pfree(group);
 }

@@ -12,6 +12,7 @@
 
 #include "base/crashpoint.h"
 #include "cache/buffer.h"
+#include "log/bundle.h"
 #include "write/change.h"
 
 /* A copy in shared memory of the fence that a directory entry names. */
@@ -127,16 +128,6 @@ apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, Pm
 		apply_replace(tree, place, record, fence);
 }
 
-/* A partition's own bundle goes before its next append anyway. */
-static inline void
-write_other_bundle(PmbHandle *handle, const PmbLogPartition *partition, PmbBundleTag tag)
-{
-	PmbLog *log = &handle->tree->log;
-
-	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
-		pmb_log_write_bundle(log, &handle->storage, tag);
-}
-
 /*
  * Log a change to a leaf whose node is locked exclusively, and make it.  All
  * the records but the last are images.
@@ -146,15 +137,14 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 {
 	PmbTree *tree = handle->tree;
 	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
-	bool may_bundle = handle->bundling && records->type == PMB_RECORD_INSERT &&
-					  (partition->bundle != NULL || pmb_log_alloc_bundle(partition, &tree->arena));
+	bool may_bundle = handle->bundling && records->type == PMB_RECORD_INSERT && pmb_bundle_reserve(partition, &tree->arena);
 	PmbFence *fence = NULL;
 	PmbAppend append;
 
 	/* A node's changes must reach the WAL in order.  And a handle remembers only one bundle. */
-	write_other_bundle(handle, partition, place.node->bundle);
+	pmb_bundle_precede(&tree->log, &handle->storage, place.node->bundle, partition);
 	if (may_bundle)
-		write_other_bundle(handle, partition, handle->bundle);
+		pmb_bundle_precede(&tree->log, &handle->storage, handle->bundle, partition);
 
 	for (int i = 0; i < nrecords; i++)
 		fence = prepare(handle, place, &records[i]);
@@ -172,7 +162,7 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 	PMB_CRASH_POINT("change-after-log");
 	apply(tree, place, &records[nrecords - 1], append.version, fence);
 	if (append.nchunks == 0)
-		handle->bundle = place.node->bundle = pmb_open_bundle(&tree->log, partition);
+		handle->bundle = place.node->bundle = pmb_bundle_of(&append);
 	END_CRIT_SECTION();
 
 	/* Only now, so that whoever retires the version sees it in the live count. */

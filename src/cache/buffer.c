@@ -8,6 +8,7 @@
 
 #include "base/crashpoint.h"
 #include "cache/buffer.h"
+#include "log/bundle.h"
 
 /* The caller has made room, and sets the leaf's fill. */
 void
@@ -209,7 +210,7 @@ pmb_buffer_flush_and_absorb(PmbHandle *handle, PmbNode *node)
 {
 	flush_leaves(handle, node, PG_UINT64_MAX);
 	flush_leaves(handle, node->next, PG_UINT64_MAX);
-	pmb_log_write_bundle(&handle->tree->log, &handle->storage, node->next->bundle);
+	pmb_bundle_write(&handle->tree->log, &handle->storage, node->next->bundle);
 	pmb_node_absorb(handle->tree, node);
 }
 

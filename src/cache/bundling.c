@@ -17,6 +17,7 @@
 #include "storage/lmgr.h"
 
 #include "cache/bundling.h"
+#include "log/bundle.h"
 
 /* Each keeps a tree in memory, and a statement may touch any number of partitions. */
 #define MAX_BUNDLING 32
@@ -95,7 +96,7 @@ pmb_bundling_finish(void)
 		/* Whatever discards a tree needs a lock that ours keeps out, or finishes first. */
 		if (!tree_remains(handle))
 			elog(ERROR, "pmbtree index \"%s\" was unloaded before its inserts were logged", pmb_storage_name(&storage));
-		pmb_log_write_bundle(&handle->tree->log, &storage, handle->bundle);
+		pmb_bundle_write(&handle->tree->log, &storage, handle->bundle);
 		end_latest();
 	}
 }

@@ -14,9 +14,9 @@
 #include "utils/timestamp.h"
 
 #include "base/crashpoint.h"
-#include "build/bulk.h"
 #include "cache/load.h"
 #include "format/run.h"
+#include "log/pages.h"
 #include "write/change.h"
 
 /* More pages than the records of one block can take, and than errors can waste. */
@@ -339,7 +339,7 @@ pmb_load(PmbHandle *handle)
 
 	if (meta.build_id == PMB_NOT_BUILT)
 	{
-		pmb_bulk_finish(pmb_bulk_begin(handle));
+		pmb_pages_create_empty(&handle->pool, handle->desc);
 		meta = pmb_checked_meta(handle);
 	}
 	reset_tree(load.tree);

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "cache/temperature.h"
+#include "log/bundle.h"
 
 /* The paper's A. */
 #define COOLING 0.5F

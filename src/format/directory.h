@@ -12,12 +12,27 @@
 
 #include "format/leaf.h"
 
-#define PMB_FORMAT 1
+/* The pool's size is a multiple of this, which is also one of any BLCKSZ. */
+#define PMB_GROWTH_PAGES 8
+#define PMB_MAX_PAGES	 ((uint32) 1 << 31)
 
 #define PMB_GROUP_PAGES		256
 #define PMB_DIRECTORY_PAGES 8
 #define PMB_FIRST_LEAF		PMB_DIRECTORY_PAGES /* the id of the leftmost */
 #define PMB_INLINE_FENCE	54
+
+#define PMB_LABEL_MAGIC	  0x504d4250 /* "PMBP" */
+#define PMB_INVALID_MAGIC 0x504d4258 /* in page 0's label: the index needs REINDEX */
+#define PMB_POOL_FORMAT	  1
+
+typedef struct PmbLabel
+{
+	uint32 magic;
+	uint32 format;
+	uint32 page;
+	uint32 zero; /* see pool/pool.h */
+	uint64 build_id;
+} PmbLabel;
 
 /*
  * An entry has three parts.  Each is replaced whole by one kind of record and
@@ -57,12 +72,12 @@ extern PmbDeadPart pmb_dead_part(uint32 id, const uint8 *bits);
 extern PmbShapePart pmb_shape_part(uint32 id, const PmbLeafShape *shape, const PmbFence *fence);
 extern PmbDirEntry pmb_dir_entry(uint32 id, const PmbShapePart *shape, const PmbLeafFill *fill);
 extern bool pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages);
-extern void pmb_read_fence(PmbPool *pool, uint32 id, const PmbShapePart *part, PmbFence *fence);
 
-extern void pmb_label_put(char *page_data, uint32 page, uint64 build_id);
-extern void pmb_labels_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page);
-extern void pmb_labels_verify(PmbPool *pool, uint64 build_id, uint32 npages);
-extern void pmb_pool_invalidate(const PmbFileId *id);
+static inline PmbLabel
+pmb_label(uint32 page, uint64 build_id)
+{
+	return (PmbLabel){PMB_LABEL_MAGIC, PMB_POOL_FORMAT, page, 0, build_id};
+}
 
 /* Is this the number of a page that can hold a leaf, and so a possible id? */
 static inline bool
@@ -90,12 +105,6 @@ static inline Size
 pmb_entry_offset(uint32 id)
 {
 	return (1 + (id % PMB_GROUP_PAGES - PMB_DIRECTORY_PAGES) % PMB_ENTRIES_PER_PAGE) * sizeof(PmbDirEntry);
-}
-
-static inline const PmbDirEntry *
-pmb_published_entry(PmbPool *pool, uint32 id)
-{
-	return (const PmbDirEntry *) (pmb_pool_page(pool, pmb_entry_page(id)) + pmb_entry_offset(id));
 }
 
 #endif /* PMB_FORMAT_DIRECTORY_H */

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "storage/bufpage.h"
+
 #include "format/leaf.h"
 
 StaticAssertDecl(offsetof(PmbPageHeader, zero) == offsetof(PageHeaderData, pd_upper),
@@ -39,18 +41,6 @@ pmb_slot_put(char *page, const PmbSlot *slot)
 	page[pmb_fingerprint_offset(slot->packed, slot->number)] = (char) slot->fingerprint;
 	if (!slot->packed)
 		pmb_put16(page + pmb_pointer_offset(slot->number), slot->offset);
-}
-
-/* Store a slot in the pool, touching no byte of another. */
-void
-pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot)
-{
-	const void *sources[] = {slot->item, &slot->fingerprint, &slot->offset};
-	PmbRange ranges[PMB_MAX_RANGES];
-	int n = pmb_slot_ranges(slot, ranges);
-
-	for (int i = 0; i < n; i++)
-		pmb_pool_write(pool, page, ranges[i].offset, sources[i], ranges[i].len);
 }
 
 /* Do the lengths of a key add up?  The suffix is what follows the leaf's prefix. */

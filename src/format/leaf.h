@@ -22,7 +22,9 @@
 
 #include "base/settings.h"
 #include "key/fence.h"
-#include "pool/pool.h"
+
+/* The smallest folio, and so the least that the page cache writes. */
+#define PMB_PAGE_SIZE 4096
 
 #define PMB_BITMAP_BYTES (PMB_MAX_SLOTS / 8)
 #define PMB_MAX_PREFIX	 96
@@ -43,7 +45,7 @@ typedef struct PmbPageHeader
 	uint64 build_id;
 	uint32 page;
 	uint16 end;	 /* of the items */
-	uint16 zero; /* see pool.h */
+	uint16 zero; /* see pool/pool.h */
 } PmbPageHeader;
 
 #define PMB_LEAF_SPACE	(PMB_PAGE_SIZE - (int) sizeof(PmbPageHeader))
@@ -91,7 +93,6 @@ typedef struct PmbRange
 /* leaf.c */
 extern int pmb_slot_ranges(const PmbSlot *slot, PmbRange *ranges);
 extern void pmb_slot_put(char *page, const PmbSlot *slot);
-extern void pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot);
 extern const char *pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id,
 								   const PmbLeafShape *shape, const PmbLeafFill *fill);
 

@@ -38,18 +38,6 @@ pmb_meta_get(const PmbStorage *storage, Page page)
 	return meta;
 }
 
-PmbMeta
-pmb_meta_read(const PmbStorage *storage)
-{
-	Buffer buffer = pmb_read_block(storage, PMB_META_BLOCK);
-	PmbMeta meta;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	meta = pmb_meta_get(storage, BufferGetPage(buffer));
-	UnlockReleaseBuffer(buffer);
-	return meta;
-}
-
 static uint32
 header_crc(const PmbLogPageHeader *header)
 {
@@ -92,16 +80,4 @@ pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_i
 		header->crc != pmb_crc(header_crc(header), page + PMB_LOG_PAGE_START,
 							   pmb_page_end(page) - PMB_LOG_PAGE_START))
 		pmb_corrupt(storage, "Log block %u is damaged, or belongs to another index.", block);
-}
-
-/* Read a log page into private memory, and verify it. */
-void
-pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id, PGAlignedBlock *copy)
-{
-	Buffer buffer = pmb_read_block(storage, block);
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
-	UnlockReleaseBuffer(buffer);
-	pmb_log_page_verify(storage, block, build_id, copy->data);
 }

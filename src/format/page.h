@@ -12,6 +12,8 @@
 
 #include "format/record.h"
 
+#define PMB_FORMAT 1
+
 #define PMB_META_BLOCK		0
 #define PMB_FIRST_LOG_BLOCK 1
 #define PMB_LOG_PARTITIONS	8
@@ -50,13 +52,10 @@ typedef struct PmbLogPageHeader
 
 extern void pmb_meta_put(Page page, const PmbMeta *meta);
 extern PmbMeta pmb_meta_get(const PmbStorage *storage, Page page);
-extern PmbMeta pmb_meta_read(const PmbStorage *storage);
 
 extern void pmb_log_page_init(Page page, const PmbLogPageHeader *header);
 extern void pmb_log_page_append(Page page, const char *records, Size len);
 extern bool pmb_log_page_has_room(Page page, Size len);
-extern void pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id,
-							  PGAlignedBlock *copy);
 extern void pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_id, Page page);
 
 static inline PmbLogPageHeader *

@@ -66,19 +66,11 @@ typedef struct PmbReplacement
 	PmbNewLeaf new[PMB_MAX_NEW_LEAVES];
 } PmbReplacement;
 
-/* record.c */
 extern char *pmb_record_encode(const PmbRecord *record, char *to);
 extern const char *pmb_record_decode(const char *from, const char *end, PmbRecord *record);
 extern PmbRecord pmb_replace_record(const PmbReplacement *change, char *buffer);
 extern bool pmb_record_replacement(const PmbRecord *record, PmbReplacement *change);
 extern uint32 pmb_record_extent(const PmbRecord *record);
-
-/* replay.c */
-typedef void (*PmbHeaderSink)(void *arg, uint32 id, Size offset, const void *part, Size len);
-
-extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
-extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
-extern void pmb_record_publish(PmbPool *pool, const PmbRecord *record);
 
 /* Is all that it does to write to a page that no leaf uses yet? */
 static inline bool

@@ -157,23 +157,6 @@ pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n)
 	return partition->nspares >= n;
 }
 
-/* Give an unlocked partition the memory for its bundles, which most small indexes never need. */
-bool
-pmb_log_alloc_bundle(PmbLogPartition *partition, PmbArena *arena)
-{
-	char *bundle = pmb_try_alloc(arena, PMB_BUNDLE_SIZE);
-
-	if (bundle == NULL)
-		return false;
-	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
-	if (partition->bundle == NULL)
-		partition->bundle = bundle;
-	LWLockRelease(&partition->lock);
-	if (partition->bundle != bundle)
-		pmb_free(arena, bundle);
-	return true;
-}
-
 /* Returns true if the page makes its version busy, or fills it.  A full one is sealed. */
 bool
 pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)

@@ -1,6 +1,6 @@
 /*
  * fork.c
- *	  Changes to the metapage: creating and extending the log, and retiring.
+ *	  The main fork: reading its pages, creating and extending it, and moving the metapage past a version.
  */
 #include "postgres.h"
 
@@ -13,6 +13,32 @@
 #include "base/crashpoint.h"
 #include "log/log.h"
 
+/* Read and verify the metapage. */
+PmbMeta
+pmb_meta_read(const PmbStorage *storage)
+{
+	Buffer buffer = pmb_read_block(storage, PMB_META_BLOCK);
+	PmbMeta meta;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	meta = pmb_meta_get(storage, BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	return meta;
+}
+
+/* Read a log page into private memory, and verify it. */
+void
+pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id, PGAlignedBlock *copy)
+{
+	Buffer buffer = pmb_read_block(storage, block);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+	pmb_log_page_verify(storage, block, build_id, copy->data);
+}
+
+/* The size of the main fork of an open index, or 0 if it is missing. */
 uint32
 pmb_fork_blocks(const PmbStorage *storage)
 {

@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/locks.h"
+#include "log/publish.h"
 #include "log/wal.h"
 
 /* The clock holds the version above this many bits of sequence number. */
@@ -24,14 +25,7 @@
 /* Versions whose numbers agree modulo this share a live count. */
 #define PMB_LIVE_COUNTS 8
 
-/* About twenty inserts of a bigint, among which a WAL record's own cost is small. */
-#define PMB_BUNDLE_SIZE 512
-
-/*
- * A bundle is a partition's INSERT records that wait to share one WAL record.
- * Its tag is a serial number, and names the partition modulo PMB_LOG_PARTITIONS.
- * After a wraparound an old tag at worst has a bundle written early.
- */
+/* Names a bundle: see bundle.h. */
 typedef uint16 PmbBundleTag;
 
 typedef struct PmbLogPartition
@@ -107,16 +101,16 @@ typedef struct PmbAppend
 extern PmbLogPartition *pmb_log_choose_partition(PmbLog *log);
 extern bool pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
 							 PmbRecord *records, int nrecords, bool may_bundle);
-extern void pmb_append_write(PmbAppend *append);
 extern void pmb_append_end(PmbAppend *append);
-extern void pmb_log_write_bundle(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
 extern void pmb_log_drain(PmbLog *log, const PmbStorage *storage);
+
+/* chunks.c */
+extern void pmb_append_write(PmbAppend *append);
 
 /* blocks.c */
 extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
 extern void pmb_log_size_versions(PmbLog *log, uint32 pool_pages);
 extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
-extern bool pmb_log_alloc_bundle(PmbLogPartition *partition, PmbArena *arena);
 extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
 extern bool pmb_log_may_grow(PmbLog *log, bool frugal);
@@ -138,6 +132,8 @@ extern void pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *v
 extern void pmb_version_free(PmbVersion *version);
 
 /* fork.c */
+extern PmbMeta pmb_meta_read(const PmbStorage *storage);
+extern void pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id, PGAlignedBlock *copy);
 extern void pmb_fork_create(const PmbStorage *storage, const PmbMeta *meta);
 extern void pmb_fork_create_init(Relation index);
 extern uint32 pmb_fork_blocks(const PmbStorage *storage);
@@ -148,19 +144,6 @@ static inline uint64
 pmb_log_open_version(PmbLog *log)
 {
 	return pg_atomic_read_u64(&log->clock) >> PMB_SEQUENCE_BITS;
-}
-
-static inline PmbBundleTag
-pmb_open_bundle(const PmbLog *log, const PmbLogPartition *partition)
-{
-	return log->bundles[partition - log->partitions];
-}
-
-/* Needs no lock.  If it is not, its records are in the WAL. */
-static inline bool
-pmb_bundle_is_open(const PmbLog *log, PmbBundleTag tag)
-{
-	return log->bundles[tag % PMB_LOG_PARTITIONS] == tag;
 }
 
 static inline pg_atomic_uint32 *

@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "format/record.h"
 #include "format/squeeze.h"
+#include "log/publish.h"
 
 /* The bytes of its page that a record's data fills.  Returns how many ranges. */
 static inline int
@@ -43,6 +43,7 @@ write_run(PmbPool *pool, const PmbRecord *record)
 		pmb_pool_write(pool, record->page, range->offset, page + range->offset, range->len);
 }
 
+/* Store a record's data in the pool.  It lands in dead space, or repeats what is there. */
 void
 pmb_record_write_data(PmbPool *pool, const PmbRecord *record)
 {

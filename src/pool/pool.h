@@ -13,17 +13,13 @@
 #include <libpmem.h>
 #include <sys/types.h>
 
-#include "base/ablation.h"
-#include "base/storage.h"
+#include "miscadmin.h"
 
-/* The smallest folio, and so the least that the page cache writes. */
-#define PMB_PAGE_SIZE	  4096
+#include "base/ablation.h"
+#include "format/directory.h"
+
 #define PMB_SEGMENT_SIZE  ((Size) 1 << 30)
 #define PMB_SEGMENT_PAGES ((uint32) (PMB_SEGMENT_SIZE / PMB_PAGE_SIZE))
-
-/* The pool's size is a multiple of this, which is also one of any BLCKSZ. */
-#define PMB_GROWTH_PAGES 8
-#define PMB_MAX_PAGES	 ((uint32) 1 << 31)
 
 typedef struct PmbSegment
 {
@@ -71,20 +67,25 @@ extern void pmb_persist_begin(void);
 extern void pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len);
 extern PmbWritten pmb_pool_sync(PmbPool *pool);
 
-/* The page must be within the files.  Touching it may raise an error. */
+/*
+ * The address of a page, which must be within the files.  Touching it raises an
+ * error if the device fails, which a critical section would turn into a PANIC.
+ */
 static inline char *
 pmb_pool_page(PmbPool *pool, uint32 page)
 {
+	Assert(CritSectionCount == 0);
 	if (unlikely(page / PMB_SEGMENT_PAGES >= pool->nsegments))
 		pmb_pool_map(pool, page + 1);
 	return pool->segments[page / PMB_SEGMENT_PAGES].base +
 		   (Size) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;
 }
 
-/* Every store to a pool goes through here, and never in a critical section. */
+/* Every store to a pool goes through here. */
 static inline void
 pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
 {
+	Assert(offset + len <= PMB_PAGE_SIZE);
 	memcpy(pmb_pool_page(pool, page) + offset, data, len);
 	if (PMB_WITHOUT(PMB_DEFERRED_PERSIST) && pool->segments[0].is_pmem)
 		pmem_persist(pmb_pool_page(pool, page) + offset, len);

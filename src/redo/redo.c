@@ -14,8 +14,8 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
-#include "build/bulk.h"
 #include "cache/load.h"
+#include "log/pages.h"
 #include "read/interlock.h"
 #include "redo/database.h"
 #include "redo/redo.h"
@@ -166,7 +166,7 @@ reset_pool(PmbHandle *handle, XLogReaderState *record)
 {
 	/* Earlier records will not find their pool again, so consistency must not come before this. */
 	XLogFlush(record->EndRecPtr);
-	pmb_bulk_reset(&handle->pool);
+	pmb_pages_reset(&handle->pool);
 	pmb_damage_forget(&handle->storage.id);
 }
 
@@ -176,7 +176,7 @@ write_pool_pages(PmbHandle *handle, XLogReaderState *record)
 	const PmbWalPoolPages *pages = (const PmbWalPoolPages *) XLogRecGetData(record);
 
 	pmb_pool_unmap_if_replaced(&handle->pool);
-	pmb_bulk_write(&handle->pool, pages->first, pages->npages, (const char *) (pages + 1));
+	pmb_pages_write(&handle->pool, pages->first, pages->npages, (const char *) (pages + 1));
 }
 
 static void

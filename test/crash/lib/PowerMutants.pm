@@ -30,7 +30,7 @@ my $POOL_PAGES_RECORD = <<~'C';
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
-	[ 'bundle-commit', 'cache', 'primary', _skip('cache/bundling.c', 'pmb_log_write_bundle(&') ],
+	[ 'bundle-commit', 'cache', 'primary', _skip('cache/bundling.c', 'pmb_bundle_write(&') ],
 	[ 'bundle-order',  'cache', 'primary', _skip('cache/apply.c', 'write_other_bundle(handle, partition, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(handle,') ],

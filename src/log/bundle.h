@@ -1,0 +1,45 @@
+/*
+ * bundle.h
+ *	  Bundles: INSERT records of one log partition that wait to share a WAL record.
+ *
+ * A bundle is appended as a whole before anything else goes to its log partition.
+ * Its tag is a serial number, and names the log partition modulo
+ * PMB_LOG_PARTITIONS.  After a wraparound an old tag at worst has a bundle written
+ * early.  write/bundling.c says when an insert may wait in one.
+ */
+#ifndef PMB_LOG_BUNDLE_H
+#define PMB_LOG_BUNDLE_H
+
+#include "log/log.h"
+
+extern bool pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena);
+extern void pmb_bundle_write(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
+
+/* For append.c, which has locked the log partition. */
+extern bool pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *record);
+extern void pmb_bundle_write_locked(PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage);
+
+/* The bundle that an append's record has gone into, if it had no pages of its own. */
+static inline PmbBundleTag
+pmb_bundle_of(const PmbAppend *append)
+{
+	Assert(append->nchunks == 0);
+	return append->log->bundles[append->partition - append->log->partitions];
+}
+
+/* If a bundle is not open, its records are in the WAL.  Needs no lock. */
+static inline bool
+pmb_bundle_is_open(const PmbLog *log, PmbBundleTag tag)
+{
+	return log->bundles[tag % PMB_LOG_PARTITIONS] == tag;
+}
+
+/* See that a bundle reaches the WAL before the next append to a log partition, whose own would anyway. */
+static inline void
+pmb_bundle_precede(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag, const PmbLogPartition *partition)
+{
+	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
+		pmb_bundle_write(log, storage, tag);
+}
+
+#endif /* PMB_LOG_BUNDLE_H */

@@ -1,0 +1,140 @@
+/*
+ * pages.c
+ *	  Writing and logging whole pages of a pool that is being built or cloned.
+ *
+ * All of it is dead space until the metapage is written, so it goes to the pool
+ * and to WAL as plain pages, and not through the version log.
+ */
+#include "postgres.h"
+
+#include "access/xloginsert.h"
+#include "access/xlogutils.h"
+
+#include "base/crashpoint.h"
+#include "format/run.h"
+#include "log/log.h"
+#include "log/pages.h"
+
+static bool
+must_log(const PmbPool *pool)
+{
+	return pmb_needs_wal(pool->storage) && !InRecovery;
+}
+
+/* Empty a pool, which has no loaded tree.  Also for redo. */
+void
+pmb_pages_reset(PmbPool *pool)
+{
+	const PmbStorage *storage = pool->storage;
+
+	pmb_pool_unmap(pool);
+	pmb_pool_truncate(storage);
+	PMB_CRASH_POINT("build-after-reset");
+	if (must_log(pool))
+		pmb_wal_insert(PMB_WAL_RESET_POOL, &storage->id.locator, sizeof(RelFileLocator));
+}
+
+/*
+ * Write a multiple of PMB_GROWTH_PAGES, up to a group.  Also for redo.  The
+ * sync is requested before the record is logged, so a checkpoint that lets go
+ * of the record has synced the pages.
+ */
+void
+pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
+{
+	const PmbStorage *storage = pool->storage;
+	PmbWalPoolPages record = {storage->id.locator, first, npages};
+	uint32 existing = pmb_pool_file_pages(storage);
+
+	pmb_pool_extend(storage, Min(first, existing), first + npages);
+	pmb_persist_begin();
+	for (uint32 i = 0; i < npages; i++)
+	{
+		pmb_pool_write(pool, first + i, 0, pages + (Size) i * PMB_PAGE_SIZE, PMB_PAGE_SIZE);
+		pmb_pool_persist(pool, first + i, 0, PMB_PAGE_SIZE);
+	}
+	pmb_pool_sync(pool);
+	PMB_CRASH_POINT("build-after-group");
+
+	if (must_log(pool))
+	{
+		XLogBeginInsert();
+		XLogRegisterData((char *) &record, sizeof(record));
+		XLogRegisterData((char *) pages, npages * PMB_PAGE_SIZE);
+		XLogInsert(PMB_RMGR_ID, PMB_WAL_POOL_PAGES);
+	}
+}
+
+/* Put a leaf, with its directory entry, into a private copy of its group.  Its id is its page. */
+void
+pmb_group_put_leaf(char *group, const PmbLeafImage *image)
+{
+	uint32 id = image->shape.page;
+	PmbShapePart shape = pmb_shape_part(id, &image->shape, image->fence);
+	PmbDirEntry entry = pmb_dir_entry(id, &shape, &image->fill);
+
+	for (const PmbRange *range = image->ranges; range < image->ranges + image->nranges; range++)
+		memcpy(pmb_group_page(group, id) + range->offset, image->page + range->offset, range->len);
+	memcpy(pmb_group_page(group, pmb_entry_page(id)) + pmb_entry_offset(id), &entry, sizeof(entry));
+}
+
+/* Label and write a private copy of the group in which the pages in use end. */
+void
+pmb_group_write(PmbPool *pool, char *group, uint64 build_id, uint32 end)
+{
+	uint32 first = TYPEALIGN_DOWN(PMB_GROUP_PAGES, end - 1);
+
+	for (uint32 page = first; page < first + PMB_DIRECTORY_PAGES; page++)
+	{
+		PmbLabel label = pmb_label(page, build_id);
+
+		memcpy(pmb_group_page(group, page), &label, sizeof(label));
+	}
+	pmb_pages_write(pool, first, TYPEALIGN(PMB_GROWTH_PAGES, end) - first, group);
+}
+
+/* Empty a pool, which has no loaded tree, and return the id of its next build. */
+uint64
+pmb_pages_begin(PmbPool *pool)
+{
+	uint64 build_id = PMB_NOT_BUILT;
+
+	while (build_id == PMB_NOT_BUILT)
+	{
+		if (!pg_strong_random(&build_id, sizeof(build_id)))
+			ereport(ERROR,
+					(errcode(ERRCODE_INTERNAL_ERROR),
+					 errmsg("could not generate a random build id")));
+	}
+	pmb_pages_reset(pool);
+	return build_id;
+}
+
+/* Write the metapage, which makes the pages before the end an index. */
+void
+pmb_pages_finish(PmbPool *pool, const PmbKeyDesc *desc, uint64 build_id, uint32 end)
+{
+	PmbMeta meta = {.build_id = build_id, .signature = desc->signature, .pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, end)};
+
+	PMB_CRASH_POINT("build-before-metapage");
+	pmb_fork_create(pool->storage, &meta);
+	PMB_CRASH_POINT("build-after-metapage");
+}
+
+/* Give an unlogged index that a crash has reset a pool with one empty leaf. */
+void
+pmb_pages_create_empty(PmbPool *pool, const PmbKeyDesc *desc)
+{
+	uint64 build_id = pmb_pages_begin(pool);
+	char *group = palloc0(TYPEALIGN(PMB_GROWTH_PAGES, PMB_FIRST_LEAF + 1) * PMB_PAGE_SIZE);
+	PmbFenceBuffer low;
+	PmbLeafImage image;
+
+	pmb_fence_lowest(&low.fence);
+	pmb_image_build(&image, pmb_run_size(desc, pmb_options(pool->storage->rel)), NULL, 0, &low.fence, NULL, 0);
+	pmb_image_place(&image, build_id, PMB_FIRST_LEAF, 0);
+	pmb_group_put_leaf(group, &image);
+	pmb_group_write(pool, group, build_id, PMB_FIRST_LEAF + 1);
+	pmb_pages_finish(pool, desc, build_id, PMB_FIRST_LEAF + 1);
+	pfree(group);
+}
