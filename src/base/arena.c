@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "base/arena.h"
+#include "base/compat.h"
 #include "base/crashpoint.h"
 #include "base/locks.h"
 #include "base/settings.h"
@@ -118,7 +119,23 @@ reserve_region(void)
 	(void) madvise(region, region_size, MADV_DONTDUMP);
 }
 
-/* Runs in the postmaster, at startup and again after a crash. */
+/*
+ * release_chunk takes the dsa_pointer of an address to be its offset in the
+ * region, which spares each chunk eight bytes.  Core does not promise that.
+ */
+static void
+check_pointer_encoding(void)
+{
+	dsa_pointer pointer = dsa_allocate(area, HUGE_PAGE);
+
+	if (dsa_get_address(area, pointer) != region + pointer)
+		ereport(FATAL,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("this server's shared memory allocator is not one that pmbtree supports")));
+	dsa_free(area, pointer);
+}
+
+/* Reserve the region.  Runs in the postmaster, at startup and again after a crash. */
 void
 pmb_region_init(PmbReclaimer reclaimer)
 {
@@ -134,6 +151,7 @@ pmb_region_init(PmbReclaimer reclaimer)
 	dsa_pin(area);
 	dsa_set_size_limit(area, region_size);
 	MemoryContextSwitchTo(caller);
+	check_pointer_encoding();
 
 	usage = pmb_alloc_forever(sizeof(Usage));
 	pg_atomic_init_u64(&usage->bytes, 0);
@@ -166,7 +184,7 @@ pmb_region_has_spare(void)
 	return pmb_region_used() < memory_limit() / 2;
 }
 
-/* Then caches should give theirs back. */
+/* Is so little memory left that caches should give theirs back? */
 bool
 pmb_region_is_tight(void)
 {
@@ -204,7 +222,24 @@ pmb_alloc_forever(Size size)
 	return (void *) TYPEALIGN(CACHE_LINE, dsa_get_address(area, pointer));
 }
 
-/* Count such memory as used, or no longer. */
+/* Make a hash table in the region, from the postmaster.  Its keys have no padding. */
+dshash_table *
+pmb_region_hash_table(Size key_size, Size entry_size)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	dshash_parameters parameters = {.key_size = key_size,
+									.entry_size = entry_size,
+									.compare_function = dshash_memcmp,
+									.hash_function = dshash_memhash,
+									.tranche_id = pmb_tranche(PMB_LOCK_REGISTRY),
+									PMB_DSHASH_COPIES_BYTES};
+	dshash_table *table = dshash_create(area, &parameters, NULL);
+
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+/* Count memory from pmb_alloc_forever as used, or no longer. */
 void
 pmb_region_charge(int64 bytes)
 {
@@ -251,8 +286,6 @@ static void
 release_chunk(Chunk *chunk)
 {
 	pg_atomic_sub_fetch_u64(&usage->bytes, chunk->size);
-
-	/* In the area's first segment a dsa_pointer is an offset. */
 	dsa_free(area, (char *) chunk - chunk->padding - region);
 }
 
@@ -308,6 +341,7 @@ pmb_alloc_spare(PmbArena *arena, Size size)
 	return pmb_region_has_spare() ? pmb_try_alloc(arena, size) : NULL;
 }
 
+/* Zeroed memory, or an error. */
 void *
 pmb_alloc(PmbArena *arena, Size size)
 {

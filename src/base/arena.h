@@ -5,6 +5,7 @@
 #ifndef PMB_BASE_ARENA_H
 #define PMB_BASE_ARENA_H
 
+#include "lib/dshash.h"
 #include "lib/ilist.h"
 #include "storage/spin.h"
 
@@ -26,6 +27,7 @@ extern bool pmb_region_has_spare(void);
 extern bool pmb_region_is_tight(void);
 extern void pmb_region_use_huge_pages(Size expected);
 extern void *pmb_alloc_forever(Size size);
+extern dshash_table *pmb_region_hash_table(Size key_size, Size entry_size);
 extern void pmb_region_charge(int64 bytes);
 
 extern void pmb_arena_init(PmbArena *arena);

@@ -55,9 +55,11 @@ typedef union PGIOAlignedBlock
 #endif
 
 #if PG_VERSION_NUM >= 170000
+#define PMB_DSHASH_COPIES_BYTES				   .copy_function = dshash_memcpy
 #define pmb_wait_event_new(name)			   WaitEventExtensionNew(name)
 #define pmb_estimate_array_length(root, array) estimate_array_length(root, array)
 #else
+#define PMB_DSHASH_COPIES_BYTES
 #define RestrictSearchPath()				   ((void) 0)
 #define INVALID_PROC_NUMBER					   InvalidBackendId
 #define MyProcNumber						   (MyProc->pgprocno)

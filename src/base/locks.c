@@ -16,6 +16,7 @@ static const char *const tranche_names[PMB_LOCK_KINDS] = {
 	[PMB_LOCK_PARALLEL_SCAN] = "PmbtreeParallelScan",
 	[PMB_LOCK_NODE] = "PmbtreeNode",
 	[PMB_LOCK_REGISTRY] = "PmbtreeRegistry",
+	[PMB_LOCK_LEAF_MAP] = "PmbtreeLeafMap",
 	[PMB_LOCK_SPACE] = "PmbtreeSpace",
 	[PMB_LOCK_LOG_PARTITION] = "PmbtreeLogPartition",
 	[PMB_LOCK_LOG_BLOCKS] = "PmbtreeLogBlocks",
@@ -78,9 +79,11 @@ try_gate(PmbGate *gate)
 	return true;
 }
 
+/* Wait for a gate and close it.  An abort opens it again. */
 void
 pmb_gate_enter(PmbGate *gate, PmbWait wait)
 {
+	Assert(!pmb_gate_is_mine(gate));
 	if (try_gate(gate))
 		return;
 	do
@@ -98,7 +101,19 @@ pmb_gate_leave(PmbGate *gate)
 	ConditionVariableBroadcast(&gate->opened);
 }
 
-/* After an error, which may also have ended a wait for a gate. */
+/* For assertions. */
+bool
+pmb_gate_is_mine(const PmbGate *gate)
+{
+	for (int i = 0; i < nheld_gates; i++)
+	{
+		if (held_gates[i] == gate)
+			return true;
+	}
+	return false;
+}
+
+/* Leave every gate after an error, which may also have ended a wait for a gate. */
 void
 pmb_gate_leave_all(void)
 {

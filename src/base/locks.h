@@ -15,6 +15,7 @@ typedef enum PmbLockKind
 	PMB_LOCK_PARALLEL_SCAN,
 	PMB_LOCK_NODE,
 	PMB_LOCK_REGISTRY,
+	PMB_LOCK_LEAF_MAP,
 	PMB_LOCK_SPACE,
 	PMB_LOCK_LOG_PARTITION,
 	PMB_LOCK_LOG_BLOCKS,
@@ -50,6 +51,7 @@ extern uint32 pmb_wait_event(PmbWait wait);
 extern void pmb_gate_init(PmbGate *gate);
 extern void pmb_gate_enter(PmbGate *gate, PmbWait wait);
 extern void pmb_gate_leave(PmbGate *gate);
+extern bool pmb_gate_is_mine(const PmbGate *gate);
 extern void pmb_gate_leave_all(void);
 
 #endif /* PMB_BASE_LOCKS_H */

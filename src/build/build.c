@@ -120,7 +120,8 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	MemoryContext caller;
 
 	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
-	pmb_discard_index(RelationGetRelid(rel));
+	pmb_let_go_of_trees();
+	pmb_discard_relation(RelationGetRelid(rel));
 	pmb_discard_file(&handle->storage.id);
 
 	/* pg_upgrade is about to bring the old files, and must find no pool in the way. */

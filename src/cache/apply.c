@@ -8,12 +8,10 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
-#include "base/crashpoint.h"
+#include "cache/apply.h"
 #include "cache/buffer.h"
-#include "log/bundle.h"
-#include "write/change.h"
+#include "cache/extras.h"
+#include "cache/leaf_map.h"
 
 /* A copy in shared memory of the fence that a directory entry names. */
 PmbFence *
@@ -50,6 +48,7 @@ prepare_replace(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 	PmbReplacement change;
 
 	pmb_record_replacement(record, &change);
+	Assert(pmb_leaf_at(place)->id == change.old[0].id && place.position + change.nold <= place.node->nleaves);
 
 	/*
 	 * An older version may be retired, and publish the old leaves with these
@@ -63,12 +62,15 @@ prepare_replace(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 		return NULL;
 	Assert(place.node->nleaves < PMB_NODE_LEAVES);
 	pmb_buffer_make_room(handle, place.node, sizeof(PmbLeaf));
+	pmb_leaf_map_reserve(handle->tree, change.new[1].id + 1);
 	return pmb_load_fence(handle, change.new[1].id, &change.new[1].shape);
 }
 
-static inline PmbFence *
-prepare(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
+/* Do what can fail.  Returns the fence, if any, that pmb_apply_record needs; otherwise the caller frees it. */
+PmbFence *
+pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
+	Assert(pmb_is_write_locked(place.node));
 	if (likely(record->type == PMB_RECORD_INSERT))
 		prepare_insert(handle, place, record);
 	else if (pmb_is_image(record))
@@ -91,8 +93,7 @@ apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *
 	{
 		if (i > 0)
 			pmb_free(&tree->arena, leaves[i].fence);
-		if (leaves[i].order != NULL)
-			pmb_free(&tree->arena, leaves[i].order);
+		pmb_drop_extras(tree, &leaves[i]);
 	}
 
 	memmove(leaves + change.nnew, leaves + change.nold,
@@ -105,16 +106,20 @@ apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *
 							  .fill = change.new[i].fill,
 							  .flags = PMB_LEAF_VERIFIED};
 	pmb_node_refresh(tree, node);
-	pg_atomic_fetch_add_u64(&tree->age, change.nnew - 1);
+	pmb_leaf_map_note_replacement(tree, node, &change);
+	pg_atomic_fetch_add_u64(&tree->chain.age, change.nnew - 1);
 }
 
-static inline void
-apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbFence *fence)
+/* Make the change of a prepared record.  The node has stayed locked. */
+void
+pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbFence *fence)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
+	Assert(pmb_is_write_locked(place.node));
 	if (likely(record->type == PMB_RECORD_INSERT))
 	{
+		Assert(leaf->id == record->id && leaf->shape.page == record->page);
 		if (likely(record->slot.len <= PMB_MAX_BUFFERED))
 			pmb_buffer_add(tree, place, &record->slot, version);
 		leaf->fill = pmb_fill_after(record);
@@ -128,53 +133,9 @@ apply(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, Pm
 		apply_replace(tree, place, record, fence);
 }
 
-/*
- * Log a change to a leaf whose node is locked exclusively, and make it.  All
- * the records but the last are images.
- */
-PmbNeed
-pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
-{
-	PmbTree *tree = handle->tree;
-	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
-	bool may_bundle = handle->bundling && records->type == PMB_RECORD_INSERT && pmb_bundle_reserve(partition, &tree->arena);
-	PmbFence *fence = NULL;
-	PmbAppend append;
-
-	/* A node's changes must reach the WAL in order.  And a handle remembers only one bundle. */
-	pmb_bundle_precede(&tree->log, &handle->storage, place.node->bundle, partition);
-	if (may_bundle)
-		pmb_bundle_precede(&tree->log, &handle->storage, handle->bundle, partition);
-
-	for (int i = 0; i < nrecords; i++)
-		fence = prepare(handle, place, &records[i]);
-	PMB_CRASH_POINT("change-before-log");
-
-	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &handle->storage, records, nrecords, may_bundle)))
-	{
-		if (fence != NULL)
-			pmb_free(&tree->arena, fence);
-		return PMB_NEED_LOG;
-	}
-
-	START_CRIT_SECTION();
-	pmb_append_write(&append);
-	PMB_CRASH_POINT("change-after-log");
-	apply(tree, place, &records[nrecords - 1], append.version, fence);
-	if (append.nchunks == 0)
-		handle->bundle = place.node->bundle = pmb_bundle_of(&append);
-	END_CRIT_SECTION();
-
-	/* Only now, so that whoever retires the version sees it in the live count. */
-	pmb_append_end(&append);
-	if (unlikely(append.wakes_worker))
-		pmb_wake_worker();
-	return PMB_NEED_NOTHING;
-}
-
 /* Make a change that is in the log already. */
 void
 pmb_apply_logged(PmbHandle *handle, PmbPlace place, const PmbRecord *record, uint64 version)
 {
-	apply(handle->tree, place, record, version, prepare(handle, place, record));
+	pmb_apply_record(handle->tree, place, record, version, pmb_prepare_record(handle, place, record));
 }

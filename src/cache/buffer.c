@@ -8,7 +8,7 @@
 
 #include "base/crashpoint.h"
 #include "cache/buffer.h"
-#include "log/bundle.h"
+#include "cache/extras.h"
 
 /* The caller has made room, and sets the leaf's fill. */
 void
@@ -18,6 +18,7 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	PmbCell *cell;
 
+	Assert(pmb_is_write_locked(node) && slot->len <= PMB_MAX_BUFFERED);
 	Assert(pmb_buffer_room(node) >= pmb_cell_size(slot->len) && leaf->nbuffered < PG_UINT8_MAX);
 	node->buf_start -= pmb_cell_size(slot->len);
 	cell = (PmbCell *) ((char *) node + node->buf_start);
@@ -44,17 +45,19 @@ pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 
+	Assert(pmb_is_write_locked(place.node));
 	if (leaf->nbuffered > 0)
 		((PmbCell *) ((char *) place.node + leaf->chain))->version |= PMB_CELL_SOLE;
 	if (unlikely(tree->is_pmem && !tree->keeps_cells) && !PMB_WITHOUT(PMB_READ_CACHE))
 		tree->keeps_cells = true;
 }
 
+/* Store a slot in a leaf's page, and in its mirror. */
 void
 pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot)
 {
 	pmb_slot_write(&handle->pool, leaf->shape.page, slot);
-	if (unlikely(leaf->flags & PMB_LEAF_MIRRORED))
+	if (unlikely(pmb_mirror_page(leaf) != NULL))
 		pmb_slot_put(pmb_mirror_page(leaf), slot);
 }
 
@@ -65,6 +68,7 @@ pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	uint32 flushed[PMB_LIVE_COUNTS] = {0};
 
+	Assert(pmb_is_write_locked(place.node));
 	if (leaf->nbuffered == 0)
 		return;
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
@@ -89,6 +93,7 @@ pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 void
 pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
 {
+	Assert(pmb_is_write_locked(node));
 	node->buf_start = PMB_NODE_SIZE;
 	node->nbuffered = 0;
 	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
@@ -195,6 +200,7 @@ trim_read_cache(PmbNode *node)
 void
 pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 {
+	Assert(pmb_is_write_locked(node));
 	while (pmb_buffer_room(node) < bytes)
 	{
 		if (trim_read_cache(node))
@@ -204,14 +210,11 @@ pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 	}
 }
 
-/* pmb_node_absorb, for nodes that may not be ready for it. */
+/* Empty a node's surrogate buffer, but for what it keeps as a read cache. */
 void
-pmb_buffer_flush_and_absorb(PmbHandle *handle, PmbNode *node)
+pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node)
 {
 	flush_leaves(handle, node, PG_UINT64_MAX);
-	flush_leaves(handle, node->next, PG_UINT64_MAX);
-	pmb_bundle_write(&handle->tree->log, &handle->storage, node->next->bundle);
-	pmb_node_absorb(handle->tree, node);
 }
 
 /* Flush the leaves that have a cell which counts as live in a version. */
@@ -220,6 +223,7 @@ pmb_buffer_flush_version(PmbHandle *handle, PmbNode *node, uint64 version)
 {
 	uint64 chosen = 0;
 
+	Assert(pmb_is_write_locked(node));
 	for (int i = 0; node->nbuffered > 0 && i < node->nleaves; i++)
 	{
 		for (PmbCellIterator iter = pmb_cells(node, &node->leaves[i]); pmb_next_cell(&iter);)

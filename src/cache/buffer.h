@@ -42,7 +42,7 @@ extern void pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, u
 extern void pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place);
 extern void pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot);
 extern void pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place);
-extern void pmb_buffer_flush_and_absorb(PmbHandle *handle, PmbNode *node);
+extern void pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node);
 extern void pmb_buffer_flush_version(PmbHandle *handle, PmbNode *node, uint64 version);
 extern void pmb_buffer_adopt(PmbNode *node, const PmbNode *from);
 extern void pmb_buffer_repack(PmbNode *node);

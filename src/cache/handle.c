@@ -1,18 +1,14 @@
 /*
  * handle.c
- *	  One process's handle on an index, and the life cycle of its tree.
+ *	  The handles that one process has on indexes.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "access/xlog.h"
 #include "utils/hsearch.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "cache/bundling.h"
-#include "cache/load.h"
+#include "cache/handle.h"
 
 /* How long the planner may go by a size that it has taken from the files. */
 #define REMEASURE_MS 1000
@@ -27,11 +23,10 @@ typedef struct CachedHandle
 } CachedHandle;
 
 static HTAB *handles;
-static PmbHandle *first_with_counts;
 static uint64 closings;
 static uint64 removals_seen;
 
-/* The handle has no relation until pmb_handle_open gives it one. */
+/* The handle for a file, for redo and the worker.  It has no relation until pmb_handle_open gives it one. */
 PmbHandle *
 pmb_handle_for_file(const PmbFileId *id, char persistence)
 {
@@ -67,7 +62,7 @@ describe(PmbHandle *handle, Relation rel)
 	handle->relid = RelationGetRelid(rel);
 }
 
-/* Loads nothing.  The handle may be used while the relation is open. */
+/* The handle for an index, to be used while the relation is open.  No tree is loaded. */
 PmbHandle *
 pmb_handle_open(Relation rel)
 {
@@ -92,32 +87,6 @@ pmb_handle_open(Relation rel)
 	return handle;
 }
 
-void
-pmb_list_counts(PmbHandle *handle)
-{
-	handle->has_counts = true;
-	handle->next_with_counts = first_with_counts;
-	first_with_counts = handle;
-}
-
-/* It need not enter the trees: at worst a count goes to one that has just replaced another. */
-void
-pmb_report_counts(void)
-{
-	for (; first_with_counts != NULL; first_with_counts = first_with_counts->next_with_counts)
-	{
-		PmbHandle *handle = first_with_counts;
-
-		for (int i = 0; i < lengthof(handle->counts); i++)
-		{
-			if (handle->counts[i] > 0 && handle->tree->usable == handle->generation)
-				pmb_count(handle->tree, PMB_COUNT_LEAF_READS + i, handle->counts[i]);
-			handle->counts[i] = 0;
-		}
-		handle->has_counts = false;
-	}
-}
-
 static void
 close_handles(bool all)
 {
@@ -127,7 +96,7 @@ close_handles(bool all)
 	hash_seq_init(&status, handles);
 	while ((handle = hash_seq_search(&status)) != NULL)
 	{
-		if (!all && handle->tree != NULL && handle->tree->generation == handle->generation)
+		if (!all && handle->tree != NULL && handle->tree->registration.generation == handle->generation)
 			continue;
 		closings++;
 		pmb_pool_unmap(&handle->pool);
@@ -150,7 +119,7 @@ pmb_handle_close_stale(void)
 	close_handles(false);
 }
 
-/* For redo, whose handles have no trees to outlive. */
+/* Close all handles if there are more than so many.  For redo, whose handles have no trees to outlive. */
 void
 pmb_handle_close_all(int keep_up_to)
 {
@@ -173,7 +142,7 @@ recent_file_pages(Relation rel, const PmbHandle *handle)
 	return cached->file_pages;
 }
 
-/* For the planner, so it loads nothing. */
+/* The size of an index's pool, for the planner.  No tree is loaded. */
 uint64
 pmb_index_pool_bytes(Relation rel)
 {
@@ -183,7 +152,7 @@ pmb_index_pool_bytes(Relation rel)
 	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
 		return 0;
 	handle = pmb_handle_open(rel);
-	if (handle->tree != NULL && handle->tree->usable == handle->generation)
+	if (handle->tree != NULL && handle->tree->registration.usable == handle->generation)
 		npages = handle->tree->space.npages;
 	else
 		npages = recent_file_pages(rel, handle);
@@ -196,98 +165,12 @@ pmb_index_pool_bytes(Relation rel)
 void
 pmb_handle_attach(PmbHandle *handle, PmbTree *tree)
 {
-	if (handle->tree == tree && handle->generation == tree->generation)
+	if (handle->tree == tree && handle->generation == tree->registration.generation)
 		return;
+	pmb_report_counts();
 	pmb_pool_unmap_if_replaced(&handle->pool);
 	handle->tree = tree;
-	handle->generation = tree->generation;
+	handle->generation = tree->registration.generation;
 	handle->last_node = NULL;
 	handle->detours = 0;
-}
-
-/*
- * Find the index's tree, loading it if need be.  One of another build is
- * discarded: files can be replaced without a word to this extension.
- */
-static void
-find_or_load(PmbHandle *handle)
-{
-	PmbTree *tree;
-	bool loaded_here;
-
-	/* The load may need the memory of the trees that bundles keep. */
-	pmb_bundling_finish();
-
-	tree = pmb_registry_visit(&handle->storage);
-	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	loaded_here = !tree->loaded;
-	if (loaded_here)
-	{
-		pmb_handle_attach(handle, tree);
-		pmb_load(handle);
-		pmb_registry_mark_loaded(tree);
-	}
-	pmb_gate_leave(&tree->load_gate);
-
-	if (!loaded_here && pmb_checked_meta(handle).build_id != tree->log.build_id)
-	{
-		uint64 generation = tree->generation;
-
-		pmb_visit->tree = NULL;
-		pmb_discard_generation(tree, generation);
-		return;
-	}
-	pmb_handle_attach(handle, tree);
-}
-
-/* A standby's tree knows neither its free space nor its log's pages. */
-static inline bool
-outlived_recovery(const PmbTree *tree)
-{
-	return unlikely(tree->standby) && !RecoveryInProgress();
-}
-
-/* Begin a visit to the index's tree.  The caller holds no lock within it. */
-void
-pmb_enter(PmbHandle *handle)
-{
-	pmb_visit_begin();
-	for (;;)
-	{
-		PmbTree *tree = handle->tree;
-
-		if (unlikely(tree == NULL || !pmb_visit_tree(tree, handle->generation)))
-			find_or_load(handle);
-		else if (outlived_recovery(tree))
-		{
-			pmb_visit->tree = NULL;
-			pmb_discard_generation(tree, handle->generation);
-		}
-		else
-			break;
-	}
-	if (unlikely(handle->tree->last_used != *pmb_tick))
-		handle->tree->last_used = *pmb_tick;
-}
-
-/* Begin a visit only if that tree is still there.  Does not count as a use. */
-bool
-pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation)
-{
-	pmb_visit_begin();
-	if (!pmb_visit_tree(tree, generation))
-	{
-		pmb_visit_end();
-		return false;
-	}
-	pmb_handle_attach(handle, tree);
-	return true;
-}
-
-/* Discard the trees of all the index's files, once this process has logged what it put there. */
-void
-pmb_discard_index(Oid relid)
-{
-	pmb_bundling_finish();
-	pmb_discard_relation(relid);
 }

@@ -21,12 +21,9 @@ typedef struct PmbHandle
 	uint64 last_node_resized;
 	uint32 detours; /* that searches have made because the upper levels lag */
 
-	/* Counts not yet added to the tree's, since readers write no shared line. */
-	bool has_counts;
-	struct PmbHandle *next_with_counts;
-	uint64 counts[PMB_COUNTERS - PMB_COUNT_LEAF_READS];
+	PmbLocalCounts counts;
 
-	/* See bundling.c. */
+	/* See write/bundling.c. */
 	bool bundling;
 	PmbBundleTag bundle; /* the last that had a record of this process */
 
@@ -37,33 +34,31 @@ typedef struct PmbHandle
 	Buffer scan_buffers[2]; /* where the blocks that scans pin were last */
 } PmbHandle;
 
+/* handle.c */
 extern PmbHandle *pmb_handle_open(Relation rel);
 extern PmbHandle *pmb_handle_for_file(const PmbFileId *id, char persistence);
 extern void pmb_handle_close_stale(void);
 extern void pmb_handle_close_all(int keep_up_to);
-extern void pmb_discard_index(Oid relid);
+extern void pmb_handle_attach(PmbHandle *handle, PmbTree *tree);
 extern uint64 pmb_index_pool_bytes(Relation rel);
 
-extern void pmb_list_counts(PmbHandle *handle);
-extern void pmb_report_counts(void);
-
+/* enter.c */
 extern void pmb_enter(PmbHandle *handle);
 extern bool pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation);
-extern void pmb_handle_attach(PmbHandle *handle, PmbTree *tree);
 
 static inline void
 pmb_leave(PmbHandle *handle)
 {
-	Assert(pmb_visit->tree == handle->tree);
+	Assert(pmb_is_inside(handle->tree));
 	pmb_visit_end();
 }
 
 static inline void
 pmb_count_locally(PmbHandle *handle, PmbCounter counter)
 {
-	handle->counts[counter - PMB_COUNT_LEAF_READS]++;
-	if (unlikely(!handle->has_counts))
-		pmb_list_counts(handle);
+	handle->counts.values[counter - PMB_FIRST_LOCAL_COUNTER]++;
+	if (unlikely(handle->counts.shared == NULL))
+		pmb_list_counts(&handle->counts, &handle->tree->counters);
 }
 
 static inline const PmbOptions *

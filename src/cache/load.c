@@ -11,13 +11,14 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "base/crashpoint.h"
+#include "cache/access.h"
+#include "cache/apply.h"
+#include "cache/leaf_map.h"
 #include "cache/load.h"
-#include "format/run.h"
+#include "cache/upper.h"
 #include "log/pages.h"
-#include "write/change.h"
 
 /* More pages than the records of one block can take, and than errors can waste. */
 #define PAGES_PER_LOG_BLOCK (BLCKSZ / 32)
@@ -64,30 +65,6 @@ pmb_checked_meta(PmbHandle *handle)
 	if (meta.signature != handle->desc->signature)
 		pmb_corrupt(storage, "Its keys are not in the format that its definition calls for.");
 	return meta;
-}
-
-static void
-reset_tree(PmbTree *tree)
-{
-	/* An earlier load may have failed. */
-	tree->upper = NULL;
-	pmb_arena_reset(&tree->arena);
-
-	tree->standby = RecoveryInProgress();
-	tree->last_used = *pmb_tick;
-	tree->counted_since = GetCurrentTimestamp();
-	tree->mean_temperature = 0;
-	tree->has_caches = false;
-	tree->keeps_cells = false;
-	tree->scan_block = 0;
-	tree->spare_nodes = NULL;
-	tree->old_uppers = NULL;
-	pg_atomic_init_u64(&tree->stamps, 0);
-	pg_atomic_init_u64(&tree->resizes, 0);
-	pg_atomic_init_u64(&tree->age, 0);
-	for (int i = 0; i < PMB_COUNTERS; i++)
-		pg_atomic_init_u64(&tree->counters[i], 0);
-	pmb_space_init(&tree->space);
 }
 
 /*
@@ -223,7 +200,7 @@ claim_pending(Load *load)
 	}
 }
 
-/* But for its fill, and not yet verified. */
+/* A leaf's directory entry after the live log.  Its fill may be stale, and its checksums are unchecked. */
 static inline const PmbDirEntry *
 current_entry(Load *load, uint32 id)
 {
@@ -291,13 +268,23 @@ read_links(Load *load)
 }
 
 static void
+finish_node(PmbTree *tree, PmbNode *node, PmbFence *high)
+{
+	node->high = high;
+	pmb_node_refresh(tree, node);
+	pmb_leaf_map_note_node(tree, node);
+	pmb_unlock(node);
+}
+
+static void
 build_nodes(Load *load)
 {
 	PmbTree *tree = load->tree;
 	const uint32 *links = read_links(load);
 	uint32 ahead = PMB_FIRST_LEAF;
-	PmbNode *node = tree->first = pmb_node_new(tree);
+	PmbNode *node = tree->chain.first = pmb_node_new(tree, true);
 
+	pmb_leaf_map_reserve(tree, tree->space.npages);
 	load->places = palloc_extended(tree->space.npages * sizeof(PmbPlace), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (int i = 0; i < LOOKAHEAD; i++)
 		ahead = links[ahead];
@@ -314,21 +301,22 @@ build_nodes(Load *load)
 			verify_shape(load->handle, &node->leaves[node->nleaves - 1], leaf.fence);
 		if (node->nleaves == PMB_LOADED_LEAVES)
 		{
+			PmbNode *full = node;
+
+			finish_node(tree, full, leaf.fence);
 			CHECK_FOR_INTERRUPTS();
-			node->next = pmb_node_new(tree);
-			node->high = leaf.fence;
-			pmb_node_refresh(tree, node);
-			node = node->next;
+			node = full->stub.next = pmb_node_new(tree, true);
+			node->stub.prev = full;
 		}
 		load->places[id] = (PmbPlace){node, node->nleaves};
 		node->leaves[node->nleaves++] = leaf;
 		id = leaf.shape.next;
 	}
 	verify_shape(load->handle, &node->leaves[node->nleaves - 1], NULL);
-	pmb_node_refresh(tree, node);
+	finish_node(tree, node, NULL);
 }
 
-/* The caller is in the tree's load gate, and no other process can use it. */
+/* Fill the handle's tree.  The caller is in its load gate, and no other process can use it. */
 void
 pmb_load(PmbHandle *handle)
 {
@@ -337,12 +325,16 @@ pmb_load(PmbHandle *handle)
 	Load load = {.handle = handle, .tree = handle->tree};
 	PmbMeta meta = pmb_checked_meta(handle);
 
+	Assert(pmb_gate_is_mine(&load.tree->load_gate));
 	if (meta.build_id == PMB_NOT_BUILT)
 	{
 		pmb_pages_create_empty(&handle->pool, handle->desc);
 		meta = pmb_checked_meta(handle);
 	}
-	reset_tree(load.tree);
+
+	/* An earlier load may have failed. */
+	pmb_tree_reset(load.tree);
+	load.tree->standby = RecoveryInProgress();
 	cover_pages(&load, pmb_check_pool_files(handle, &meta));
 	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
 	load.tree->is_pmem = handle->pool.segments[0].is_pmem;
@@ -355,8 +347,7 @@ pmb_load(PmbHandle *handle)
 	pmb_refill_buffers(handle, load.places);
 	PMB_CRASH_POINT("load-after-inserts");
 
-	load.tree->preread_version = 0;
-	load.tree->preread_pages = load.tree->space.npages;
+	load.tree->preread.pool_pages = load.tree->space.npages;
 	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);
 	pmb_upper_rebuild(load.tree);
 	MemoryContextSwitchTo(caller);

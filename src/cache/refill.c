@@ -7,9 +7,10 @@
  */
 #include "postgres.h"
 
+#include "cache/access.h"
+#include "cache/apply.h"
 #include "cache/buffer.h"
 #include "cache/load.h"
-#include "write/change.h"
 
 #define GROUP_SIZE 32
 
@@ -44,7 +45,7 @@ put_back(const Refill *refill, const PmbRecord *record, uint64 version)
 {
 	PmbHandle *handle = refill->handle;
 	PmbPlace place = refill->places[record->id];
-	const PmbLeaf *leaf = place.node != NULL ? pmb_leaf_at(place) : NULL;
+	const PmbLeaf *leaf = place.node != NULL ? &place.node->leaves[place.position] : NULL;
 
 	/* Its leaf has been replaced, but may yet be published. */
 	if (leaf == NULL || leaf->shape.page != record->page)
@@ -55,7 +56,9 @@ put_back(const Refill *refill, const PmbRecord *record, uint64 version)
 
 	if (!insert_fits(leaf, &record->slot))
 		pmb_corrupt(&handle->storage, "The log does not fit leaf %u.", leaf->id);
+	LWLockAcquire(&place.node->stub.lock, LW_EXCLUSIVE);
 	pmb_apply_logged(handle, place, record, version);
+	pmb_unlock(place.node);
 }
 
 static void
@@ -69,8 +72,8 @@ put_back_group(Refill *refill)
 
 		if (place.node == NULL)
 			continue;
-		__builtin_prefetch(place.node, 1);
-		__builtin_prefetch(pmb_leaf_at(place), 1);
+		__builtin_prefetch(&place.node->stub.lock, 1);
+		__builtin_prefetch(&place.node->leaves[place.position], 1);
 	}
 	for (const LiveInsert *insert = refill->group; insert < end; insert++)
 		put_back(refill, &insert->record, insert->version);
@@ -100,7 +103,7 @@ take_insert(void *arg, const PmbRecord *record, uint64 version)
 		put_back_group(refill);
 }
 
-/* The places are those of the tree's leaves, by id. */
+/* The second pass of a load.  The places are those of the tree's leaves, by id. */
 void
 pmb_refill_buffers(PmbHandle *handle, const PmbPlace *places)
 {

@@ -5,24 +5,28 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/hashfn.h"
+#include "lib/dshash.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
 
 #include "cache/registry.h"
 
-#define NBUCKETS 1024
+typedef struct TableEntry
+{
+	PmbFileId id;
+	PmbTree *tree;
+} TableEntry;
 
-typedef struct Registry /* NOLINT(*.Padding): every commit reads the middle line */
+typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line */
 {
 	LWLock lock;
 	uint64 generations;
 	int ntrees;
+	dlist_head trees;
 	dlist_head unused;
 	Latch *volatile worker;
 	pg_atomic_uint64 removals pg_attribute_aligned(64);
 	uint32 tick;
-	dlist_head buckets[NBUCKETS] pg_attribute_aligned(64);
 } Registry;
 
 typedef PmbVisit VisitStack[PMB_MAX_NESTING];
@@ -31,6 +35,8 @@ PmbVisit *pmb_visit;
 volatile uint32 *pmb_tick;
 
 static Registry *registry;
+static dshash_table *table; /* used only under the registry's lock */
+static PmbLetGo let_go_of_held;
 static VisitStack *stacks;
 static int nstacks;
 static int depth;
@@ -44,14 +50,15 @@ pmb_registry_init(void)
 	LWLockInitialize(&registry->lock, pmb_tranche(PMB_LOCK_REGISTRY));
 	pg_atomic_init_u64(&registry->removals, 0);
 	dlist_init(&registry->unused);
-	for (int i = 0; i < NBUCKETS; i++)
-		dlist_init(&registry->buckets[i]);
+	dlist_init(&registry->trees);
+	table = pmb_region_hash_table(sizeof(PmbFileId), sizeof(TableEntry));
 	pmb_tick = &registry->tick;
 
 	nstacks = MaxBackends + NUM_AUXILIARY_PROCS;
 	stacks = pmb_alloc_forever(nstacks * sizeof(VisitStack));
 }
 
+/* Begin a visit that announces no tree yet. */
 void
 pmb_visit_begin(void)
 {
@@ -72,7 +79,7 @@ pmb_visit_end(void)
 	pmb_visit = --depth > 0 ? pmb_visit - 1 : NULL;
 }
 
-/* After an error. */
+/* Leave every gate and tree, after an error. */
 void
 pmb_visit_end_all(void)
 {
@@ -81,7 +88,7 @@ pmb_visit_end_all(void)
 		pmb_visit_end();
 }
 
-/* The visits outside it go on: a comparison function may catch an error of its own. */
+/* End the visits of an aborted subtransaction.  Those outside it go on: a comparison function may catch an error of its own. */
 void
 pmb_visit_abort_subtransaction(void)
 {
@@ -113,41 +120,48 @@ pmb_upper_in_use(const PmbUpper *upper)
 	return is_announced(upper);
 }
 
-static dlist_head *
-bucket_of(const PmbFileId *id)
-{
-	return &registry->buckets[hash_bytes((const unsigned char *) id, sizeof(*id)) % NBUCKETS];
-}
-
 static PmbTree *
 find_tree(const PmbFileId *id)
 {
-	dlist_iter iter;
+	TableEntry *entry;
+	PmbTree *tree;
 
-	dlist_foreach(iter, bucket_of(id))
-	{
-		PmbTree *tree = dlist_container(PmbTree, link, iter.cur);
-
-		if (pmb_same_file(&tree->id, id))
-			return tree;
-	}
-	return NULL;
+	Assert(LWLockHeldByMe(&registry->lock));
+	entry = registry->ntrees > 0 ? dshash_find(table, id, false) : NULL;
+	if (entry == NULL)
+		return NULL;
+	tree = entry->tree;
+	dshash_release_lock(table, entry);
+	return tree;
 }
 
 static PmbTree *
 add_tree(const PmbStorage *storage)
 {
-	PmbTree *tree = dlist_container(PmbTree, link, dlist_pop_head_node(&registry->unused));
+	TableEntry *entry;
+	PmbTree *tree;
+	bool found;
 
-	tree->generation = ++registry->generations;
-	tree->id = storage->id;
-	tree->relid = RelationGetRelid(storage->rel);
-	tree->persistence = storage->persistence;
-	tree->loaded = false;
-	tree->discarded = false;
-	tree->failed_at = 0;
-	pg_atomic_init_u32(&tree->bundlers, 0);
-	dlist_push_head(bucket_of(&storage->id), &tree->link);
+	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE));
+	if (dlist_is_empty(&registry->unused))
+	{
+		tree = pmb_alloc_forever(sizeof(PmbTree));
+		pmb_tree_init(tree);
+		dlist_push_head(&registry->unused, &tree->registration.link);
+	}
+	entry = dshash_find_or_insert(table, &storage->id, &found);
+	entry->tree = tree = dlist_container(PmbTree, registration.link, dlist_pop_head_node(&registry->unused));
+	dshash_release_lock(table, entry);
+
+	tree->registration.generation = ++registry->generations;
+	tree->registration.id = storage->id;
+	tree->registration.relid = RelationGetRelid(storage->rel);
+	tree->registration.persistence = storage->persistence;
+	tree->registration.loaded = false;
+	tree->registration.discarded = false;
+	tree->registration.last_used = *pmb_tick;
+	pg_atomic_write_u32(&tree->registration.holders, 0);
+	dlist_push_head(&registry->trees, &tree->registration.link);
 	registry->ntrees++;
 	pmb_region_charge(sizeof(PmbTree));
 	return tree;
@@ -156,28 +170,15 @@ add_tree(const PmbStorage *storage)
 static void
 remove_tree(PmbTree *tree)
 {
-	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE) && tree->usable == 0);
-	tree->generation = 0;
-	tree->upper = NULL;
-	pmb_arena_reset(&tree->arena);
-	dlist_delete(&tree->link);
-	dlist_push_head(&registry->unused, &tree->link);
+	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE) && tree->registration.usable == 0);
+	tree->registration.generation = 0;
+	pmb_tree_reset(tree);
+	dshash_delete_key(table, &tree->registration.id);
+	dlist_delete(&tree->registration.link);
+	dlist_push_head(&registry->unused, &tree->registration.link);
 	registry->ntrees--;
 	pmb_region_charge(-(int64) sizeof(PmbTree));
 	pg_atomic_fetch_add_u64(&registry->removals, 1);
-}
-
-static void
-add_unused_tree(void)
-{
-	PmbTree *tree = pmb_alloc_forever(sizeof(PmbTree));
-
-	pmb_arena_init(&tree->arena);
-	pmb_gate_init(&tree->load_gate);
-	pmb_gate_init(&tree->retire_gate);
-	pmb_gate_init(&tree->grow_gate);
-	SpinLockInit(&tree->mutex);
-	dlist_push_head(&registry->unused, &tree->link);
 }
 
 /* Lets a process see cheaply that none of the trees it knows has gone. */
@@ -187,6 +188,7 @@ pmb_registry_removals(void)
 	return pg_atomic_read_u64(&registry->removals);
 }
 
+/* List the trees in a palloc'd array, and return how many there are. */
 int
 pmb_registry_list(PmbTreeRef **refs)
 {
@@ -195,36 +197,33 @@ pmb_registry_list(PmbTreeRef **refs)
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	*refs = palloc(registry->ntrees * sizeof(PmbTreeRef));
-	for (int i = 0; n < registry->ntrees; i++)
+	dlist_foreach(iter, &registry->trees)
 	{
-		dlist_foreach(iter, &registry->buckets[i])
-		{
-			PmbTree *tree = dlist_container(PmbTree, link, iter.cur);
+		PmbTree *tree = dlist_container(PmbTree, registration.link, iter.cur);
 
-			(*refs)[n++] = (PmbTreeRef){tree, tree->generation, tree->id, tree->relid, tree->persistence};
-		}
+		(*refs)[n++] = (PmbTreeRef){tree, tree->registration.generation, tree->registration.id, tree->registration.relid, tree->registration.persistence};
 	}
 	LWLockRelease(&registry->lock);
 	return n;
 }
 
-/* In this order, since a process begins to bundle while it is inside. */
+/* The announcements come first, since a process begins to hold a tree while it is inside. */
 static bool
 is_idle(PmbTree *tree)
 {
-	return !is_announced(tree) && (tree->discarded || pg_atomic_read_u32(&tree->bundlers) == 0);
+	return !is_announced(tree) && (tree->registration.discarded || pg_atomic_read_u32(&tree->registration.holders) == 0);
 }
 
 /* Remove a tree if it is idle. */
 static bool
 try_to_remove(PmbTree *tree)
 {
-	uint64 usable = tree->usable;
+	uint64 usable = tree->registration.usable;
 
-	tree->usable = 0;
+	tree->registration.usable = 0;
 	if (!is_idle(tree))
 	{
-		tree->usable = usable;
+		tree->registration.usable = usable;
 		return false;
 	}
 	remove_tree(tree);
@@ -238,15 +237,12 @@ choose_victim(void)
 	PmbTree *victim = NULL;
 	dlist_iter iter;
 
-	for (int i = 0; i < NBUCKETS; i++)
+	dlist_foreach(iter, &registry->trees)
 	{
-		dlist_foreach(iter, &registry->buckets[i])
-		{
-			PmbTree *tree = dlist_container(PmbTree, link, iter.cur);
+		PmbTree *tree = dlist_container(PmbTree, registration.link, iter.cur);
 
-			if ((victim == NULL || (int32) (tree->last_used - victim->last_used) < 0) && is_idle(tree))
-				victim = tree;
-		}
+		if ((victim == NULL || (int32) (tree->registration.last_used - victim->registration.last_used) < 0) && is_idle(tree))
+			victim = tree;
 	}
 	return victim;
 }
@@ -278,11 +274,11 @@ pmb_discard_generation(PmbTree *tree, uint64 generation)
 		bool gone;
 
 		LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-		gone = tree->generation != generation;
+		gone = tree->registration.generation != generation;
 		if (!gone)
 		{
-			tree->discarded = true;
-			tree->usable = 0;
+			tree->registration.discarded = true;
+			tree->registration.usable = 0;
 			gone = try_to_remove(tree);
 		}
 		LWLockRelease(&registry->lock);
@@ -296,6 +292,7 @@ pmb_discard_generation(PmbTree *tree, uint64 generation)
 	}
 }
 
+/* pmb_discard_generation, for whatever tree a file has. */
 void
 pmb_discard_file(const PmbFileId *id)
 {
@@ -304,7 +301,7 @@ pmb_discard_file(const PmbFileId *id)
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	tree = find_tree(id);
-	generation = tree != NULL ? tree->generation : 0;
+	generation = tree != NULL ? tree->registration.generation : 0;
 	LWLockRelease(&registry->lock);
 
 	if (tree != NULL)
@@ -338,7 +335,7 @@ pmb_discard_database(Oid database)
 	discard_matching(database, InvalidOid);
 }
 
-/* Likewise on standbys too.  The caller keeps others out of the database. */
+/* Discard a database's trees, on standbys too.  The caller keeps others out of the database. */
 void
 pmb_forget_database(Oid database)
 {
@@ -362,8 +359,6 @@ lock_and_find_or_add(const PmbStorage *storage)
 	tree = find_tree(&storage->id);
 	if (tree != NULL)
 		return tree;
-	if (dlist_is_empty(&registry->unused))
-		add_unused_tree();
 	return add_tree(storage);
 }
 
@@ -374,9 +369,9 @@ pmb_registry_visit(const PmbStorage *storage)
 	for (;;)
 	{
 		PmbTree *tree = lock_and_find_or_add(storage);
-		uint64 generation = tree->generation;
+		uint64 generation = tree->registration.generation;
 
-		if (!tree->discarded)
+		if (!tree->registration.discarded)
 			pmb_visit->tree = tree;
 		LWLockRelease(&registry->lock);
 
@@ -396,7 +391,7 @@ pmb_registry_visit_or_exclude(const PmbFileId *id)
 	PmbTree *tree;
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
-	tree = registry->ntrees > 0 ? find_tree(id) : NULL;
+	tree = find_tree(id);
 	if (tree != NULL)
 	{
 		pmb_visit->tree = tree;
@@ -411,14 +406,42 @@ pmb_registry_end_exclusion(void)
 	LWLockRelease(&registry->lock);
 }
 
+/* Let others use a tree that the caller has loaded. */
 void
 pmb_registry_mark_loaded(PmbTree *tree)
 {
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-	tree->loaded = true;
-	if (!tree->discarded)
-		tree->usable = tree->generation;
+	tree->registration.loaded = true;
+	if (!tree->registration.discarded)
+		tree->registration.usable = tree->registration.generation;
 	LWLockRelease(&registry->lock);
+}
+
+/*
+ * Keep a tree, which the caller is inside, from being evicted between visits.
+ * The function must release every tree that this process holds.
+ */
+void
+pmb_hold_tree(PmbTree *tree, PmbLetGo let_go)
+{
+	Assert(pmb_is_inside(tree));
+	let_go_of_held = let_go;
+	pg_atomic_fetch_add_u32(&tree->registration.holders, 1);
+}
+
+void
+pmb_release_tree(PmbTree *tree, uint64 generation)
+{
+	if (pmb_tree_remains(tree, generation))
+		pg_atomic_fetch_sub_u32(&tree->registration.holders, 1);
+}
+
+/* Finish whatever this process holds trees for. */
+void
+pmb_let_go_of_trees(void)
+{
+	if (let_go_of_held != NULL)
+		let_go_of_held();
 }
 
 void

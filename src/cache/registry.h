@@ -58,8 +58,36 @@ extern void pmb_discard_relation(Oid relid);
 extern void pmb_discard_database(Oid database);
 extern void pmb_forget_database(Oid database);
 
+typedef void (*PmbLetGo)(void);
+
+extern void pmb_hold_tree(PmbTree *tree, PmbLetGo let_go);
+extern void pmb_release_tree(PmbTree *tree, uint64 generation);
+extern void pmb_let_go_of_trees(void);
+
 extern void pmb_set_worker_latch(Latch *latch);
 extern void pmb_wake_worker(void);
+
+/* Does this process's innermost visit announce the tree? */
+static inline bool
+pmb_is_inside(const PmbTree *tree)
+{
+	return pmb_visit != NULL && pmb_visit->tree == tree;
+}
+
+/* Has that generation of a tree been neither removed nor discarded? */
+static inline bool
+pmb_tree_remains(const PmbTree *tree, uint64 generation)
+{
+	return tree->registration.generation == generation && !tree->registration.discarded;
+}
+
+/* Put a tree last in line for eviction.  Its cache line is written at most once a tick. */
+static inline void
+pmb_note_use(PmbTree *tree)
+{
+	if (unlikely(tree->registration.last_used != *pmb_tick))
+		tree->registration.last_used = *pmb_tick;
+}
 
 /*
  * Announce a tree in the current visit.  Returns false, announcing nothing, if
@@ -72,18 +100,18 @@ pmb_visit_tree(PmbTree *tree, uint64 generation)
 
 	do
 	{
-		upper = tree->upper;
+		upper = tree->upper.current;
 		pmb_visit->tree = tree;
 		pmb_visit->upper = upper;
 		pg_memory_barrier();
-		if (unlikely(tree->usable != generation))
+		if (unlikely(tree->registration.usable != generation))
 		{
 			pmb_visit->tree = NULL;
 			pmb_visit->upper = NULL;
 			return false;
 		}
 		pg_read_barrier();
-	} while (unlikely(tree->upper != upper));
+	} while (unlikely(tree->upper.current != upper));
 	return true;
 }
 

@@ -12,10 +12,13 @@
  */
 #include "postgres.h"
 
+#include "cache/access.h"
+#include "cache/extras.h"
+#include "cache/resize.h"
 #include "cache/temperature.h"
 #include "log/bundle.h"
 
-/* The paper's A. */
+/* HBTree's A: the share of its temperature that a node keeps at each tick. */
 #define COOLING 0.5F
 
 /* A node becomes hot at this many times the mean, and cold again at the mean. */
@@ -30,29 +33,40 @@
 #define MIN_DIVISIBLE 16
 
 static void
-drop_caches(PmbTree *tree, PmbNode *node, bool orders_too)
+drop_extras(PmbTree *tree, PmbNode *node, bool only_mirrored)
 {
 	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 	{
-		if (leaf->order == NULL || !(orders_too || (leaf->flags & PMB_LEAF_MIRRORED)))
-			continue;
-		pmb_free(&tree->arena, leaf->order);
-		leaf->order = NULL;
-		leaf->flags &= ~PMB_LEAF_MIRRORED;
+		if (!only_mirrored || pmb_mirror_page(leaf) != NULL)
+			pmb_drop_extras(tree, leaf);
 	}
 }
 
-/* Only with empty buffers, since the worker may not touch the pool here. */
+static void
+divide(PmbTree *tree, PmbNode *node)
+{
+	PmbNode *right;
+
+	pmb_node_divide(tree, node, node->nleaves / 2);
+	right = pmb_lock_next(node, LW_EXCLUSIVE);
+	right->stub.divided = true;
+
+	/* The walk comes to it next, and has cooled it already. */
+	right->stub.temperature /= COOLING;
+	pmb_unlock(right);
+}
+
+/* Join the parts of a divided node, but only with empty buffers, since the worker may not touch the pool here. */
 static void
 rejoin(PmbTree *tree, PmbNode *node)
 {
-	PmbNode *right = node->next;
+	PmbNode *right = node->stub.next;
 
-	if (right == NULL || node->nbuffered > 0 || !LWLockConditionalAcquire(&right->lock, LW_EXCLUSIVE))
+	if (right == NULL || node->nbuffered > 0 || !LWLockConditionalAcquire(&right->stub.lock, LW_EXCLUSIVE))
 		return;
-	if (right->divided && right->nbuffered == 0 && right->temperature + right->uses < COLD &&
+	if (right->stub.divided && right->nbuffered == 0 && right->stub.temperature + right->stub.uses < COLD &&
 		node->nleaves + right->nleaves < PMB_NODE_LEAVES && !pmb_bundle_is_open(&tree->log, right->bundle))
-		pmb_node_absorb(tree, node);
+		pmb_node_absorb_flushed(tree, node, right);
 	else
 		pmb_unlock(right);
 }
@@ -61,27 +75,21 @@ rejoin(PmbTree *tree, PmbNode *node)
 static void
 give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 {
-	bool was_hot = node->hot;
+	bool was_hot = node->stub.hot;
 
 	/* After a pause there is no mean to compare with. */
-	node->hot = mean > 0 && node->temperature >= Max(MIN_HOT, was_hot ? mean : HOT_FACTOR * mean) &&
-				!PMB_WITHOUT(PMB_HOT_RANGES);
+	node->stub.hot = mean > 0 && node->stub.temperature >= Max(MIN_HOT, was_hot ? mean : HOT_FACTOR * mean) &&
+					 !PMB_WITHOUT(PMB_HOT_RANGES);
 	if (shed)
-		drop_caches(tree, node, true);
-	else if (was_hot && !node->hot)
-		drop_caches(tree, node, false);
+		drop_extras(tree, node, false);
+	else if (was_hot && !node->stub.hot)
+		drop_extras(tree, node, true);
 
 	if (tree->standby || tree->is_pmem || PMB_WITHOUT(PMB_HOT_DIVISION))
 		return;
-	if (node->hot && node->nleaves >= MIN_DIVISIBLE && node->nbuffered > 0 && pmb_region_has_spare())
-	{
-		pmb_node_divide(tree, node, node->nleaves / 2);
-		node->next->divided = true;
-
-		/* The walk comes to it next, and has cooled it already. */
-		node->next->temperature /= COOLING;
-	}
-	else if (node->temperature < COLD)
+	if (node->stub.hot && node->nleaves >= MIN_DIVISIBLE && node->nbuffered > 0 && pmb_region_has_spare())
+		divide(tree, node);
+	else if (node->stub.temperature < COLD)
 		rejoin(tree, node);
 }
 
@@ -89,44 +97,23 @@ give_or_take(PmbTree *tree, PmbNode *node, float mean, bool shed)
 void
 pmb_temperature_tick(PmbTree *tree)
 {
-	bool shed = tree->has_caches && pmb_region_is_tight();
+	bool shed = tree->heat.has_extras && pmb_region_is_tight();
 	double total = 0;
 	uint32 nnodes = 0;
 
-	if (tree->mean_temperature == 0 && *pmb_tick - tree->last_used > 1 && !shed)
+	if (tree->heat.mean_temperature == 0 && *pmb_tick - tree->registration.last_used > 1 && !shed)
 		return;
 	if (shed)
-		tree->has_caches = false;
-	for (PmbNode *node = pmb_walk_first(tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
+		tree->heat.has_extras = false;
+	for (PmbWalk walk = pmb_walk(tree, PMB_ALL_NODES, LW_EXCLUSIVE); pmb_walk_next(&walk);)
 	{
-		node->temperature = COOLING * node->temperature + node->uses;
-		node->uses = 0;
-		give_or_take(tree, node, tree->mean_temperature, shed);
-		total += node->temperature;
+		PmbNode *node = walk.node;
+
+		node->stub.temperature = COOLING * node->stub.temperature + node->stub.uses;
+		node->stub.uses = 0;
+		give_or_take(tree, node, tree->heat.mean_temperature, shed);
+		total += node->stub.temperature;
 		nnodes++;
 	}
-	tree->mean_temperature = total < 1 ? 0 : total / nnodes;
-}
-
-/* Give a leaf, whose node is locked exclusively, a copy in DRAM if there is memory to spare. */
-void
-pmb_mirror_leaf(PmbHandle *handle, PmbPlace place)
-{
-	PmbLeaf *leaf = pmb_leaf_at(place);
-	char page[PMB_PAGE_SIZE];
-	PmbMirror *mirror;
-
-	if (!pmb_wants_mirror(handle, place))
-		return;
-
-	/* First, since it can raise an error. */
-	memcpy(page, pmb_pool_page(&handle->pool, leaf->shape.page), PMB_PAGE_SIZE);
-	mirror = pmb_alloc_cache(handle->tree, sizeof(PmbMirror));
-	if (mirror == NULL)
-		return;
-	memcpy(mirror->page, page, PMB_PAGE_SIZE);
-	if (leaf->order != NULL)
-		pmb_free(&handle->tree->arena, leaf->order);
-	leaf->order = (PmbOrder *) mirror;
-	leaf->flags |= PMB_LEAF_MIRRORED;
+	tree->heat.mean_temperature = total < 1 ? 0 : total / nnodes;
 }

@@ -13,7 +13,8 @@
  */
 #include "postgres.h"
 
-#include "cache/node.h"
+#include "cache/access.h"
+#include "cache/upper.h"
 
 #define FANOUT_BITS 5
 #define FANOUT		(1 << FANOUT_BITS)
@@ -109,17 +110,17 @@ detour(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backwa
 	PmbNode *node = entry->node;
 
 	/* A dead node's leaves went to the left.  The first node never dies. */
-	for (handle->detours++; node->born > entry->resized; handle->detours++)
+	for (handle->detours++; node->stub.born > entry->resized; handle->detours++)
 	{
 		pmb_unlock(node);
 		node = (--entry)->node;
-		LWLockAcquire(&node->lock, mode);
+		LWLockAcquire(&node->stub.lock, mode);
 	}
 	for (; pmb_beyond_node(handle->desc, node, probe, backward); handle->detours++)
 	{
-		PmbNode *next = node->next;
+		PmbNode *next = node->stub.next;
 
-		LWLockAcquire(&next->lock, mode);
+		LWLockAcquire(&next->stub.lock, mode);
 		pmb_unlock(node);
 		node = next;
 	}
@@ -130,11 +131,11 @@ detour(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backwa
 static inline bool
 lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	LWLockAcquire(&node->lock, mode);
-	if (node->resized == handle->last_node_resized &&
+	LWLockAcquire(&node->stub.lock, mode);
+	if (node->stub.resized == handle->last_node_resized &&
 		pmb_compare_fence(handle->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
 	{
-		node->uses++;
+		node->stub.uses++;
 		return true;
 	}
 	pmb_unlock(node);
@@ -147,11 +148,13 @@ lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bo
  * The caller holds no node lock.
  */
 PmbPlace
-pmb_find(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode)
+pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
 	const Entry *entry;
 	PmbNode *node;
 	int position;
+
+	Assert(pmb_is_inside(handle->tree) && pmb_visit->upper != NULL);
 
 	/* As the root's lock would be. */
 	if (PMB_WITHOUT(PMB_OPTIMISTIC_DESCENT))
@@ -172,12 +175,12 @@ pmb_find(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mod
 
 	entry = &pmb_visit->upper->entries[search(handle->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
-	pmb_prefetch(node, offsetof(PmbNode, born));
+	pmb_prefetch(&node->stub.lock, offsetof(PmbNode, leaves) - offsetof(PmbStub, lock));
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
-	LWLockAcquire(&node->lock, mode);
-	if (unlikely(node->resized != entry->resized))
+	LWLockAcquire(&node->stub.lock, mode);
+	if (unlikely(node->stub.resized != entry->resized))
 		node = detour(handle, entry, probe, backward, mode);
-	node->uses++;
+	node->stub.uses++;
 
 	/* A writer is likely to add a cell. */
 	if (mode == LW_EXCLUSIVE)
@@ -185,7 +188,7 @@ pmb_find(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mod
 
 	position = pmb_node_search(handle->desc, node, probe, backward);
 	handle->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
-	handle->last_node_resized = node->resized;
+	handle->last_node_resized = node->stub.resized;
 	return (PmbPlace){node, position};
 }
 
@@ -196,10 +199,11 @@ read_chain(PmbTree *tree, Chain *chain)
 	initStringInfo(&chain->entries);
 	initStringInfo(&chain->fences);
 
-	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbWalk walk = pmb_walk(tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
+		PmbNode *node = walk.node;
 		const PmbFence *fence = node->leaves[0].fence;
-		Entry entry = {NULL, node, node->resized, node->nleaves};
+		Entry entry = {NULL, node, node->stub.resized, node->nleaves};
 
 		appendBinaryStringInfo(&chain->entries, (const char *) &entry, sizeof(entry));
 		appendBinaryStringInfo(&chain->fences, (const char *) fence, SHORTALIGN(fence->size));
@@ -274,10 +278,10 @@ build(PmbTree *tree, const Chain *chain, bool must)
 static void
 keep_until_unused(PmbTree *tree, PmbUpper *old)
 {
-	SpinLockAcquire(&tree->mutex);
-	old->older = tree->old_uppers;
-	tree->old_uppers = old;
-	SpinLockRelease(&tree->mutex);
+	SpinLockAcquire(&tree->upper.mutex);
+	old->older = tree->upper.replaced;
+	tree->upper.replaced = old;
+	SpinLockRelease(&tree->upper.mutex);
 }
 
 /* Free the replaced snapshots that no visit announces any more. */
@@ -286,12 +290,12 @@ pmb_upper_free_old(PmbTree *tree)
 {
 	PmbUpper *old;
 
-	if (tree->old_uppers == NULL)
+	if (tree->upper.replaced == NULL)
 		return;
-	SpinLockAcquire(&tree->mutex);
-	old = tree->old_uppers;
-	tree->old_uppers = NULL;
-	SpinLockRelease(&tree->mutex);
+	SpinLockAcquire(&tree->upper.mutex);
+	old = tree->upper.replaced;
+	tree->upper.replaced = NULL;
+	SpinLockRelease(&tree->upper.mutex);
 
 	while (old != NULL)
 	{
@@ -312,25 +316,26 @@ pmb_upper_free_old(PmbTree *tree)
 void
 pmb_upper_rebuild(PmbTree *tree)
 {
-	uint64 resizes = pg_atomic_read_u64(&tree->resizes);
+	uint64 resizes = pg_atomic_read_u64(&tree->chain.resizes);
 	Chain chain;
 	PmbUpper *upper;
 	PmbUpper *old;
 
+	Assert(pmb_is_inside(tree));
 	read_chain(tree, &chain);
-	upper = build(tree, &chain, tree->upper == NULL);
+	upper = build(tree, &chain, tree->upper.current == NULL);
 	pfree(chain.entries.data);
 	pfree(chain.fences.data);
 	if (upper == NULL)
 		return;
 	pmb_visit->upper = upper;
 
-	SpinLockAcquire(&tree->mutex);
-	old = tree->upper;
-	tree->upper = upper;
-	tree->indexed_nodes = upper->nentries;
-	tree->indexed_resizes = resizes;
-	SpinLockRelease(&tree->mutex);
+	SpinLockAcquire(&tree->upper.mutex);
+	old = tree->upper.current;
+	tree->upper.current = upper;
+	tree->upper.indexed_nodes = upper->nentries;
+	tree->upper.indexed_resizes = resizes;
+	SpinLockRelease(&tree->upper.mutex);
 
 	if (old != NULL)
 		keep_until_unused(tree, old);
@@ -340,27 +345,27 @@ pmb_upper_rebuild(PmbTree *tree)
 static uint64
 lag(PmbTree *tree)
 {
-	uint64 indexed = tree->indexed_resizes;
+	uint64 indexed = tree->upper.indexed_resizes;
 
 	pg_read_barrier();
-	return pg_atomic_read_u64(&tree->resizes) - indexed;
+	return pg_atomic_read_u64(&tree->chain.resizes) - indexed;
 }
 
 /* Have nodes been added or removed: any, or enough to be worth a rebuild at once? */
 bool
 pmb_upper_lags(PmbTree *tree, bool much)
 {
-	return lag(tree) > (much ? tree->indexed_nodes / 256 : 0);
+	return lag(tree) > (much ? tree->upper.indexed_nodes / 256 : 0);
 }
 
 /*
- * The paper's X, the room in the level above.  Here that is how many more
- * nodes the snapshot may lack before searches notice.
+ * LodgeTree's X: how many more nodes the upper levels may lack before searches
+ * notice.  In the paper it is the room in the level above.
  */
 int
 pmb_upper_free_slots(PmbTree *tree)
 {
-	uint64 slots = Max(tree->indexed_nodes / 64, 2 * PMB_MAX_FANOUT);
+	uint64 slots = Max(tree->upper.indexed_nodes / 64, 2 * PMB_MAX_FANOUT);
 	uint64 used = lag(tree);
 
 	return used < slots ? (int) (slots - used) : 0;

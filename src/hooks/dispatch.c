@@ -12,8 +12,8 @@
 #include "tcop/utility.h"
 
 #include "am/identify.h"
-#include "cache/bundling.h"
 #include "hooks/hooks.h"
+#include "write/bundling.h"
 
 #if PMB_PRE18
 #include "hooks/pre18/pre18.h"

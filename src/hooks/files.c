@@ -98,7 +98,8 @@ pmb_files_before_drop(Oid relid, int drop_flags)
 {
 	if ((drop_flags & PERFORM_DELETION_CONCURRENTLY) != 0 || get_rel_relkind(relid) != RELKIND_INDEX)
 		return;
-	pmb_discard_index(relid);
+	pmb_let_go_of_trees();
+	pmb_discard_relation(relid);
 	note_dropped(relid);
 }
 

@@ -50,8 +50,8 @@ add_row(PmbTree *tree, void *arg)
 	bool nulls[STATE_COLUMNS + PMB_COUNTERS] = {0};
 	Datum *next = values;
 
-	*next++ = ObjectIdGetDatum(tree->relid);
-	*next++ = ObjectIdGetDatum(pmb_locator_number(tree->id.locator));
+	*next++ = ObjectIdGetDatum(tree->registration.relid);
+	*next++ = ObjectIdGetDatum(pmb_locator_number(tree->registration.id.locator));
 	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
 	*next++ = Int64GetDatum(census.nodes);
 	*next++ = Int64GetDatum(census.hot_nodes);
@@ -63,9 +63,9 @@ add_row(PmbTree *tree, void *arg)
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
 	nulls[next - values] = tree->standby || !pmb_log_oldest(&tree->log, &oldest);
 	*next++ = TimestampTzGetDatum(oldest.opened);
-	*next++ = TimestampTzGetDatum(tree->counted_since);
+	*next++ = TimestampTzGetDatum(tree->counters.since);
 	for (int i = 0; i < PMB_COUNTERS; i++)
-		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
+		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters.values[i]));
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
@@ -84,9 +84,7 @@ pmbtree_activity(PG_FUNCTION_ARGS)
 static void
 reset_counters(PmbTree *tree, void *arg)
 {
-	for (int i = 0; i < PMB_COUNTERS; i++)
-		pg_atomic_write_u64(&tree->counters[i], 0);
-	tree->counted_since = GetCurrentTimestamp();
+	pmb_counters_reset(&tree->counters);
 }
 
 Datum

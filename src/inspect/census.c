@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "cache/buffer.h"
+#include "cache/extras.h"
 #include "inspect/census.h"
 #include "read/leaf_copy.h"
 
@@ -22,10 +23,12 @@ pmb_take_census(PmbTree *tree, PmbHandle *reader)
 {
 	PmbCensus census = {0};
 
-	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbWalk walk = pmb_walk(tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
+		PmbNode *node = walk.node;
+
 		census.nodes++;
-		census.hot_nodes += node->hot;
+		census.hot_nodes += pmb_node_is_hot(node);
 		census.buffered += node->nbuffered;
 		census.buffer_used += pmb_buffer_used(node);
 		census.buffer_bytes += pmb_buffer_used(node) + pmb_buffer_room(node);

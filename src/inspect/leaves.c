@@ -38,7 +38,7 @@ copy_node(PmbHandle *handle, PmbNode *node)
 {
 	NodeRows *copy = palloc(offsetof(NodeRows, rows) + node->nleaves * sizeof(LeafRow));
 
-	copy->temperature = node->temperature;
+	copy->temperature = pmb_node_temperature(node);
 	copy->buffer_room = (int) pmb_buffer_room(node);
 	copy->nleaves = node->nleaves;
 	for (int i = 0; i < node->nleaves; i++)
@@ -111,8 +111,8 @@ pmbtree_leaves(PG_FUNCTION_ARGS)
 		elog(ERROR, "unexpected result type of pmbtree_leaves");
 
 	pmb_enter(handle);
-	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
-		nodes = lappend(nodes, copy_node(handle, node));
+	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
+		nodes = lappend(nodes, copy_node(handle, walk.node));
 	pmb_leave(handle);
 
 	foreach(lc, nodes)

@@ -13,7 +13,7 @@
 
 #include "inspect/census.h"
 #include "inspect/open.h"
-#include "write/change.h"
+#include "retire/retire.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_stats);
 PG_FUNCTION_INFO_V1(pmbtree_shared_bytes);
@@ -62,7 +62,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
 	*next++ = BoolGetDatum(tree->is_pmem);
 	for (int i = 0; i < COUNTER_COLUMNS; i++)
-		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters[i]));
+		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters.values[i]));
 	pmb_leave(handle);
 
 	relation_close(rel, NoLock);

@@ -8,8 +8,8 @@
  */
 #include "postgres.h"
 
+#include "cache/access.h"
 #include "cache/load.h"
-#include "cache/node.h"
 #include "inspect/check.h"
 
 static bool
@@ -28,8 +28,10 @@ find_unpublished(PmbHandle *handle)
 {
 	Bitmapset *ids = NULL;
 
-	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
+		PmbNode *node = walk.node;
+
 		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		{
 			if (!is_published(handle, leaf))

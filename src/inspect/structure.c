@@ -94,9 +94,9 @@ check_node(PmbHandle *handle, PmbNode *node, uint32 expected, const PmbFence *pr
 {
 	int nbuffered = 0;
 
-	if (node->nleaves == 0 || node->nleaves > PMB_NODE_LEAVES || node->born == PMB_DEAD_NODE ||
+	if (node->nleaves == 0 || node->nleaves > PMB_NODE_LEAVES ||
 		(previous_high != NULL && previous_high != node->leaves[0].fence) ||
-		(node->next == NULL) != (node->high == NULL) ||
+		(node->leaves[node->nleaves - 1].shape.next == 0) != (node->high == NULL) ||
 		node->skip != pmb_heads_skip(node->leaves[0].fence, node->high))
 		pmb_corrupt(&handle->storage, "The node that should begin with leaf %u is malformed.", expected);
 
@@ -132,7 +132,7 @@ check_searches(PmbHandle *handle, const List *fences)
 
 		CHECK_FOR_INTERRUPTS();
 		pmb_probe_from_fence(desc, lfirst(lc), &space, &probe);
-		place = pmb_find(handle, &probe, false, LW_SHARED);
+		place = pmb_lock_by_key(handle, &probe, false, LW_SHARED);
 		high = pmb_high_fence(place.node, place.position);
 		if (pmb_compare_fence(desc, &probe, pmb_leaf_at(place)->fence) < 0 ||
 			(high != NULL && pmb_compare_fence(desc, &probe, high) >= 0))
@@ -148,8 +148,9 @@ pmb_check_structure(PmbHandle *handle)
 	const PmbFence *high = NULL;
 	List *fences = NIL;
 
-	for (PmbNode *node = pmb_walk_first(handle->tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
+		PmbNode *node = walk.node;
 		const PmbFence *sample;
 
 		expected = check_node(handle, node, expected, high);

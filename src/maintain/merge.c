@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
-#include "cache/buffer.h"
-#include "cache/load.h"
+#include "cache/resize.h"
 #include "maintain/sweep.h"
+#include "retire/retire.h"
 #include "write/rewrite.h"
 
 /* Leaves merge if together they are no fuller, so that they do not split again soon. */
@@ -71,19 +71,18 @@ try_merge(PmbHandle *handle, PmbPlace place, int nleaves, PmbNeed *need)
 static bool
 try_absorb(PmbHandle *handle, PmbNode *node)
 {
-	PmbNode *right = node->next;
+	PmbNode *right = pmb_lock_next(node, LW_EXCLUSIVE);
 	int total;
 
 	if (right == NULL)
 		return false;
-	LWLockAcquire(&right->lock, LW_EXCLUSIVE);
 	total = node->nleaves + right->nleaves;
 	if (total > (Min(node->nleaves, right->nleaves) <= SMALL_NODE ? PMB_NODE_LEAVES - 1 : PMB_LOADED_LEAVES))
 	{
 		pmb_unlock(right);
 		return false;
 	}
-	pmb_buffer_flush_and_absorb(handle, node);
+	pmb_node_absorb(handle, node, right);
 	return true;
 }
 
@@ -103,6 +102,7 @@ merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	return need;
 }
 
+/* VACUUM's second pass.  The caller is not inside the tree. */
 void
 pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result)
 {

@@ -53,7 +53,7 @@ pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
 		pmb_vacuum_delay_point();
 		pmb_probe_from_fence(handle->desc, &next.fence, &space, &probe);
 		pmb_enter(handle);
-		place = pmb_find(handle, &probe, false, LW_EXCLUSIVE);
+		place = pmb_lock_by_key(handle, &probe, false, LW_EXCLUSIVE);
 		need = action(handle, place, arg, &again);
 		if (need == PMB_NEED_NOTHING && !again)
 		{

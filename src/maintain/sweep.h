@@ -22,7 +22,7 @@ typedef struct PmbSweepResult
  */
 typedef PmbNeed (*PmbLeafAction)(PmbHandle *handle, PmbPlace place, void *arg, bool *again);
 
-/* delete.c */
+/* sweep.c */
 extern void pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg);
 extern void pmb_charge_vacuum(int reads, int writes);
 extern void pmb_delete_entries(PmbHandle *handle, IndexBulkDeleteCallback callback, void *state,

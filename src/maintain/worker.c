@@ -22,9 +22,10 @@
 #include "utils/wait_event.h"
 
 #include "cache/temperature.h"
+#include "cache/upper.h"
 #include "maintain/worker.h"
 #include "retire/preread.h"
-#include "write/change.h"
+#include "retire/retire.h"
 
 #define TICK_MS			1000
 #define RESTART_SECONDS 1

@@ -6,7 +6,7 @@
 
 #include "storage/predicate.h"
 
-#include "cache/temperature.h"
+#include "cache/extras.h"
 #include "read/cursor.h"
 
 /* A scan that has come so far is likely to go on, and reads ahead. */
@@ -47,31 +47,18 @@ note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
 		pmb_fence_copy(&cursor->fences[end].fence, fence_at(place, end));
 }
 
-/* Lock the batch's node again, unless a leaf of it has been replaced since. */
-static bool
-relock(PmbCursor *cursor, LWLockMode mode)
-{
-	PmbNode *node = cursor->place.node;
-
-	if (cursor->tree != cursor->handle->tree || cursor->generation != cursor->handle->generation)
-		return false;
-	LWLockAcquire(&node->lock, mode);
-	if (node->changed == cursor->changed)
-		return true;
-	pmb_unlock(node);
-	return false;
-}
-
 static pg_noinline void
-fill_caches(PmbCursor *cursor, bool mirror)
+fill_extras(PmbCursor *cursor, bool mirror)
 {
-	if (!pmb_region_has_spare() || !relock(cursor, LW_EXCLUSIVE))
+	PmbPlace place;
+
+	if (!pmb_region_has_spare() || !pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_EXCLUSIVE, &place))
 		return;
 	if (mirror)
-		pmb_mirror_leaf(cursor->handle, cursor->place);
+		pmb_mirror_leaf(cursor->handle, place);
 	if (cursor->copy.order_is_news)
-		pmb_leaf_keep_order(cursor->tree, pmb_leaf_at(cursor->place), &cursor->copy);
-	pmb_unlock(cursor->place.node);
+		pmb_keep_order(cursor->handle->tree, place, cursor->copy.order, cursor->copy.nordered);
+	pmb_unlock(place.node);
 }
 
 /*
@@ -91,16 +78,13 @@ read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const P
 	if (cursor->serializable != NULL)
 		PredicateLockPage(handle->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
 
-	cursor->tree = handle->tree;
-	cursor->generation = handle->generation;
-	cursor->place = place;
-	cursor->changed = place.node->changed;
+	cursor->bookmark = pmb_bookmark(handle, place);
 	pmb_unlock(place.node);
 
 	if (match == NULL)
 		pmb_copy_select(handle->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
 	if (unlikely(mirror || cursor->copy.order_is_news))
-		fill_caches(cursor, mirror);
+		fill_extras(cursor, mirror);
 }
 
 static inline void
@@ -116,7 +100,7 @@ read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
 void
 pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 {
-	PmbPlace place = pmb_find(cursor->handle, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
+	PmbPlace place = pmb_lock_by_key(cursor->handle, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
 
 	cursor->steps = 0;
 	cursor->more[pmb_opposite(toward)] = false;
@@ -128,7 +112,7 @@ pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 void
 pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe)
 {
-	PmbPlace place = pmb_find(cursor->handle, probe, false, LW_SHARED);
+	PmbPlace place = pmb_lock_by_key(cursor->handle, probe, false, LW_SHARED);
 
 	cursor->steps = 0;
 	note_end(cursor, bounds, place, PMB_LOW);
@@ -147,9 +131,8 @@ count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
 static bool
 step_within_node(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
 {
-	if (!relock(cursor, LW_SHARED))
+	if (!pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place))
 		return false;
-	*place = cursor->place;
 	place->position += toward == PMB_HIGH ? 1 : -1;
 	if (place->position >= 0 && place->position < place->node->nleaves)
 		return true;
@@ -173,7 +156,7 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 
 	pmb_fence_copy(behind, &cursor->fences[toward].fence);
 	pmb_probe_from_fence(desc, behind, &space, &resume);
-	place = pmb_find(cursor->handle, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
+	place = pmb_lock_by_key(cursor->handle, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
 	note_end(cursor, bounds, place, toward);
 	if (skip_to != NULL)
 		cursor->steps = 0;
@@ -188,7 +171,7 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 		read_batch(cursor, place, NULL, limits);
 
 		/* A scan that turns round must not step over the rest of this leaf. */
-		cursor->changed = PMB_NO_STAMP;
+		cursor->bookmark.tree = NULL;
 	}
 	else
 	{
@@ -225,7 +208,7 @@ pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 void
 pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
 {
-	cursor->tree = NULL;
+	cursor->bookmark.tree = NULL;
 	cursor->more[toward] = fence != NULL;
 	if (fence != NULL)
 		pmb_fence_copy(&cursor->fences[toward].fence, fence);
@@ -235,12 +218,15 @@ pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
 void
 pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead)
 {
-	if (!pmb_enter_generation(cursor->handle, cursor->tree, cursor->generation))
+	const PmbBookmark *bookmark = &cursor->bookmark;
+	PmbPlace place;
+
+	if (bookmark->tree == NULL || !pmb_enter_generation(cursor->handle, bookmark->tree, bookmark->generation))
 		return;
-	if (relock(cursor, LW_EXCLUSIVE))
+	if (pmb_lock_by_bookmark(cursor->handle, bookmark, LW_EXCLUSIVE, &place))
 	{
-		pmb_leaf_hint(pmb_leaf_at(cursor->place), &cursor->copy, is_dead);
-		pmb_unlock(cursor->place.node);
+		pmb_leaf_hint(place, &cursor->copy, is_dead);
+		pmb_unlock(place.node);
 	}
 	pmb_leave(cursor->handle);
 }

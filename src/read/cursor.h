@@ -35,13 +35,8 @@ typedef struct PmbCursor
 	bool more[2];
 	PmbFenceBuffer fences[2]; /* where it does */
 	PmbLeafCopy copy;
-	uint32 steps; /* from leaf to neighbouring leaf, since the last search */
-
-	/* Where the batch came from, for as long as the stamps hold. */
-	PmbTree *tree;
-	uint64 generation;
-	PmbPlace place;
-	uint64 changed;
+	uint32 steps;		  /* from leaf to neighbouring leaf, since the last search */
+	PmbBookmark bookmark; /* of the batch's leaf */
 } PmbCursor;
 
 /* The caller of these has entered the tree. */

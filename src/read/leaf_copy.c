@@ -7,11 +7,13 @@
 #include "port/pg_bitutils.h"
 
 #include "cache/buffer.h"
+#include "cache/extras.h"
 #include "read/leaf_copy.h"
 
 /* A pass over many leaves asks whether one in so many is cached. */
 #define READ_AHEAD_INTERVAL 8
 
+/* Report damage in a leaf.  The problem completes "Leaf 8, in page 9 of the pool, ...". */
 void
 pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 {
@@ -59,7 +61,7 @@ static inline const char *
 page_to_read(PmbHandle *handle, const PmbLeaf *leaf)
 {
 	pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
-	if (likely(!(leaf->flags & PMB_LEAF_MIRRORED)))
+	if (likely(pmb_mirror_page(leaf) == NULL))
 		return pmb_pool_page(&handle->pool, leaf->shape.page);
 	pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
 	return pmb_mirror_page(leaf);
@@ -92,7 +94,7 @@ pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 	verify(handle, pmb_leaf_at(place), &copy);
 }
 
-/* Selects no entries yet. */
+/* Copy a leaf with its buffered entries.  None is selected yet. */
 void
 pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
 {
@@ -114,10 +116,10 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 		copy->gone[i] = leaf->dead[i] | (leaf->hints[i] & hint_mask);
 
 	copy->order_is_news = false;
-	copy->nordered = leaf->order != NULL ? leaf->order->count : 0;
+	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
 	if (copy->nordered > 0)
 	{
-		memcpy(copy->order, leaf->order->slots, copy->nordered * sizeof(uint16));
+		memcpy(copy->order, leaf->extras->order, copy->nordered * sizeof(uint16));
 		pmb_count_locally(handle, PMB_COUNT_ORDER_HITS);
 	}
 }
@@ -263,10 +265,12 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
  * copy's selected entries.  The leaf is the one copied, locked exclusively.
  */
 void
-pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead)
+pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *is_dead)
 {
+	PmbLeaf *leaf = pmb_leaf_at(place);
 	uint16 ndead[PMB_MAX_SLOTS] = {0};
 
+	Assert(pmb_is_write_locked(place.node) && leaf->shape.page == copy->shape.page);
 	for (int i = 0; i < copy->nrefs; i++)
 	{
 		const PmbRef *ref = &copy->refs[i];

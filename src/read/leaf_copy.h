@@ -5,7 +5,7 @@
 #ifndef PMB_READ_LEAF_COPY_H
 #define PMB_READ_LEAF_COPY_H
 
-#include "cache/node.h"
+#include "cache/access.h"
 
 /* One entry of a copied leaf. */
 typedef struct PmbRef
@@ -35,7 +35,7 @@ typedef struct PmbLeafCopy
 	char page[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
 } PmbLeafCopy;
 
-/* read.c: these need the node's lock */
+/* leaf_copy.c: these need the node's lock */
 extern void pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
@@ -44,7 +44,7 @@ extern void pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const
 	__attribute__((noreturn));
 extern void pmb_leaf_check(PmbHandle *handle, PmbPlace place);
 extern int pmb_leaf_entries(PmbHandle *handle, PmbPlace place);
-extern void pmb_leaf_hint(PmbLeaf *leaf, const PmbLeafCopy *copy, const bool *is_dead);
+extern void pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *is_dead);
 
 /* order.c */
 extern void pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy);
@@ -52,7 +52,6 @@ extern void pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy,
 							const PmbProbe *lower, const PmbProbe *upper);
 extern int pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe);
 extern void pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entries);
-extern void pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy);
 
 static inline PmbTid
 pmb_ref_tid(const PmbLeafCopy *copy, const PmbRef *ref)

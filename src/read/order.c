@@ -227,29 +227,6 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 		sort_by_comparing(desc, copy);
 }
 
-/* The leaf is the one copied, locked exclusively.  Short of memory, does nothing. */
-void
-pmb_leaf_keep_order(PmbTree *tree, PmbLeaf *leaf, const PmbLeafCopy *copy)
-{
-	PmbOrder *order = leaf->order;
-
-	if (order != NULL && order->count >= copy->nordered)
-		return;
-
-	/* A mirror has room for any order. */
-	if (order == NULL || !(leaf->flags & PMB_LEAF_MIRRORED))
-	{
-		order = pmb_alloc_cache(tree, offsetof(PmbOrder, slots) + copy->nordered * sizeof(uint16));
-		if (order == NULL)
-			return;
-		if (leaf->order != NULL)
-			pmb_free(&tree->arena, leaf->order);
-		leaf->order = order;
-	}
-	order->count = copy->nordered;
-	memcpy(order->slots, copy->order, order->count * sizeof(uint16));
-}
-
 static inline bool
 same_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
 {

@@ -93,7 +93,7 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
 	tree = pmb_registry_visit_or_exclude(&id);
 	if (tree != NULL)
 		pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	loaded = tree != NULL && tree->loaded;
+	loaded = tree != NULL && tree->registration.loaded;
 
 	if (on_pages != NULL)
 		on_pages(record);

@@ -14,7 +14,6 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
-#include "cache/load.h"
 #include "log/pages.h"
 #include "read/interlock.h"
 #include "redo/database.h"
@@ -219,7 +218,6 @@ redo_forget_database(Oid database)
 {
 	pmb_discard_database(database);
 	pmb_handle_close_all(0);
-	pmb_redo_forget_stale_trees();
 }
 
 /* Redo's mappings would keep the space of the removed files. */

@@ -13,6 +13,9 @@ typedef void (*PmbRedoAction)(PmbHandle *handle, XLogReaderState *record);
 /* redo.c */
 extern void pmb_register_rmgr(void);
 
+/* standby.c */
+extern void pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record);
+
 /* damage.c */
 extern void pmb_damage_note(const PmbFileId *id, const ErrorData *error);
 extern void pmb_damage_forget(const PmbFileId *id);

@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
-#include "cache/node.h"
+#include "cache/access.h"
 #include "retire/preread.h"
 
 /* Up to so many pages, one for each SAMPLE_SPACING, tell whether any are on disk. */
@@ -42,7 +42,7 @@ bool
 pmb_preread_is_due(const PmbTree *tree)
 {
 	return !tree->is_pmem &&
-		   (tree->preread_version < tree->log.busy_version || tree->preread_pages + PMB_GROUP_PAGES <= tree->space.npages);
+		   (tree->preread.version < tree->log.busy_version || tree->preread.pool_pages + PMB_GROUP_PAGES <= tree->space.npages);
 }
 
 static bool
@@ -81,10 +81,10 @@ is_nearly_full(const PmbLeaf *leaf)
 static void
 want_leaves(Wanted *wanted, PmbTree *tree)
 {
-	for (PmbNode *node = pmb_walk_first(tree, LW_SHARED); node != NULL; node = pmb_walk_next(node, LW_SHARED))
+	for (PmbWalk walk = pmb_walk(tree, PMB_NODES_WITH_CELLS, LW_SHARED); pmb_walk_next(&walk);)
 	{
-		if (node->nbuffered == 0)
-			continue;
+		PmbNode *node = walk.node;
+
 		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		{
 			if (leaf->nbuffered > 0 || is_nearly_full(leaf))
@@ -140,14 +140,14 @@ void
 pmb_preread(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
-	uint32 known = tree->preread_pages;
+	uint32 known = tree->preread.pool_pages;
 	Wanted wanted = {.npages = tree->space.npages,
 					 .limit = (uint64) effective_cache_size * BLCKSZ / PMB_PAGE_SIZE / CACHE_DIVISOR};
 
 	if (tree->is_pmem)
 		return;
-	tree->preread_version = tree->log.busy_version;
-	tree->preread_pages = wanted.npages;
+	tree->preread.version = tree->log.busy_version;
+	tree->preread.pool_pages = wanted.npages;
 
 	/* What the pool has grown by needs no I/O, only pages in the cache. */
 	if (wanted.npages > known)

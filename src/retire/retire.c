@@ -1,6 +1,6 @@
 /*
  * retire.c
- *	  Retiring versions of the log, and finding space for writers.
+ *	  Retiring versions of the log.
  *
  * Retiring is where the log meets checkpoints.  It moves a version's effect to
  * the pool and asks the next checkpoint to sync that, so a checkpoint itself
@@ -11,19 +11,10 @@
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
+#include "cache/access.h"
 #include "cache/buffer.h"
 #include "retire/preread.h"
-#include "write/change.h"
-
-/* The pool grows by this share of itself, within limits. */
-#define GROWTH_DIVISOR 32
-#define MAX_GROWTH	   (64 * 1024 * 1024 / PMB_PAGE_SIZE)
-
-/* A frugal writer grows it by no more, and only if retiring would free less. */
-#define FRUGAL_PAGES PMB_GROUP_PAGES
-
-/* The most pages that one change takes: two leaves and two fences. */
-#define CHANGE_PAGES (2 * PMB_MAX_NEW_LEAVES)
+#include "retire/retire.h"
 
 /* What a version's records add up to. */
 typedef struct Summary
@@ -37,15 +28,13 @@ typedef struct Summary
 static void
 flush_buffers(PmbHandle *handle, uint64 version)
 {
-	PmbNode *node;
-
 	if (pg_atomic_read_u32(pmb_live_count(&handle->tree->log, version)) == 0)
 	{
 		pg_read_barrier();
 		return;
 	}
-	for (node = pmb_walk_first(handle->tree, LW_EXCLUSIVE); node != NULL; node = pmb_walk_next(node, LW_EXCLUSIVE))
-		pmb_buffer_flush_version(handle, node, version);
+	for (PmbWalk walk = pmb_walk(handle->tree, PMB_NODES_WITH_CELLS, LW_EXCLUSIVE); pmb_walk_next(&walk);)
+		pmb_buffer_flush_version(handle, walk.node, version);
 }
 
 static void
@@ -148,6 +137,8 @@ retire_one_before(PmbHandle *handle, uint64 before)
 {
 	PmbVersion version;
 
+	Assert(pmb_is_inside(handle->tree) && pmb_gate_is_mine(&handle->tree->retire_gate));
+	Assert(!handle->tree->standby && before <= pmb_log_open_version(&handle->tree->log));
 	pmb_log_drain(&handle->tree->log, &handle->storage);
 	if (!pmb_log_next_version(&handle->tree->log, 0, before, &version))
 		return false;
@@ -186,69 +177,16 @@ pmb_retire_all(PmbHandle *handle)
 	pmb_gate_leave(&tree->retire_gate);
 }
 
-static void
-provide_log(PmbHandle *handle, bool frugal)
+/* Work toward free pages for a log that may not grow. */
+void
+pmb_retire_for_room(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
 	PmbLog *log = &tree->log;
-	bool provided;
-
-	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
-	provided = pmb_log_has_spares(log);
-	if (!provided && pmb_log_may_grow(log, frugal))
-	{
-		pmb_log_grow(log, &tree->arena, &handle->storage);
-		PMB_CRASH_POINT("grow-after-log");
-		provided = true;
-	}
-	pmb_gate_leave(&tree->grow_gate);
-	if (provided)
-		return;
 
 	/* Whoever was in the gate has probably freed pages. */
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
 	if (!pmb_log_has_spares(log) && !retire_one_before(handle, pmb_log_open_version(log)))
 		pmb_log_seal(log, pmb_log_open_version(log));
 	pmb_gate_leave(&tree->retire_gate);
-}
-
-static void
-provide_pool(PmbHandle *handle, bool frugal)
-{
-	PmbTree *tree = handle->tree;
-	PmbSpace *space = &tree->space;
-
-	if (frugal && pg_atomic_read_u32(&space->pending) >= FRUGAL_PAGES)
-		pmb_retire_all(handle);
-
-	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
-	if (space->pages.count < CHANGE_PAGES || space->ids.count == 0)
-	{
-		uint32 growth = Min(space->npages / GROWTH_DIVISOR, frugal ? FRUGAL_PAGES : MAX_GROWTH);
-		uint32 npages = TYPEALIGN(PMB_GROWTH_PAGES, space->npages + Max(growth, 1));
-
-		/* Growing a file that was cut short would put zeros in place of verified leaves. */
-		pmb_pool_require(&handle->storage, space->npages);
-		pmb_space_reserve(space, &tree->arena, npages);
-		pmb_pool_extend(&handle->storage, space->npages, npages);
-		PMB_CRASH_POINT("grow-after-extend");
-		pmb_space_extend(space, npages);
-		pmb_log_size_versions(&tree->log, npages);
-		if (pmb_preread_is_due(tree))
-			pmb_wake_worker();
-	}
-	pmb_gate_leave(&tree->grow_gate);
-}
-
-/*
- * Work toward what a writer lacked; it then tries again.  A frugal one, VACUUM,
- * may be running because the disk is full, and would rather retire than grow.
- */
-void
-pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal)
-{
-	if (need == PMB_NEED_LOG)
-		provide_log(handle, frugal);
-	else if (need == PMB_NEED_POOL)
-		provide_pool(handle, frugal);
 }

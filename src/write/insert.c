@@ -11,7 +11,9 @@
 #include "storage/predicate.h"
 
 #include "cache/buffer.h"
-#include "cache/bundling.h"
+#include "cache/extras.h"
+#include "cache/upper.h"
+#include "write/bundling.h"
 #include "write/insert.h"
 #include "write/rewrite.h"
 
@@ -81,7 +83,7 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 		pmb_leaf_copy(handle, place, true, &copy);
 		pmb_copy_select(handle->desc, &copy, before, after);
 		if (copy.order_is_news)
-			pmb_leaf_keep_order(handle->tree, pmb_leaf_at(place), &copy);
+			pmb_keep_order(handle->tree, place, copy.order, copy.nordered);
 	}
 
 	for (int i = 0; i < copy.nrefs; i++)
@@ -96,7 +98,7 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 		insertion->churning = true;
 	}
 	if (any_dead)
-		pmb_leaf_hint(pmb_leaf_at(place), &copy, is_dead);
+		pmb_leaf_hint(place, &copy, is_dead);
 	return verdict;
 }
 
@@ -104,9 +106,8 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 static PmbNode *
 step_right(PmbNode *node, const PmbNode *first)
 {
-	PmbNode *next = node->next;
+	PmbNode *next = pmb_lock_next(node, LW_EXCLUSIVE);
 
-	LWLockAcquire(&next->lock, LW_EXCLUSIVE);
 	if (node != first)
 		pmb_unlock(node);
 	return next;
@@ -148,7 +149,7 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 	Outcome outcome;
 
 	before.side = PMB_BEFORE;
-	place = first = pmb_find(handle, &before, false, LW_EXCLUSIVE);
+	place = first = pmb_lock_by_key(handle, &before, false, LW_EXCLUSIVE);
 	if (unlikely(judge_duplicates(handle, first, insertion, &before, &verdict)))
 	{
 		while (pmb_beyond_node(handle->desc, place.node, probe, false))
@@ -176,13 +177,14 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 static inline Outcome
 try_plain(PmbHandle *handle, const PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
 {
-	PmbPlace place = pmb_find(handle, probe, false, LW_EXCLUSIVE);
+	PmbPlace place = pmb_lock_by_key(handle, probe, false, LW_EXCLUSIVE);
 	Outcome outcome = insert_at(handle, place, insertion, need);
 
 	pmb_unlock(place.node);
 	return outcome;
 }
 
+/* Add an entry, after judging any duplicates.  The caller is not inside the tree. */
 bool
 pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 {

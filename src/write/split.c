@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
+#include "cache/resize.h"
 #include "write/rewrite.h"
 
 /* Duplicates mostly arrive in TID order, so a leaf of them gets no more. */

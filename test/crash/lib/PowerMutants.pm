@@ -30,8 +30,8 @@ my $POOL_PAGES_RECORD = <<~'C';
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
-	[ 'bundle-commit', 'cache', 'primary', _skip('cache/bundling.c', 'pmb_bundle_write(&') ],
-	[ 'bundle-order',  'cache', 'primary', _skip('cache/apply.c', 'write_other_bundle(handle, partition, place') ],
+	[ 'bundle-commit', 'cache', 'primary', _skip('write/bundling.c', 'pmb_bundle_write(&') ],
+	[ 'bundle-order',  'cache', 'primary', _skip('write/change.c', 'pmb_bundle_precede(&tree->log, &handle->storage, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(handle,') ],
 	[ 'retire-drain',     'cache', 'in-flight', _skip('retire/retire.c', 'pmb_log_drain(&') ],
@@ -67,16 +67,16 @@ my @MUTANTS = (
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
 	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, page,') ],
-	[ 'flush-stamps',  'pmem', 'primary', _skip('format/directory.c', 'pmb_pool_persist(pool,') ],
+	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/content.c', 'pmb_pool_persist(pool,') ],
 	[
 		'flush-build', 'pmem', 'build-after-metapage',
-		[ 'build/bulk.c', 'persist(pool, first + i, 0, ', 'persist(pool, first + i, 0, OFF ? 0 : ' ]
+		[ 'log/pages.c', 'persist(pool, first + i, 0, ', 'persist(pool, first + i, 0, OFF ? 0 : ' ]
 	],
-	[ 'build-sync',    'cache', 'build-after-metapage', _skip('build/bulk.c', 'pmb_pool_sync(pool') ],
+	[ 'build-sync',    'cache', 'build-after-metapage', _skip('log/pages.c', 'pmb_pool_sync(pool') ],
 	[
 		'build-sync-order', 'cache', 'build-after-group',
-		[ 'build/bulk.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
-		[ 'build/bulk.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
+		[ 'log/pages.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
+		[ 'log/pages.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
 	[ 'load-images',    'cache', 'primary', _skip('cache/load.c', 'pmb_record_write_data(&') ],

@@ -2,8 +2,8 @@
  * bundling.h
  *	  When a statement's inserts may wait to share WAL records.
  */
-#ifndef PMB_CACHE_BUNDLING_H
-#define PMB_CACHE_BUNDLING_H
+#ifndef PMB_WRITE_BUNDLING_H
+#define PMB_WRITE_BUNDLING_H
 
 #include "cache/handle.h"
 
@@ -13,4 +13,4 @@ extern void pmb_bundling_abandon(SubTransactionId aborted);
 extern void pmb_bundling_before_commit(void);
 extern void pmb_bundling_after_transaction(void);
 
-#endif /* PMB_CACHE_BUNDLING_H */
+#endif /* PMB_WRITE_BUNDLING_H */

@@ -16,8 +16,8 @@
 #include "access/xact.h"
 #include "storage/lmgr.h"
 
-#include "cache/bundling.h"
 #include "log/bundle.h"
+#include "write/bundling.h"
 
 /* Each keeps a tree in memory, and a statement may touch any number of partitions. */
 #define MAX_BUNDLING 32
@@ -34,12 +34,6 @@ static Bundling bundlings[MAX_BUNDLING];
 static int nbundlings;
 static bool committing;
 
-static bool
-tree_remains(const PmbHandle *handle)
-{
-	return handle->tree->generation == handle->generation && !handle->tree->discarded;
-}
-
 static void
 begin(PmbHandle *handle)
 {
@@ -53,7 +47,7 @@ begin(PmbHandle *handle)
 	/* COPY unlocks an index before any hook can run.  Holding the lock again never waits. */
 	*bundling = (Bundling){handle, rel->rd_lockInfo.lockRelId, GetCurrentSubTransactionId()};
 	LockRelationIdForSession(&bundling->lock, RowExclusiveLock);
-	pg_atomic_fetch_add_u32(&handle->tree->bundlers, 1);
+	pmb_hold_tree(handle->tree, pmb_bundling_finish);
 	handle->bundling = true;
 	handle->bundle = 0;
 	nbundlings++;
@@ -66,12 +60,11 @@ end_latest(void)
 	PmbHandle *handle = bundling->handle;
 
 	handle->bundling = false;
-	if (tree_remains(handle))
-		pg_atomic_fetch_sub_u32(&handle->tree->bundlers, 1);
+	pmb_release_tree(handle->tree, handle->generation);
 	UnlockRelationIdForSession(&bundling->lock, RowExclusiveLock);
 }
 
-/* For an insert that is not its statement's first, inside the tree but holding no node. */
+/* Begin or stop bundling, for an insert that is not its statement's first.  It is inside the tree, and holds no node. */
 void
 pmb_bundling_consider(PmbHandle *handle)
 {
@@ -83,7 +76,7 @@ pmb_bundling_consider(PmbHandle *handle)
 
 /*
  * Write the bundles that have records of this process, which holds no log
- * partition.  It need not enter the trees, since it counts among their bundlers.
+ * partition.  It need not enter the trees, since it holds them.
  */
 void
 pmb_bundling_finish(void)
@@ -94,7 +87,7 @@ pmb_bundling_finish(void)
 		PmbStorage storage = {handle->storage.id, handle->storage.persistence, NULL}; /* it may be closed */
 
 		/* Whatever discards a tree needs a lock that ours keeps out, or finishes first. */
-		if (!tree_remains(handle))
+		if (!pmb_tree_remains(handle->tree, handle->generation))
 			elog(ERROR, "pmbtree index \"%s\" was unloaded before its inserts were logged", pmb_storage_name(&storage));
 		pmb_bundle_write(&handle->tree->log, &storage, handle->bundle);
 		end_latest();
@@ -109,7 +102,7 @@ pmb_bundling_abandon(SubTransactionId aborted)
 		end_latest();
 }
 
-/* Another extension's callback may yet insert. */
+/* Write the bundles and begin no more, since another extension's callback may yet insert. */
 void
 pmb_bundling_before_commit(void)
 {

@@ -1,0 +1,92 @@
+/*
+ * access.h
+ *	  The ways to a locked node: by key, by leaf, by bookmark, from a neighbour, or on a walk.
+ *
+ * Code outside cache/ reaches nodes only through these, and keeps no pointer to one
+ * that it has unlocked.  All need a visit to the tree.
+ */
+#ifndef PMB_CACHE_ACCESS_H
+#define PMB_CACHE_ACCESS_H
+
+#include "cache/node.h"
+
+/* A leaf's place, to come back to without a search.  Any process may use it. */
+typedef struct PmbBookmark
+{
+	PmbTree *tree; /* NULL if it marks nothing */
+	uint64 generation;
+	PmbNode *marked;
+	uint64 stamp;
+	int position;
+} PmbBookmark;
+
+typedef enum PmbWalkScope
+{
+	PMB_ALL_NODES,
+	PMB_NODES_WITH_CELLS
+} PmbWalkScope;
+
+/* A pass from left to right that meets each leaf once.  It holds its node until the next step. */
+typedef struct PmbWalk
+{
+	PmbTree *tree;
+	PmbWalkScope scope;
+	LWLockMode mode;
+	PmbNode *node;
+} PmbWalk;
+
+/* upper.c */
+extern PmbPlace pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode);
+
+/* access.c */
+extern bool pmb_lock_by_id(PmbTree *tree, uint32 id, LWLockMode mode, PmbPlace *place);
+extern bool pmb_step_left(PmbPlace *place, LWLockMode mode);
+extern void pmb_step_right(PmbPlace *place, LWLockMode mode);
+extern bool pmb_walk_next(PmbWalk *walk);
+
+static inline void
+pmb_unlock(PmbNode *node)
+{
+	LWLockRelease(&node->stub.lock);
+}
+
+/* Lock the right neighbour of a locked node too.  Returns NULL for the last. */
+static inline PmbNode *
+pmb_lock_next(const PmbNode *node, LWLockMode mode)
+{
+	Assert(pmb_is_locked(node));
+	if (node->stub.next != NULL)
+		LWLockAcquire(&node->stub.next->stub.lock, mode);
+	return node->stub.next;
+}
+
+static inline PmbBookmark
+pmb_bookmark(const PmbHandle *handle, PmbPlace place)
+{
+	Assert(pmb_is_locked(place.node));
+	return (PmbBookmark){handle->tree, handle->generation, place.node, place.node->stub.changed, place.position};
+}
+
+/* Lock a marked leaf again.  Returns false if a leaf of its node has moved or been replaced since. */
+static inline bool
+pmb_lock_by_bookmark(const PmbHandle *handle, const PmbBookmark *bookmark, LWLockMode mode, PmbPlace *place)
+{
+	Assert(pmb_is_inside(handle->tree));
+	if (bookmark->tree != handle->tree || bookmark->generation != handle->generation)
+		return false;
+	*place = (PmbPlace){bookmark->marked, bookmark->position};
+	LWLockAcquire(&place->node->stub.lock, mode);
+	if (place->node->stub.changed == bookmark->stamp)
+		return true;
+	pmb_unlock(place->node);
+	return false;
+}
+
+/* Use as: for (PmbWalk walk = pmb_walk(...); pmb_walk_next(&walk);) */
+static inline PmbWalk
+pmb_walk(PmbTree *tree, PmbWalkScope scope, LWLockMode mode)
+{
+	return (PmbWalk){tree, scope, mode, NULL};
+}
+
+#endif /* PMB_CACHE_ACCESS_H */

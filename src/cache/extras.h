@@ -1,0 +1,28 @@
+/*
+ * extras.h
+ *	  What a leaf keeps while there is memory to spare: its order, and a mirror of its page.
+ */
+#ifndef PMB_CACHE_EXTRAS_H
+#define PMB_CACHE_EXTRAS_H
+
+#include "cache/node.h"
+
+extern void pmb_keep_order(PmbTree *tree, PmbPlace place, const uint16 *order, int nordered);
+extern void pmb_mirror_leaf(PmbHandle *handle, PmbPlace place);
+extern void pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf);
+
+/* The copy in DRAM of a leaf's page, or NULL. */
+static inline char *
+pmb_mirror_page(const PmbLeaf *leaf)
+{
+	return leaf->extras != NULL ? leaf->extras->mirror : NULL;
+}
+
+/* Would a leaf that is being read be better off with a mirror? */
+static inline bool
+pmb_wants_mirror(const PmbHandle *handle, PmbPlace place)
+{
+	return unlikely(pmb_node_is_hot(place.node)) && handle->tree->is_pmem && pmb_mirror_page(pmb_leaf_at(place)) == NULL;
+}
+
+#endif /* PMB_CACHE_EXTRAS_H */

@@ -1,0 +1,81 @@
+/*
+ * provide.c
+ *	  Finding room in the log and in the pool for a writer.
+ */
+#include "postgres.h"
+
+#include "base/crashpoint.h"
+#include "retire/preread.h"
+#include "retire/provide.h"
+#include "retire/retire.h"
+
+/* The pool grows by this share of itself, within limits. */
+#define GROWTH_DIVISOR 32
+#define MAX_GROWTH	   (64 * 1024 * 1024 / PMB_PAGE_SIZE)
+
+/* A frugal writer grows it by no more, and only if retiring would free less. */
+#define FRUGAL_PAGES PMB_GROUP_PAGES
+
+/* The most pages that one change takes: two leaves and two fences. */
+#define CHANGE_PAGES (2 * PMB_MAX_NEW_LEAVES)
+
+static void
+provide_log(PmbHandle *handle, bool frugal)
+{
+	PmbTree *tree = handle->tree;
+	PmbLog *log = &tree->log;
+	bool provided;
+
+	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
+	provided = pmb_log_has_spares(log);
+	if (!provided && pmb_log_may_grow(log, frugal))
+	{
+		pmb_log_grow(log, &tree->arena, &handle->storage);
+		PMB_CRASH_POINT("grow-after-log");
+		provided = true;
+	}
+	pmb_gate_leave(&tree->grow_gate);
+	if (!provided)
+		pmb_retire_for_room(handle);
+}
+
+static void
+provide_pool(PmbHandle *handle, bool frugal)
+{
+	PmbTree *tree = handle->tree;
+	PmbSpace *space = &tree->space;
+
+	if (frugal && pg_atomic_read_u32(&space->pending) >= FRUGAL_PAGES)
+		pmb_retire_all(handle);
+
+	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
+	if (space->pages.count < CHANGE_PAGES || space->ids.count == 0)
+	{
+		uint32 growth = Min(space->npages / GROWTH_DIVISOR, frugal ? FRUGAL_PAGES : MAX_GROWTH);
+		uint32 npages = TYPEALIGN(PMB_GROWTH_PAGES, space->npages + Max(growth, 1));
+
+		/* Growing a file that was cut short would put zeros in place of verified leaves. */
+		pmb_pool_require(&handle->storage, space->npages);
+		pmb_space_reserve(space, &tree->arena, npages);
+		pmb_pool_extend(&handle->storage, space->npages, npages);
+		PMB_CRASH_POINT("grow-after-extend");
+		pmb_space_extend(space, npages);
+		pmb_log_size_versions(&tree->log, npages);
+		if (pmb_preread_is_due(tree))
+			pmb_wake_worker();
+	}
+	pmb_gate_leave(&tree->grow_gate);
+}
+
+/*
+ * Work toward what a writer lacked; it then tries again.  A frugal one, VACUUM,
+ * may be running because the disk is full, and would rather retire than grow.
+ */
+void
+pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal)
+{
+	if (need == PMB_NEED_LOG)
+		provide_log(handle, frugal);
+	else if (need == PMB_NEED_POOL)
+		provide_pool(handle, frugal);
+}

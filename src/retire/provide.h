@@ -1,0 +1,22 @@
+/*
+ * provide.h
+ *	  Finding room in the log and in the pool for a writer.
+ *
+ * A writer never waits for space while it holds a node.  What runs short tells
+ * its need, and the writer unlocks, has it provided, and starts over.
+ */
+#ifndef PMB_RETIRE_PROVIDE_H
+#define PMB_RETIRE_PROVIDE_H
+
+#include "cache/handle.h"
+
+typedef enum PmbNeed
+{
+	PMB_NEED_NOTHING,
+	PMB_NEED_LOG,
+	PMB_NEED_POOL
+} PmbNeed;
+
+extern void pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal);
+
+#endif /* PMB_RETIRE_PROVIDE_H */
