@@ -88,5 +88,70 @@ INSERT INTO q SELECT 2, u FROM w, generate_series(1, 2) ON CONFLICT DO NOTHING R
 SELECT tableoid::regclass, * FROM p ORDER BY k;
 SELECT public.pmbtree_check(i, true) FROM unnest('{t_k,m_name,m_code,p21_u}'::regclass[]) i;
 
+-- A target may name operator classes, which the parser takes for btree's.
+CREATE TABLE c (k text, n int DEFAULT 0);
+CREATE UNIQUE INDEX c_pattern ON c USING pmbtree (k text_pattern_ops) INCLUDE (n);
+CREATE FUNCTION arbiters(target text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE format('EXPLAIN (FORMAT JSON) INSERT INTO c VALUES (1) ON CONFLICT %s DO NOTHING', target) INTO plan;
+    RETURN plan #>> '{0,Plan,Conflict Arbiter Indexes}';
+EXCEPTION WHEN invalid_column_reference THEN
+    RETURN 'none';
+END $$;
+INSERT INTO c VALUES ('a'), ('a') ON CONFLICT (k text_pattern_ops) DO NOTHING RETURNING *;
+WITH w AS (INSERT INTO c VALUES ('a') ON CONFLICT (k varchar_pattern_ops) DO UPDATE SET n = c.n + 1 RETURNING *)
+TABLE w;
+CREATE VIEW cv AS SELECT n, k AS key FROM c;
+INSERT INTO cv VALUES (0, 'a') ON CONFLICT (key text_pattern_ops) DO UPDATE SET n = cv.n + 1 RETURNING *;
+CREATE OR REPLACE RULE count_it AS ON INSERT TO source DO ALSO
+    INSERT INTO c VALUES ('a') ON CONFLICT (k text_pattern_ops) DO UPDATE SET n = c.n + 1;
+INSERT INTO source VALUES (1);
+PREPARE named(text) AS
+    INSERT INTO c VALUES ($1) ON CONFLICT (k text_pattern_ops) DO UPDATE SET n = c.n + 1 RETURNING *;
+SET plan_cache_mode = force_generic_plan;
+EXECUTE named('a');
+
+-- Every index that fits is an arbiter, of either method, and no other.
+CREATE UNIQUE INDEX c_btree_pattern ON c (k text_pattern_ops);
+CREATE UNIQUE INDEX c_btree ON c (k);
+CREATE UNIQUE INDEX c_posix ON c USING pmbtree (k COLLATE "POSIX");
+CREATE UNIQUE INDEX c_two ON c USING pmbtree (upper(k), n, lower(k) text_pattern_ops) WHERE n > 0;
+EXECUTE named('a');
+RESET plan_cache_mode;
+SELECT target, arbiters(target) FROM unnest(ARRAY[
+    '(k)', '(k text_pattern_ops)', '(k text_ops)', '(k COLLATE "POSIX" text_ops)',
+    '(k COLLATE "POSIX" text_pattern_ops)', '(k bpchar_pattern_ops)', '(k name_ops)', '(n int4_ops)',
+    '(lower(k) text_pattern_ops, upper(k) text_ops, n int4_ops) WHERE n > 0',
+    '(lower(k) text_pattern_ops, upper(k), n)',
+    '(lower(k), upper(k) text_pattern_ops, n) WHERE n > 0',
+    '(lower(k), upper(k), n int8_ops) WHERE n > 0']) target;
+EXPLAIN (COSTS OFF)
+WITH unused AS (SELECT 1),
+     a AS (INSERT INTO c VALUES ('a') ON CONFLICT (k text_ops) DO NOTHING),
+     b AS (INSERT INTO c VALUES ('b') ON CONFLICT (k) DO NOTHING)
+INSERT INTO c VALUES ('c') ON CONFLICT (k text_pattern_ops) DO NOTHING;
+
+-- The class decides what is a conflict: 1.0 and 1.00 are equal, but have different images.
+CREATE TYPE amount AS (value numeric);
+CREATE TABLE r (k amount);
+CREATE UNIQUE INDEX r_image ON r USING pmbtree (k record_image_ops);
+CREATE UNIQUE INDEX r_value ON r USING pmbtree (k);
+INSERT INTO r VALUES ('(1.0)');
+INSERT INTO r VALUES ('(1.0)') ON CONFLICT (k record_image_ops) DO NOTHING;
+INSERT INTO r VALUES ('(1.00)') ON CONFLICT (k record_ops) DO NOTHING;
+INSERT INTO r VALUES ('(1.00)') ON CONFLICT (k record_image_ops) DO NOTHING;
+
+-- A partitioned table's index, which can be a pmbtree from PostgreSQL 18.
+CREATE TABLE s (k int, u text, n int DEFAULT 0) PARTITION BY LIST (k);
+CREATE TABLE s1 PARTITION OF s DEFAULT;
+SELECT CASE WHEN current_setting('server_version_num')::int >= 180000 THEN 'pmbtree' ELSE 'btree' END AS method \gset
+CREATE UNIQUE INDEX ON s USING :method (k, u text_pattern_ops);
+CREATE UNIQUE INDEX ON s1 USING pmbtree (u text_pattern_ops);
+INSERT INTO s VALUES (1, 'a');
+INSERT INTO s VALUES (1, 'a') ON CONFLICT (k, u text_pattern_ops) DO UPDATE SET n = s.n + 1 RETURNING *;
+INSERT INTO s1 VALUES (2, 'a') ON CONFLICT (u text_pattern_ops) DO UPDATE SET n = s1.n + 1 RETURNING *;
+
 SET client_min_messages = warning;
 DROP SCHEMA upsert CASCADE;

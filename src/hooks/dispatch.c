@@ -35,6 +35,8 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 	/* Also without preloading, so that a move is refused and does not lose the pool. */
 	if (is_relation && access == OAT_POST_ALTER && pmb_is_index_oid(object))
 		pmb_files_after_alter(object);
+	if (is_relation && access == OAT_POST_CREATE)
+		pmb_definition_after_create(object);
 	if (!preloaded)
 		return;
 

@@ -15,6 +15,9 @@ extern void pmb_hooks_init(void);
 /* planner.c */
 extern void pmb_planner_hooks_init(void);
 
+/* definition.c */
+extern void pmb_definition_after_create(Oid relid);
+
 /* files.c */
 extern void pmb_files_after_alter(Oid relid);
 extern void pmb_files_before_drop(Oid relid, int drop_flags);

@@ -8,7 +8,8 @@
  * extremes.  All hold for any ordered index with the same operators, so the
  * planner's description of a pmbtree index is given btree's OIDs.  A plan
  * names only the index and operators, so the executor never sees this.
- * Row comparisons alone need more work: see keyset.c.
+ * Row comparisons need more work (see keyset.c), and so does ON CONFLICT
+ * with an operator class (see arbiter.c).
  */
 #include "postgres.h"
 
@@ -16,12 +17,16 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
 #include "optimizer/plancat.h"
+#include "optimizer/planner.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
 #include "am/cost.h"
+#include "am/identify.h"
+#include "hooks/arbiter.h"
 #include "hooks/hooks.h"
+#include "key/collation.h"
 
 /* Remembers the answers of families_match(); a miss only costs time. */
 #define FAMILY_CACHE_SIZE 64
@@ -36,6 +41,11 @@ typedef struct FamilyMatch
 static FamilyMatch family_cache[FAMILY_CACHE_SIZE];
 static uint64 family_cache_resets;
 static get_relation_info_hook_type prev_get_relation_info_hook;
+static create_upper_paths_hook_type prev_create_upper_paths_hook;
+static planner_hook_type next_planner;
+
+/* Where the innermost plan_statement() collects its PmbArbiters. */
+static List **chosen_arbiters;
 
 static void
 reset_family_cache(Datum arg, int cacheid, uint32 hashvalue)
@@ -112,6 +122,17 @@ describe_as_btree(IndexOptInfo *index)
 		index->relam = BTREE_AM_OID;
 }
 
+static bool
+has_collation_conflict(const IndexOptInfo *index)
+{
+	for (int i = 0; i < index->nkeycolumns; i++)
+	{
+		if (pmb_collation_conflicts(index->opfamily[i], index->opcintype[i], index->indexcollations[i]))
+			return index->relam == pmb_am_oid();
+	}
+	return false;
+}
+
 static void
 adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
 					 RelOptInfo *rel)
@@ -125,6 +146,13 @@ adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, lc);
 
+		/* Such an index may hold duplicates.  Opening it is an error, which only a plan that scans it should get. */
+		if (has_collation_conflict(index))
+		{
+			index->unique = false;
+			continue;
+		}
+
 		/* A partitioned index, which is never scanned, has no estimator. */
 		if (index->amcostestimate != pmb_cost_estimate)
 			continue;
@@ -134,10 +162,55 @@ adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
 	}
 }
 
+static void
+after_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
+{
+	if (stage == UPPERREL_FINAL && root->parse->onConflict != NULL && chosen_arbiters != NULL)
+	{
+		PmbArbiters *arbiters = pmb_choose_arbiters(root, output->pathlist);
+
+		if (arbiters != NULL)
+			*chosen_arbiters = lappend(*chosen_arbiters, arbiters);
+	}
+	if (prev_create_upper_paths_hook)
+		prev_create_upper_paths_hook(root, stage, input, output, extra);
+}
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+{
+	List **outer = chosen_arbiters;
+	List *chosen = NIL;
+	PlannedStmt *statement;
+	ListCell *lc;
+
+	if (query->onConflict == NULL && !query->hasModifyingCTE)
+		return next_planner(query, text, options, params);
+
+	PG_TRY();
+	{
+		chosen_arbiters = &chosen;
+		statement = next_planner(query, text, options, params);
+	}
+	PG_FINALLY();
+	{
+		chosen_arbiters = outer;
+	}
+	PG_END_TRY();
+
+	foreach(lc, chosen)
+		pmb_install_arbiters(statement, lfirst(lc));
+	return statement;
+}
+
 void
 pmb_planner_hooks_init(void)
 {
 	CacheRegisterSyscacheCallback(AMOPSTRATEGY, reset_family_cache, (Datum) 0);
 	prev_get_relation_info_hook = get_relation_info_hook;
 	get_relation_info_hook = adjust_relation_info;
+	prev_create_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = after_upper_paths;
+	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
+	planner_hook = plan_statement;
 }

@@ -10,6 +10,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "key/collation.h"
 #include "key/key.h"
 
 /* Longer keys gain little from slots of one size. */
@@ -143,6 +144,7 @@ pmb_key_describe(Relation index, const PmbStorage *storage)
 	int natts = IndexRelationGetNumberOfAttributes(index);
 	PmbKeyDesc *desc = palloc0(offsetof(PmbKeyDesc, columns) + natts * sizeof(PmbColumn));
 
+	pmb_check_collations(index);
 	desc->storage = storage;
 	desc->natts = natts;
 	desc->nkeys = IndexRelationGetNumberOfKeyAttributes(index);
