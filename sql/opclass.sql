@@ -119,7 +119,12 @@ ROLLBACK;
 \set VERBOSITY sqlstate
 CREATE OPERATOR CLASS broken FOR TYPE int USING pmbtree AS FUNCTION 1 int4abs(int);
 CREATE OPERATOR CLASS broken FOR TYPE int USING pmbtree AS FUNCTION 4 int4abs(int);
+CREATE OPERATOR CLASS broken FOR TYPE int USING pmbtree AS FUNCTION 2 pg_sleep(float8);
+ALTER OPERATOR FAMILY integer_ops USING pmbtree ADD FUNCTION 4 (int, bigint) btequalimage(oid);
 \set VERBOSITY default
+
+-- So is a class that would read its keys as another type.
+CREATE OPERATOR CLASS broken FOR TYPE int USING pmbtree AS FUNCTION 1 btint4cmp(int, int), STORAGE text;
 
 -- amvalidate finds the rest.
 CREATE FUNCTION validate(class name) RETURNS bool LANGUAGE sql

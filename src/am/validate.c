@@ -201,8 +201,8 @@ pmb_validate(Oid opclassoid)
 }
 
 /*
- * Refuses a function that could not even be called in its role.  Core does
- * this for btree alone.  Argument types are left to amvalidate, because btree
+ * Refuses a function that could not even be called in its role.  Before 18,
+ * core does this for btree alone.  Argument types are left to amvalidate, because btree
  * accepts binary-compatible ones and any of its classes must be mirrorable.
  */
 static void
@@ -233,6 +233,48 @@ require_callable(const OpFamilyMember *member)
 				 errdetail_plural("It must take %d argument and return %s.",
 								  "It must take %d arguments and return %s.",
 								  nargs, nargs, format_type_be(result))));
+}
+
+/* The rest of what core demands of btree's support functions. */
+static void
+require_fitting_types(const OpFamilyMember *member)
+{
+	Oid *arguments;
+	int nargs;
+
+	get_func_signature(member->object, &arguments, &nargs);
+	if (member->number == BTSORTSUPPORT_PROC && arguments[0] != INTERNALOID)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("function %s cannot be pmbtree support function %d",
+						format_procedure(member->object), member->number),
+				 errdetail("Its argument must be of type internal.")));
+	if (member->number == BTEQUALIMAGE_PROC && member->lefttype != member->righttype)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("function %s cannot be pmbtree support function %d",
+						format_procedure(member->object), member->number),
+				 errdetail("It cannot be registered for two different types.")));
+}
+
+/*
+ * A key is stored as it comes, so reading it as another type would crash.  The
+ * method admits STORAGE only for name_ops, since a name is a valid cstring.
+ */
+static void
+require_own_storage(Oid opclassoid)
+{
+	HeapTuple tuple = SearchSysCache1(CLAOID, ObjectIdGetDatum(opclassoid));
+	Form_pg_opclass opclass;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for operator class %u", opclassoid);
+	opclass = (Form_pg_opclass) GETSTRUCT(tuple);
+	if (OidIsValid(opclass->opckeytype) && !(opclass->opcintype == NAMEOID && opclass->opckeytype == CSTRINGOID))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("storage type cannot be different from data type for access method \"%s\"", "pmbtree")));
+	ReleaseSysCache(tuple);
 }
 
 /*
@@ -268,15 +310,19 @@ pmb_adjust_members(Oid opfamilyoid, Oid opclassoid, List *operators,
 {
 	ListCell *lc;
 
-	/* Make the class that is being created visible. */
 	if (OidIsValid(opclassoid))
+	{
+		/* Make the class that is being created visible. */
 		CommandCounterIncrement();
+		require_own_storage(opclassoid);
+	}
 
 	foreach(lc, operators)
 		set_dependency(lfirst(lc), opfamilyoid, opclassoid);
 	foreach(lc, functions)
 	{
 		require_callable(lfirst(lc));
+		require_fitting_types(lfirst(lc));
 		set_dependency(lfirst(lc), opfamilyoid, opclassoid);
 	}
 }
