@@ -32,18 +32,10 @@ COMMIT;
 SELECT count(*), count(DISTINCT k) FROM d;
 SELECT public.pmbtree_check('x_a_b', true), public.pmbtree_check('d_k', true);
 
--- Core makes primary keys and unique constraints from btrees alone.
 CREATE TABLE t (k int NOT NULL);
 CREATE UNIQUE INDEX t_k ON t USING pmbtree (k);
-\set VERBOSITY sqlstate
-ALTER TABLE t ADD PRIMARY KEY USING INDEX t_k;
-ALTER TABLE t ADD UNIQUE USING INDEX t_k;
-\set VERBOSITY default
-
--- The guard on replica identities lets other changes through.
-CREATE UNIQUE INDEX t_btree ON t (k);
-ALTER TABLE t CLUSTER ON t_k, REPLICA IDENTITY USING INDEX t_btree;
-ALTER TABLE t REPLICA IDENTITY FULL;
+ALTER TABLE t REPLICA IDENTITY USING INDEX t_k;
+SELECT pg_get_replica_identity_index('t');
 
 -- What core allows from PostgreSQL 18 on, and refuses cleanly before.
 CREATE FUNCTION works_from_18(script text, refusal text) RETURNS bool
@@ -68,21 +60,6 @@ EXCEPTION WHEN OTHERS THEN
         RAISE;
     END IF;
 END $$;
-
-SELECT works_from_18($$
-    ALTER TABLE t REPLICA IDENTITY USING INDEX t_k;
-    DO 'BEGIN ASSERT pg_get_replica_identity_index(''t'') = ''t_k''::regclass; END'
-$$, 'cannot use pmbtree index "t_k" as replica identity');
-DO $$
-DECLARE
-    hint text;
-BEGIN
-    ALTER TABLE t REPLICA IDENTITY USING INDEX t_k;
-EXCEPTION WHEN feature_not_supported THEN
-    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
-    ASSERT hint LIKE '%unique btree index%';
-END $$;
-DROP INDEX t_btree;
 
 -- EXCLUDE on a partitioned table, from PostgreSQL 17 on.
 CREATE TABLE xp (k int) PARTITION BY LIST (k);

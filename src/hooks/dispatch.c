@@ -13,6 +13,8 @@
 
 #include "am/identify.h"
 #include "hooks/hooks.h"
+#include "hooks/key_parameter.h"
+#include "hooks/keys.h"
 #include "write/bundling.h"
 
 #if PMB_PRE18
@@ -34,7 +36,10 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 
 	/* Also without preloading, so that a move is refused and does not lose the pool. */
 	if (is_relation && access == OAT_POST_ALTER && pmb_is_index_oid(object))
+	{
+		pmb_key_parameter_after_alter(object);
 		pmb_files_after_alter(object);
+	}
 	if (is_relation && access == OAT_POST_CREATE)
 		pmb_definition_after_create(object);
 	if (!preloaded)
@@ -42,12 +47,14 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 
 	if (is_relation && access == OAT_DROP)
 		pmb_files_before_drop(object, ((ObjectAccessDrop *) arg)->dropflags);
+	else if (is_relation && access == OAT_POST_CREATE && ((ObjectAccessPostCreate *) arg)->is_internal)
+		pmb_keys_after_internal_create(object);
 	else if (catalog == DatabaseRelationId && access == OAT_POST_ALTER)
 		pmb_database_after_alter(object);
 	else if (catalog == DatabaseRelationId && access == OAT_DROP)
 		pmb_database_before_drop(object);
 #if PMB_PRE18
-	pmb_pre18_object_access(access, catalog, object, column);
+	pmb_pre18_object_access(access, catalog, object, column, arg);
 #endif
 }
 
@@ -66,7 +73,14 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 
 	if (kind != T_TransactionStmt)
 		pmb_bundling_finish();
-	next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+	if (pmb_keys_handle(kind))
+		pmb_keys_process_utility(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
+	else
+		next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+#if PMB_PRE18
+	if (kind != T_TransactionStmt && context != PROCESS_UTILITY_SUBCOMMAND)
+		pmb_pre18_after_statement(statement);
+#endif
 	if (kind == T_CreatedbStmt)
 		pmb_database_after_create((CreatedbStmt *) statement);
 	if (kind != T_TransactionStmt)

@@ -9,20 +9,19 @@
 #define PMB_HOOKS_PRE18_PRE18_H
 
 #include "catalog/objectaccess.h"
+#include "nodes/nodes.h"
 
 #include "base/compat.h"
 
 /* pre18.c: all that dispatch.c calls */
 extern void pmb_pre18_init(void);
-extern void pmb_pre18_object_access(ObjectAccessType access, Oid catalog, Oid object, int column);
+extern void pmb_pre18_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg);
+extern void pmb_pre18_after_statement(Node *statement);
 
 /* build.c */
 extern void pmb_pre18_build_init(void);
 
 /* upsert.c */
 extern void pmb_upsert_hook_init(void);
-
-/* replident.c */
-extern void pmb_refuse_replica_identity(Oid index);
 
 #endif /* PMB_HOOKS_PRE18_PRE18_H */

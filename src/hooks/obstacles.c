@@ -1,0 +1,38 @@
+/*
+ * obstacles.c
+ *	  Why an index could not be a pmbtree on this server.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/catalog.h"
+
+#include "base/compat.h"
+#include "hooks/obstacles.h"
+
+#if PMB_PRE18
+#include "hooks/pre18/unique.h"
+#endif
+
+static const PmbObstacle on_catalog = {
+	"The server itself depends on the indexes of system catalogs and TOAST tables being btrees.",
+	"Only the indexes of ordinary tables and materialized views can be pmbtrees."};
+
+/*
+ * What would stop working if an index, in the roles that it has now, were a
+ * pmbtree, or NULL.  Its operator classes are not examined.  The caller has
+ * locked the index and its table.
+ */
+const PmbObstacle *
+pmb_find_obstacle(Relation index)
+{
+	Relation table = table_open(index->rd_index->indrelid, NoLock);
+	const PmbObstacle *obstacle = IsSystemRelation(table) ? &on_catalog : NULL;
+
+#if PMB_PRE18
+	if (obstacle == NULL)
+		obstacle = pmb_find_btree_role(table, index);
+#endif
+	table_close(table, NoLock);
+	return obstacle;
+}

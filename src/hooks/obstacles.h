@@ -1,0 +1,19 @@
+/*
+ * obstacles.h
+ *	  Why an index could not be a pmbtree on this server.
+ */
+#ifndef PMB_HOOKS_OBSTACLES_H
+#define PMB_HOOKS_OBSTACLES_H
+
+#include "utils/relcache.h"
+
+/* Whole sentences, fit for errdetail and errhint. */
+typedef struct PmbObstacle
+{
+	const char *reason;
+	const char *hint;
+} PmbObstacle;
+
+extern const PmbObstacle *pmb_find_obstacle(Relation index);
+
+#endif /* PMB_HOOKS_OBSTACLES_H */
