@@ -93,7 +93,7 @@ copy_server() {
 		have micromamba || die "micromamba is needed to copy $prefix"
 		micromamba create --yes --quiet --prefix "$root$prefix" --clone "$prefix"
 	else
-		"$PG_CONFIG" --bindir --pkglibdir --sharedir |
+		"$PG_CONFIG" --bindir --pkglibdir --sharedir --includedir-server |
 			xargs -d '\n' cp -RP --reflink=auto --parents -t "$root"
 	fi
 	[[ $("$(programs_of "$1")/pg_config" --pkglibdir) -ef $root$("$PG_CONFIG" --pkglibdir) ]] ||

@@ -11,7 +11,6 @@
 #include "am/cost.h"
 #include "am/validate.h"
 #include "build/build.h"
-#include "log/log.h"
 #include "read/scan.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_handler);
@@ -74,7 +73,7 @@ pmbtree_handler(PG_FUNCTION_ARGS)
 
 	set_properties(am);
 	am->ambuild = pmb_build;
-	am->ambuildempty = pmb_fork_create_init;
+	am->ambuildempty = pmb_build_empty;
 	am->ambuildphasename = pmb_build_phase_name;
 	am->aminsert = pmb_insert;
 	am->ambulkdelete = pmb_bulk_delete;

@@ -8,11 +8,13 @@
 #define PMB_BASE_COMPAT_H
 
 #include "access/xlogreader.h"
+#include "access/xlogutils.h"
 #include "storage/bufmgr.h"
 #include "storage/proc.h"
 #include "storage/smgr.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "pmbtree needs PostgreSQL 15 to 18"
@@ -23,6 +25,7 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
 #include "varatt.h"
 
 #define pmb_locator_of(rel)			((rel)->rd_locator)
@@ -36,6 +39,10 @@
 #define pmb_resolve_snapshot_conflict(xid, is_catalog, locator) \
 	ResolveRecoveryConflictWithSnapshot(xid, is_catalog, locator)
 #else
+#include "utils/relfilenodemap.h"
+
+#define RelidByRelfilenumber RelidByRelfilenode
+
 typedef RelFileNode RelFileLocator;
 typedef union PGIOAlignedBlock
 {
@@ -67,8 +74,25 @@ typedef union PGIOAlignedBlock
 #define pmb_estimate_array_length(root, array) estimate_array_length(array)
 #endif
 
+/* old_snapshot_threshold went in 17.  The LSN is that of the last change that a snapshot could miss. */
+#if PG_VERSION_NUM >= 170000
+#define pmb_snapshots_expire()							  false
+#define pmb_test_for_old_snapshot(snapshot, rel, changed) ((void) 0)
+#else
+#define pmb_snapshots_expire() (old_snapshot_threshold >= 0 && !InRecovery)
+
+static inline void
+pmb_test_for_old_snapshot(Snapshot snapshot, Relation rel, XLogRecPtr changed)
+{
+	if (unlikely(pmb_snapshots_expire()) && snapshot != NULL && snapshot->snapshot_type == SNAPSHOT_MVCC &&
+		!XLogRecPtrIsInvalid(snapshot->lsn) && changed >= snapshot->lsn)
+		TestForOldSnapshot_impl(snapshot, rel);
+}
+#endif
+
 #if PG_VERSION_NUM >= 180000
-#define pmb_collation_is_c(oid) (pg_newlocale_from_collation(oid)->collate_is_c)
+#define pmb_process_startup_interrupts() ProcessStartupProcInterrupts()
+#define pmb_collation_is_c(oid)			 (pg_newlocale_from_collation(oid)->collate_is_c)
 #define pmb_relation_path(locator, backend, fork) \
 	pstrdup(relpathbackend(locator, backend, fork).str)
 #define pmb_vacuum_delay_point() vacuum_delay_point(false)
@@ -78,7 +102,8 @@ typedef union PGIOAlignedBlock
 	OffsetToPointer((scan)->parallel_scan, (scan)->parallel_scan->ps_offset_am)
 #define PMB_PARALLEL_ESTIMATE_ARGS Relation index, int nkeys, int norderbys
 #else
-#define pmb_collation_is_c(oid) lc_collate_is_c(oid)
+#define pmb_process_startup_interrupts() HandleStartupProcInterrupts()
+#define pmb_collation_is_c(oid)			 lc_collate_is_c(oid)
 #define pmb_relation_path(locator, backend, fork) \
 	relpathbackend(locator, backend, fork)
 #define pmb_vacuum_delay_point() vacuum_delay_point()

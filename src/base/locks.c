@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/wait_event.h"
-
 #include "base/compat.h"
 #include "base/locks.h"
 
@@ -28,6 +26,7 @@ static const char *const wait_names[PMB_WAITS] = {
 	[PMB_WAIT_RETIRE] = "PmbtreeRetire",
 	[PMB_WAIT_GROW] = "PmbtreeGrow",
 	[PMB_WAIT_DISCARD] = "PmbtreeDiscard",
+	[PMB_WAIT_SCAN] = "PmbtreeScan",
 	[PMB_WAIT_WORKER_MAIN] = "PmbtreeWorkerMain",
 };
 

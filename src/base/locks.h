@@ -8,6 +8,7 @@
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
+#include "utils/wait_event.h"
 
 /* In the order in which they may be taken. */
 typedef enum PmbLockKind
@@ -29,6 +30,7 @@ typedef enum PmbWait
 	PMB_WAIT_RETIRE,
 	PMB_WAIT_GROW,
 	PMB_WAIT_DISCARD,
+	PMB_WAIT_SCAN,
 	PMB_WAIT_WORKER_MAIN,
 	PMB_WAITS
 } PmbWait;

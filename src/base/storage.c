@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/relpath.h"
+#include "miscadmin.h"
 
 #include "base/storage.h"
 
@@ -17,6 +18,15 @@ pmb_storage_name(const PmbStorage *storage)
 	if (storage->rel != NULL)
 		return RelationGetRelationName(storage->rel);
 	return pmb_relation_path(storage->id.locator, storage->id.backend, MAIN_FORKNUM);
+}
+
+/* The relation of this database that has a file, or InvalidOid.  Core cannot tell for a temporary one. */
+Oid
+pmb_owner_of_file(const PmbFileId *id)
+{
+	if (pmb_locator_db(id->locator) != MyDatabaseId || id->backend != INVALID_PROC_NUMBER)
+		return InvalidOid;
+	return RelidByRelfilenumber(pmb_locator_spc(id->locator), pmb_locator_number(id->locator));
 }
 
 bool

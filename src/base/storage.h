@@ -45,6 +45,7 @@ pmb_needs_wal(const PmbStorage *storage)
 }
 
 extern const char *pmb_storage_name(const PmbStorage *storage);
+extern Oid pmb_owner_of_file(const PmbFileId *id);
 extern bool pmb_has_fork(const PmbFileId *id, ForkNumber fork);
 extern Buffer pmb_read_block(const PmbStorage *storage, BlockNumber block);
 

@@ -115,7 +115,7 @@ IndexBuildResult *
 pmb_build(Relation heap, Relation rel, IndexInfo *info)
 {
 	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
-	PmbHandle *handle = pmb_handle_open(rel);
+	PmbHandle *handle = pmb_handle_open_to_build(rel);
 	MemoryContext context;
 	MemoryContext caller;
 
@@ -127,7 +127,9 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	/* pg_upgrade is about to bring the old files, and must find no pool in the way. */
 	if (IsBinaryUpgrade)
 	{
-		pmb_fork_create(&handle->storage, &(PmbMeta){.build_id = PMB_NOT_BUILT});
+		PmbMeta meta = pmb_meta_new(handle->desc, PMB_NOT_BUILT);
+
+		pmb_fork_create(&handle->storage, &meta);
 		return result;
 	}
 
@@ -137,4 +139,10 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return result;
+}
+
+void
+pmb_build_empty(Relation rel)
+{
+	pmb_fork_create_init(rel, pmb_handle_open_to_build(rel)->desc);
 }

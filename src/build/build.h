@@ -9,6 +9,7 @@
 #include "nodes/execnodes.h"
 
 extern IndexBuildResult *pmb_build(Relation heap, Relation rel, IndexInfo *info);
+extern void pmb_build_empty(Relation rel);
 extern char *pmb_build_phase_name(int64 phase);
 
 /* For servers whose sort, or whose planning of a build's workers, serves only btree. */

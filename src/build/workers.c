@@ -201,7 +201,7 @@ pmb_build_worker_main(dsm_segment *segment, shm_toc *toc)
 
 	shm_mq_set_sender(mq, MyProc);
 	queue = shm_mq_attach(mq, segment, NULL);
-	spool = participate(pmb_handle_open(rel), heap, toc);
+	spool = participate(pmb_handle_open_to_build(rel), heap, toc);
 	send_rows(spool, queue);
 	shm_mq_detach(queue);
 

@@ -16,7 +16,7 @@ typedef struct PmbBookmark
 	PmbTree *tree; /* NULL if it marks nothing */
 	uint64 generation;
 	PmbNode *marked;
-	uint64 stamp;
+	uint64 stamp; /* the tree's last at the time */
 	int position;
 } PmbBookmark;
 
@@ -64,19 +64,38 @@ static inline PmbBookmark
 pmb_bookmark(const PmbHandle *handle, PmbPlace place)
 {
 	Assert(pmb_is_locked(place.node));
-	return (PmbBookmark){handle->tree, handle->generation, place.node, place.node->stub.changed, place.position};
+	return (PmbBookmark){handle->tree, handle->generation, place.node, pmb_last_stamp(handle->tree), place.position};
+}
+
+/* Is the bookmark one of the tree that the handle has now? */
+static inline bool
+pmb_is_current(const PmbHandle *handle, const PmbBookmark *bookmark)
+{
+	return bookmark->tree == handle->tree && bookmark->generation == handle->generation;
+}
+
+/* Lock the node that a marked leaf was in, or return NULL if that is gone.  The leaf may have moved right. */
+static inline PmbNode *
+pmb_lock_marked_node(const PmbHandle *handle, const PmbBookmark *bookmark, LWLockMode mode)
+{
+	Assert(pmb_is_inside(handle->tree));
+	if (!pmb_is_current(handle, bookmark))
+		return NULL;
+	LWLockAcquire(&bookmark->marked->stub.lock, mode);
+	if (bookmark->marked->stub.born <= bookmark->stamp)
+		return bookmark->marked;
+	pmb_unlock(bookmark->marked);
+	return NULL;
 }
 
 /* Lock a marked leaf again.  Returns false if a leaf of its node has moved or been replaced since. */
 static inline bool
 pmb_lock_by_bookmark(const PmbHandle *handle, const PmbBookmark *bookmark, LWLockMode mode, PmbPlace *place)
 {
-	Assert(pmb_is_inside(handle->tree));
-	if (bookmark->tree != handle->tree || bookmark->generation != handle->generation)
+	*place = (PmbPlace){pmb_lock_marked_node(handle, bookmark, mode), bookmark->position};
+	if (place->node == NULL)
 		return false;
-	*place = (PmbPlace){bookmark->marked, bookmark->position};
-	LWLockAcquire(&place->node->stub.lock, mode);
-	if (place->node->stub.changed == bookmark->stamp)
+	if (place->node->stub.changed <= bookmark->stamp)
 		return true;
 	pmb_unlock(place->node);
 	return false;

@@ -80,6 +80,23 @@ pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 	return NULL;
 }
 
+/*
+ * The stamp that tells VACUUM which scans may hold entries that the new leaves
+ * lack.  After a merge an id can come back for another range of keys, so no leaf
+ * that is made from then on may pass for one that a scan read before.
+ */
+static uint64
+thinned_stamp(PmbTree *tree, PmbPlace place, const PmbReplacement *change)
+{
+	bool keeps_all = (change->new[0].flags &PMB_KEEPS_ALL) != 0;
+
+	if (!keeps_all)
+		pmb_node_note_thinned(place.node);
+	if (change->nold > 1)
+		tree->chain.last_merge = pmb_new_stamp(tree);
+	return keeps_all ? Max(pmb_leaf_at(place)->thinned, tree->chain.last_merge) : pmb_new_stamp(tree);
+}
+
 static void
 apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *second_fence)
 {
@@ -87,8 +104,10 @@ apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *
 	PmbLeaf *leaves = pmb_leaf_at(place);
 	PmbFence *fences[PMB_MAX_NEW_LEAVES] = {leaves[0].fence, second_fence};
 	PmbReplacement change;
+	uint64 thinned;
 
 	pmb_record_replacement(record, &change);
+	thinned = thinned_stamp(tree, place, &change);
 	for (int i = 0; i < change.nold; i++)
 	{
 		if (i > 0)
@@ -104,6 +123,7 @@ apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *
 							  .id = change.new[i].id,
 							  .shape = change.new[i].shape.shape,
 							  .fill = change.new[i].fill,
+							  .thinned = thinned,
 							  .flags = PMB_LEAF_VERIFIED};
 	pmb_node_refresh(tree, node);
 	pmb_leaf_map_note_replacement(tree, node, &change);
@@ -128,6 +148,8 @@ pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 
 	{
 		memcpy(leaf->dead, record->slot.item, PMB_BITMAP_BYTES);
 		leaf->flags |= PMB_LEAF_HAS_DEAD;
+		leaf->thinned = pmb_new_stamp(tree);
+		pmb_node_note_thinned(place.node);
 	}
 	else if (record->type == PMB_RECORD_REPLACE)
 		apply_replace(tree, place, record, fence);

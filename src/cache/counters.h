@@ -43,7 +43,7 @@ typedef struct PmbCounters
 typedef struct PmbLocalCounts
 {
 	PmbCounters *shared; /* NULL if it has nothing */
-	TimestampTz since; /* of those, which may be reset meanwhile */
+	TimestampTz since;	 /* of those, which may be reset meanwhile */
 	struct PmbLocalCounts *next;
 	uint64 values[PMB_COUNTERS - PMB_FIRST_LOCAL_COUNTER];
 } PmbLocalCounts;

@@ -70,6 +70,10 @@ pmb_enter(PmbHandle *handle)
 			break;
 	}
 	pmb_note_use(handle->tree);
+
+	/* Indexes can exchange their files without a word, and roll that back. */
+	if (unlikely(handle->tree->registration.relid != handle->relid))
+		pmb_registry_set_owner(&handle->storage.id, handle->relid);
 }
 
 /* Begin a visit only if that tree is still there.  Does not count as a use. */

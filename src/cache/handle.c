@@ -46,10 +46,12 @@ pmb_handle_for_file(const PmbFileId *id, char persistence)
 	return handle;
 }
 
-static void
-describe(PmbHandle *handle, Relation rel)
+/* The catalogs decide the format of a new build's keys, and the metapage that of an old one's. */
+static pg_noinline void
+describe(PmbHandle *handle, Relation rel, bool is_built)
 {
 	MemoryContext caller;
+	PmbKeyDesc *desc;
 
 	handle->relid = InvalidOid;
 	if (handle->context == NULL)
@@ -57,33 +59,59 @@ describe(PmbHandle *handle, Relation rel)
 	MemoryContextReset(handle->context);
 
 	caller = MemoryContextSwitchTo(handle->context);
-	handle->desc = pmb_key_describe(rel, &handle->storage);
+	desc = pmb_key_describe(rel, &handle->storage);
 	MemoryContextSwitchTo(caller);
+	if (is_built)
+	{
+		PmbMeta meta = pmb_meta_read(&handle->storage);
+		PmbKeyFormat format = pmb_meta_keys(&meta, desc);
+
+		pmb_key_adopt(desc, &format);
+	}
+	handle->desc = desc;
 	handle->relid = RelationGetRelid(rel);
+}
+
+/* An index's handle, which may not describe its keys yet. */
+static inline PmbHandle *
+handle_of(Relation rel)
+{
+	CachedHandle *cached = rel->rd_amcache;
+	PmbFileId id = pmb_file_id(rel);
+
+	if (unlikely(cached == NULL || cached->closings != closings || !pmb_same_file(&cached->handle->storage.id, &id)))
+	{
+		PmbHandle *handle;
+
+		pmb_require_preload();
+		handle = pmb_handle_for_file(&id, rel->rd_rel->relpersistence);
+		if (cached == NULL)
+			cached = rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
+		*cached = (CachedHandle){.handle = handle, .closings = closings};
+	}
+	cached->handle->storage.rel = rel;
+	return cached->handle;
 }
 
 /* The handle for an index, to be used while the relation is open.  No tree is loaded. */
 PmbHandle *
 pmb_handle_open(Relation rel)
 {
-	CachedHandle *cached = rel->rd_amcache;
-	PmbFileId id = pmb_file_id(rel);
-	PmbHandle *handle;
+	PmbHandle *handle = handle_of(rel);
 
-	if (likely(cached != NULL && cached->closings == closings && pmb_same_file(&cached->handle->storage.id, &id)))
-	{
-		cached->handle->storage.rel = rel;
-		return cached->handle;
-	}
+	if (unlikely(handle->relid != RelationGetRelid(rel)))
+		describe(handle, rel, true);
+	return handle;
+}
 
-	pmb_require_preload();
-	handle = pmb_handle_for_file(&id, rel->rd_rel->relpersistence);
-	handle->storage.rel = rel;
+/* pmb_handle_open, for an index whose files may be empty. */
+PmbHandle *
+pmb_handle_open_to_build(Relation rel)
+{
+	PmbHandle *handle = handle_of(rel);
+
 	if (handle->relid != RelationGetRelid(rel))
-		describe(handle, rel);
-	if (rel->rd_amcache == NULL)
-		rel->rd_amcache = MemoryContextAlloc(rel->rd_indexcxt, sizeof(CachedHandle));
-	*(CachedHandle *) rel->rd_amcache = (CachedHandle){.handle = handle, .closings = closings};
+		describe(handle, rel, false);
 	return handle;
 }
 
@@ -151,7 +179,7 @@ pmb_index_pool_bytes(Relation rel)
 
 	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
 		return 0;
-	handle = pmb_handle_open(rel);
+	handle = handle_of(rel);
 	if (handle->tree != NULL && handle->tree->registration.usable == handle->generation)
 		npages = handle->tree->space.npages;
 	else

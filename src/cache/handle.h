@@ -31,11 +31,11 @@ typedef struct PmbHandle
 	Oid relid;
 	MemoryContext context;
 	const PmbKeyDesc *desc;
-	Buffer scan_buffers[2]; /* where the blocks that scans pin were last */
 } PmbHandle;
 
 /* handle.c */
 extern PmbHandle *pmb_handle_open(Relation rel);
+extern PmbHandle *pmb_handle_open_to_build(Relation rel);
 extern PmbHandle *pmb_handle_for_file(const PmbFileId *id, char persistence);
 extern void pmb_handle_close_stale(void);
 extern void pmb_handle_close_all(int keep_up_to);

@@ -50,11 +50,8 @@ PmbMeta
 pmb_checked_meta(PmbHandle *handle)
 {
 	const PmbStorage *storage = &handle->storage;
-	PmbMeta meta;
+	PmbMeta meta = pmb_meta_read(storage);
 
-	if (pmb_fork_blocks(storage) == 0)
-		pmb_corrupt(storage, "The metapage is missing.");
-	meta = pmb_meta_read(storage);
 	if (meta.build_id == PMB_NOT_BUILT)
 		return meta;
 	if (meta.nblocks <= PMB_FIRST_LOG_BLOCK || meta.pool_pages <= PMB_FIRST_LEAF ||
@@ -271,6 +268,7 @@ static void
 finish_node(PmbTree *tree, PmbNode *node, PmbFence *high)
 {
 	node->high = high;
+	node->stub.thinned_at = tree->log.loaded_lsn;
 	pmb_node_refresh(tree, node);
 	pmb_leaf_map_note_node(tree, node);
 	pmb_unlock(node);

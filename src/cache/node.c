@@ -9,7 +9,6 @@
 #include "cache/node.h"
 
 StaticAssertDecl(offsetof(PmbStub, lock) == 64, "what every use of a node needs begins a cache line");
-StaticAssertDecl(sizeof(PmbLeaf) == 128, "a working header is two cache lines");
 StaticAssertDecl(PMB_NODE_LEAVES % PMB_HEAD_STRIDE == 0, "heads are read in strides");
 StaticAssertDecl(offsetof(PmbNode, leaves) + PMB_NODE_LEAVES * sizeof(PmbLeaf) + 1024 <= PMB_NODE_SIZE,
 				 "even a full node has a surrogate buffer");

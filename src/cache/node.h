@@ -8,6 +8,8 @@
 #ifndef PMB_CACHE_NODE_H
 #define PMB_CACHE_NODE_H
 
+#include "access/xlog.h"
+
 #include "cache/handle.h"
 
 #define PMB_NODE_LEAVES 40
@@ -46,6 +48,7 @@ typedef struct PmbLeaf
 	uint8 flags;
 	uint8 nkept;	   /* flushed cells that its chain goes on to, as a read cache */
 	uint8 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
+	uint64 thinned;	   /* a stamp: when entries last left it, or a leaf that it was split from */
 	uint8 dead[PMB_BITMAP_BYTES];
 	uint8 hints[PMB_BITMAP_BYTES]; /* dead to all, but not logged as deleted */
 } PmbLeaf;
@@ -125,6 +128,27 @@ pmb_leaf_at(PmbPlace place)
 {
 	Assert(pmb_is_locked(place.node) && place.position >= 0 && place.position < place.node->nleaves);
 	return &place.node->leaves[place.position];
+}
+
+static inline PmbFence *
+pmb_low_fence(PmbPlace place)
+{
+	return pmb_leaf_at(place)->fence;
+}
+
+/* For old_snapshot_threshold: note that a snapshot from before now may miss entries of a node. */
+static inline void
+pmb_node_note_thinned(PmbNode *node)
+{
+	Assert(pmb_is_write_locked(node));
+	if (pmb_snapshots_expire())
+		node->stub.thinned_at = GetXLogInsertRecPtr();
+}
+
+static inline XLogRecPtr
+pmb_node_thinned_at(const PmbNode *node)
+{
+	return node->stub.thinned_at;
 }
 
 /* The fence at which a leaf ends, or NULL for the last. */

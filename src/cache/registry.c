@@ -308,6 +308,19 @@ pmb_discard_file(const PmbFileId *id)
 		pmb_discard_generation(tree, generation);
 }
 
+/* Note which index has a file now, so that the worker locks that one. */
+void
+pmb_registry_set_owner(const PmbFileId *id, Oid relid)
+{
+	PmbTree *tree;
+
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	tree = find_tree(id);
+	if (tree != NULL)
+		tree->registration.relid = relid;
+	LWLockRelease(&registry->lock);
+}
+
 static void
 discard_matching(Oid database, Oid relid)
 {

@@ -37,7 +37,7 @@ pmb_tree_reset(PmbTree *tree)
 	pmb_arena_reset(&tree->arena);
 
 	tree->keeps_cells = false;
-	tree->scan_block = 0;
+	tree->chain.last_merge = 0;
 	tree->heat = (PmbHeat){0};
 	tree->preread = (PmbPrereadState){0};
 	tree->failed_at = 0;

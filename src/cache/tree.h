@@ -45,10 +45,11 @@ typedef struct PmbUpperLevels
 typedef struct PmbChain
 {
 	PmbNode *first;
-	pg_atomic_uint64 stamps;  /* the last that was given out */
-	pg_atomic_uint64 resizes; /* nodes added or removed */
-	pg_atomic_uint64 age;	  /* leaves added */
-	slock_t mutex;			  /* guards the next */
+	pg_atomic_uint64 stamps;	/* the last that was given out */
+	pg_atomic_uint64 resizes;	/* nodes added or removed */
+	pg_atomic_uint64 age;		/* leaves added */
+	volatile uint64 last_merge; /* the stamp of the last merge of leaves */
+	slock_t mutex;				/* guards the next */
 	PmbNode *spare_nodes;
 } PmbChain;
 
@@ -81,7 +82,6 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	bool standby; /* loaded in recovery, so redo has kept only its nodes current */
 	bool is_pmem;
 	bool keeps_cells; /* after a flush, as a read cache.  buffer.c turns it on. */
-	uint8 scan_block;
 
 	PmbRegistration registration;
 	PmbUpperLevels upper;

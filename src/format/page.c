@@ -8,33 +8,66 @@
 
 #define META_MAGIC 0x504d424d /* "PMBM" */
 
+/* The metapage of a new build, without its sizes. */
+PmbMeta
+pmb_meta_new(const PmbKeyDesc *desc, uint64 build_id)
+{
+	PmbMeta meta = {.magic = META_MAGIC, .format = PMB_FORMAT, .build_id = build_id, .signature = desc->signature, .keys = pmb_key_format(desc)};
+
+	meta.keys_crc = pmb_crc(0, &meta.keys, sizeof(meta.keys));
+	return meta;
+}
+
+/* The fields in a page or a WAL record, with zeros for those that their format lacks. */
+PmbMeta
+pmb_meta_decode(const char *data)
+{
+	PmbMeta meta = {0};
+
+	memcpy(&meta, data, pmb_meta_size(1));
+	memcpy(&meta, data, pmb_meta_size(meta.format));
+	return meta;
+}
+
+/* The format of an index's keys.  Format 1 kept only whether they are equal-image, in the signature's last bit. */
+PmbKeyFormat
+pmb_meta_keys(const PmbMeta *meta, const PmbKeyDesc *today)
+{
+	PmbKeyFormat keys = meta->format > 1 ? meta->keys : pmb_key_format(today);
+
+	if (meta->format == 1 && meta->signature == (today->signature ^ 1))
+		keys.equal_image = !today->equal_image;
+	return keys;
+}
+
+/* Lay out a metapage. */
 void
 pmb_meta_put(Page page, const PmbMeta *meta)
 {
 	PmbMeta *stored = (PmbMeta *) PageGetContents(page);
 
 	PageInit(page, BLCKSZ, 0);
-	*stored = *meta;
-	stored->magic = META_MAGIC;
-	stored->format = PMB_FORMAT;
+	memcpy(stored, meta, pmb_meta_size(meta->format));
 	stored->crc = pmb_crc(0, stored, offsetof(PmbMeta, crc));
-	((PageHeader) page)->pd_lower = (char *) (stored + 1) - page;
+	((PageHeader) page)->pd_lower = (char *) stored + pmb_meta_size(meta->format) - page;
 }
 
-/* Every format keeps the magic, the version and the CRC where they are now. */
+/* Verify a metapage.  Every format keeps the magic, its number and the CRC where they are now. */
 PmbMeta
 pmb_meta_get(const PmbStorage *storage, Page page)
 {
-	PmbMeta meta = *(PmbMeta *) PageGetContents(page);
+	PmbMeta meta = pmb_meta_decode(PageGetContents(page));
 
 	if (meta.magic != META_MAGIC || meta.crc != pmb_crc(0, &meta, offsetof(PmbMeta, crc)))
 		pmb_corrupt(storage, "The metapage is damaged.");
-	if (meta.format != PMB_FORMAT)
+	if (meta.format < 1 || meta.format > PMB_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("index \"%s\" has format version %u, but this pmbtree supports only version %u",
+				 errmsg("index \"%s\" has format version %u, but this pmbtree supports only versions 1 to %u",
 						pmb_storage_name(storage), meta.format, PMB_FORMAT),
 				 errhint("Install a newer pmbtree, or REINDEX it.")));
+	if (meta.format > 1 && meta.keys_crc != pmb_crc(0, &meta.keys, sizeof(meta.keys)))
+		pmb_corrupt(storage, "The metapage is damaged.");
 	return meta;
 }
 

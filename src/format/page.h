@@ -12,7 +12,8 @@
 
 #include "format/record.h"
 
-#define PMB_FORMAT 1
+/* A build makes this format.  An index of an earlier one stays in it. */
+#define PMB_FORMAT 2
 
 #define PMB_META_BLOCK		0
 #define PMB_FIRST_LOG_BLOCK 1
@@ -33,7 +34,12 @@ typedef struct PmbMeta
 	uint32 signature;  /* of the key format */
 	uint32 pool_pages; /* when that version was retired */
 	uint32 nblocks;	   /* of the main fork */
-	uint32 crc;
+	uint32 crc;		   /* of the above */
+
+	/* From format 2 on. */
+	PmbKeyFormat keys;
+	uint32 keys_crc;
+	uint32 padding;
 } PmbMeta;
 
 /* Records follow it. */
@@ -50,6 +56,9 @@ typedef struct PmbLogPageHeader
 #define PMB_LOG_PAGE_START ((int) (MAXALIGN(SizeOfPageHeaderData) + sizeof(PmbLogPageHeader)))
 #define PMB_LOG_PAGE_SPACE (BLCKSZ - PMB_LOG_PAGE_START)
 
+extern PmbMeta pmb_meta_new(const PmbKeyDesc *desc, uint64 build_id);
+extern PmbMeta pmb_meta_decode(const char *data);
+extern PmbKeyFormat pmb_meta_keys(const PmbMeta *meta, const PmbKeyDesc *today);
 extern void pmb_meta_put(Page page, const PmbMeta *meta);
 extern PmbMeta pmb_meta_get(const PmbStorage *storage, Page page);
 
@@ -57,6 +66,12 @@ extern void pmb_log_page_init(Page page, const PmbLogPageHeader *header);
 extern void pmb_log_page_append(Page page, const char *records, Size len);
 extern bool pmb_log_page_has_room(Page page, Size len);
 extern void pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_id, Page page);
+
+static inline Size
+pmb_meta_size(uint32 format)
+{
+	return format == 1 ? offsetof(PmbMeta, keys) : sizeof(PmbMeta);
+}
 
 static inline PmbLogPageHeader *
 pmb_log_page_header(Page page)

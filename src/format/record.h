@@ -46,11 +46,14 @@ typedef struct PmbOldLeaf
 	uint32 fence_page;
 } PmbOldLeaf;
 
+/* In the first new leaf's flags: no live entry of the old leaves is left out. */
+#define PMB_KEEPS_ALL 0x01
+
 typedef struct PmbNewLeaf
 {
 	uint32 id;
 	PmbLeafFill fill;
-	uint16 padding;
+	uint16 flags;
 	PmbShapePart shape;
 } PmbNewLeaf;
 

@@ -26,7 +26,11 @@ typedef struct Dropped
 
 static List *dropped_indexes;
 
-/* The old files stay until the transaction ends, and so does their tree. */
+/*
+ * Core announces a new file alike when SET TABLESPACE has just made it and when
+ * two indexes have exchanged theirs.  Only the first is nobody's and has no pool.
+ * The old files stay until the transaction ends, and so does their tree.
+ */
 void
 pmb_files_after_alter(Oid relid)
 {
@@ -39,9 +43,32 @@ pmb_files_after_alter(Oid relid)
 	pmb_locator_spc(to.id.locator) = OidIsValid(row->reltablespace) ? row->reltablespace : MyDatabaseTableSpace;
 	pmb_locator_number(to.id.locator) = row->relfilenode;
 	if (RELKIND_HAS_STORAGE(row->relkind) && !pmb_same_file(&from.id, &to.id))
-		pmb_clone_pool(&from, &to);
+	{
+		pmb_require_preload();
+		if (pmb_pool_exists(&to.id) || OidIsValid(pmb_owner_of_file(&to.id)))
+			pmb_registry_set_owner(&to.id, relid);
+		else
+			pmb_clone_pool(&from, &to);
+	}
 	heap_freetuple(tuple);
 	RelationClose(index);
+}
+
+/* pg_repack exchanges two indexes' files without a word, and then drops one of them. */
+static void
+find_new_owners(Oid relid)
+{
+	PmbTreeRef *refs;
+	int n = pmb_registry_list(&refs);
+
+	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
+	{
+		Oid owner = ref->relid == relid ? pmb_owner_of_file(&ref->id) : InvalidOid;
+
+		if (OidIsValid(owner) && owner != relid)
+			pmb_registry_set_owner(&ref->id, owner);
+	}
+	pfree(refs);
 }
 
 /*
@@ -96,7 +123,10 @@ discard_undropped(SubTransactionId aborted)
 void
 pmb_files_before_drop(Oid relid, int drop_flags)
 {
-	if ((drop_flags & PERFORM_DELETION_CONCURRENTLY) != 0 || get_rel_relkind(relid) != RELKIND_INDEX)
+	if (get_rel_relkind(relid) != RELKIND_INDEX || !pmb_is_index_oid(relid))
+		return;
+	find_new_owners(relid);
+	if ((drop_flags & PERFORM_DELETION_CONCURRENTLY) != 0)
 		return;
 	pmb_let_go_of_trees();
 	pmb_discard_relation(relid);

@@ -10,6 +10,7 @@
 #include "base/numa.h"
 #include "hooks/hooks.h"
 #include "maintain/worker.h"
+#include "read/interlock.h"
 #include "redo/redo.h"
 
 PG_MODULE_MAGIC;
@@ -26,6 +27,7 @@ start_shared_memory(void)
 	pmb_locks_init();
 	pmb_region_init(pmb_evict_one);
 	pmb_registry_init();
+	pmb_interlock_init();
 }
 
 /* Without preloading, indexes can still be dropped.  Any use of one is an error. */

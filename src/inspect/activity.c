@@ -15,7 +15,7 @@ PG_FUNCTION_INFO_V1(pmbtree_stat_reset);
 
 #define STATE_COLUMNS 12
 
-typedef void (*TreeAction)(PmbTree *tree, void *arg);
+typedef void (*TreeAction)(PmbTree *tree, Oid relid, void *arg);
 
 /* Visit the loaded trees of this database, or one index's. */
 static void
@@ -29,19 +29,23 @@ for_each_tree(Oid relid, TreeAction action, void *arg)
 	n = pmb_registry_list(&refs);
 	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
 	{
+		Oid owner = pmb_owner_of_file(&ref->id);
+
 		CHECK_FOR_INTERRUPTS();
-		if (pmb_locator_db(ref->id.locator) != MyDatabaseId || (OidIsValid(relid) && ref->relid != relid))
+		if (!OidIsValid(owner))
+			owner = ref->relid;
+		if (pmb_locator_db(ref->id.locator) != MyDatabaseId || (OidIsValid(relid) && owner != relid))
 			continue;
 		pmb_visit_begin();
 		if (pmb_visit_tree(ref->tree, ref->generation))
-			action(ref->tree, arg);
+			action(ref->tree, owner, arg);
 		pmb_visit_end();
 	}
 	pfree(refs);
 }
 
 static void
-add_row(PmbTree *tree, void *arg)
+add_row(PmbTree *tree, Oid relid, void *arg)
 {
 	ReturnSetInfo *result = arg;
 	PmbCensus census = pmb_take_census(tree, NULL);
@@ -50,7 +54,7 @@ add_row(PmbTree *tree, void *arg)
 	bool nulls[STATE_COLUMNS + PMB_COUNTERS] = {0};
 	Datum *next = values;
 
-	*next++ = ObjectIdGetDatum(tree->registration.relid);
+	*next++ = ObjectIdGetDatum(relid);
 	*next++ = ObjectIdGetDatum(pmb_locator_number(tree->registration.id.locator));
 	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
 	*next++ = Int64GetDatum(census.nodes);
@@ -82,7 +86,7 @@ pmbtree_activity(PG_FUNCTION_ARGS)
 }
 
 static void
-reset_counters(PmbTree *tree, void *arg)
+reset_counters(PmbTree *tree, Oid relid, void *arg)
 {
 	pmb_counters_reset(&tree->counters);
 }

@@ -10,16 +10,6 @@
 #include "inspect/check.h"
 #include "write/rewrite.h"
 
-static int
-compare_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence)
-{
-	PmbProbeSpace space;
-	PmbProbe probe;
-
-	pmb_probe_from_key(desc, &entry->key, PMB_AT_TID, entry->tid, &space, &probe);
-	return pmb_compare_fence(desc, &probe, fence);
-}
-
 static bool
 has_right_fingerprint(const PmbKeyDesc *desc, const PmbEntry *entry)
 {
@@ -41,17 +31,16 @@ check_entries(PmbHandle *handle, PmbPlace place)
 	const PmbFence *high = pmb_high_fence(place.node, place.position);
 	PmbContents contents = pmb_read_contents(handle, place, 1);
 	const PmbEntry *entries = contents.entries;
+	const char *problem;
 
 	for (int i = 0; i < contents.n; i++)
 	{
 		if (!has_right_fingerprint(desc, &entries[i]))
 			pmb_leaf_corrupt(handle, leaf, "has a wrong fingerprint");
-		if (i > 0 && pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)
-			pmb_leaf_corrupt(handle, leaf, "has entries out of order");
 	}
-	if (contents.n > 0 && (compare_with_fence(desc, &entries[0], leaf->fence) < 0 ||
-						   (high != NULL && compare_with_fence(desc, &entries[contents.n - 1], high) >= 0)))
-		pmb_leaf_corrupt(handle, leaf, "has an entry outside its fences");
+	problem = pmb_find_disorder(desc, &contents, leaf->fence, high);
+	if (problem != NULL)
+		pmb_leaf_corrupt(handle, leaf, problem);
 }
 
 static void
@@ -60,11 +49,8 @@ check_header(PmbHandle *handle, PmbPlace place)
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const PmbFence *high = pmb_high_fence(place.node, place.position);
 	PmbSpace *space = &handle->tree->space;
-	PmbProbeSpace probe_space;
-	PmbProbe low;
 
-	pmb_probe_from_fence(handle->desc, leaf->fence, &probe_space, &low);
-	if (high != NULL && pmb_compare_fence(handle->desc, &low, high) >= 0)
+	if (!pmb_fence_precedes(handle->desc, leaf->fence, high))
 		pmb_leaf_corrupt(handle, leaf, "has its fences out of order");
 	if (leaf->shape.prefix != pmb_leaf_prefix(leaf->fence, high))
 		pmb_leaf_corrupt(handle, leaf, "has a prefix that its fences do not share");

@@ -137,7 +137,18 @@ sign(const PmbKeyDesc *desc)
 	return signature ^ desc->equal_image;
 }
 
-/* Allocates in the current memory context, which must outlive the result. */
+static void
+derive_lengths(PmbKeyDesc *desc)
+{
+	desc->ordered_len = fixed_length(desc, desc->nordered);
+	desc->fixed_len = fixed_length(desc, desc->natts);
+	if (desc->fixed_len < 0 || desc->fixed_len > MAX_FIXED_LEN)
+		desc->fixed_len = 0;
+	desc->match_len = desc->fixed_len > 0 && desc->equal_image ? fixed_length(desc, desc->nkeys) : 0;
+	desc->signature = sign(desc);
+}
+
+/* The keys that a build would make today.  Allocates in the current memory context, which must outlive the result. */
 PmbKeyDesc *
 pmb_key_describe(Relation index, const PmbStorage *storage)
 {
@@ -162,12 +173,42 @@ pmb_key_describe(Relation index, const PmbStorage *storage)
 			describe_key_column(desc, index, i);
 	}
 
-	desc->ordered_len = fixed_length(desc, desc->nordered);
-	desc->fixed_len = fixed_length(desc, natts);
-	if (desc->fixed_len < 0 || desc->fixed_len > MAX_FIXED_LEN)
-		desc->fixed_len = 0;
-	if (desc->fixed_len > 0 && desc->equal_image)
-		desc->match_len = fixed_length(desc, desc->nkeys);
-	desc->signature = sign(desc);
+	desc->matchable = desc->equal_image;
+	derive_lengths(desc);
 	return desc;
+}
+
+/* What the metapage must keep of a description. */
+PmbKeyFormat
+pmb_key_format(const PmbKeyDesc *desc)
+{
+	PmbKeyFormat format = {.equal_image = desc->equal_image};
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		format.codecs[i] = desc->columns[i].codec;
+		format.packable |= (uint32) desc->columns[i].packable << i;
+	}
+	return format;
+}
+
+/*
+ * Make today's description that of an earlier build.  A codec that does not fit
+ * today's operator class is not taken, so the signature will not be the build's.
+ */
+void
+pmb_key_adopt(PmbKeyDesc *desc, const PmbKeyFormat *format)
+{
+	desc->equal_image = format->equal_image != 0;
+	desc->matchable &= desc->equal_image;
+	for (int i = desc->natts - 1; i >= 0; i--)
+	{
+		desc->columns[i].packable = (format->packable >> i & 1) != 0;
+		if (format->codecs[i] == PMB_CODEC_NONE)
+		{
+			desc->columns[i].codec = PMB_CODEC_NONE;
+			desc->nordered = Min(desc->nordered, i);
+		}
+	}
+	derive_lengths(desc);
 }

@@ -13,6 +13,7 @@
 /* A longer prefix is not worth trying, and might not fit uncompressed. */
 #define MAX_SHORTENED 400
 
+/* The first leaf's fence, which is less than any key. */
 void
 pmb_fence_lowest(PmbFence *fence)
 {
@@ -158,6 +159,7 @@ pmb_break_tie(const PmbKeyDesc *desc, const PmbFenceArray *array, const PmbProbe
 	return from - 1;
 }
 
+/* The cut at a fence.  The probe refers to the fence's bytes, and to the space. */
 void
 pmb_probe_from_fence(const PmbKeyDesc *desc, const PmbFence *fence, PmbProbeSpace *space,
 					 PmbProbe *probe)
@@ -166,4 +168,28 @@ pmb_probe_from_fence(const PmbKeyDesc *desc, const PmbFence *fence, PmbProbeSpac
 
 	pmb_probe_from_key(desc, &key, fence->has_tid ? PMB_AT_TID : PMB_BEFORE, fence_tid(fence),
 					   space, probe);
+}
+
+/* Are a leaf's fences in order?  NULL is the end. */
+bool
+pmb_fence_precedes(const PmbKeyDesc *desc, const PmbFence *low, const PmbFence *high)
+{
+	PmbProbeSpace space;
+	PmbProbe probe;
+
+	if (high == NULL)
+		return true;
+	pmb_probe_from_fence(desc, low, &space, &probe);
+	return pmb_compare_fence(desc, &probe, high) < 0;
+}
+
+/* Negative if the entry belongs left of the fence. */
+int
+pmb_compare_entry_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence)
+{
+	PmbProbeSpace space;
+	PmbProbe probe;
+
+	pmb_probe_from_key(desc, &entry->key, PMB_AT_TID, entry->tid, &space, &probe);
+	return pmb_compare_fence(desc, &probe, fence);
 }

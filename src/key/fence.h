@@ -50,6 +50,8 @@ extern void pmb_fence_between(const PmbKeyDesc *desc, const PmbEntry *left,
 							  const PmbEntry *right, PmbFence *fence);
 extern bool pmb_fence_is_sane(const PmbFence *fence, Size size);
 extern int pmb_compare_fence(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbFence *fence);
+extern bool pmb_fence_precedes(const PmbKeyDesc *desc, const PmbFence *low, const PmbFence *high);
+extern int pmb_compare_entry_with_fence(const PmbKeyDesc *desc, const PmbEntry *entry, const PmbFence *fence);
 extern int pmb_break_tie(const PmbKeyDesc *desc, const PmbFenceArray *array,
 						 const PmbProbe *probe, bool backward, int from, int to);
 extern void pmb_probe_from_fence(const PmbKeyDesc *desc, const PmbFence *fence,

@@ -57,16 +57,25 @@ typedef struct PmbColumn
 	SortSupportData sort;
 } PmbColumn;
 
+/* What a build takes from catalogs that can change under the index.  The metapage keeps it. */
+typedef struct PmbKeyFormat
+{
+	uint8 codecs[INDEX_MAX_KEYS];
+	uint32 packable; /* a bit for each column */
+	uint32 equal_image;
+} PmbKeyFormat;
+
 typedef struct PmbKeyDesc
 {
-	int natts;		 /* with the included columns */
-	int nkeys;		 /* without them */
-	int nordered;	 /* columns in the ordered part */
-	int ordered_len; /* or -1 if it varies */
-	int fixed_len;	 /* of every key, or 0 if it varies */
-	int match_len;	 /* of such keys' key columns, or 0 if they have no fingerprints */
-	bool equal_image;
-	uint32 signature;		   /* of all that decides the format */
+	int natts;				   /* with the included columns */
+	int nkeys;				   /* without them */
+	int nordered;			   /* columns in the ordered part */
+	int ordered_len;		   /* or -1 if it varies */
+	int fixed_len;			   /* of every key, or 0 if it varies */
+	int match_len;			   /* of such keys' key columns, or 0 if they have no fingerprints */
+	bool equal_image;		   /* did the build take equal keys to have equal bytes? */
+	bool matchable;			   /* and do the operator classes still say so? */
+	uint32 signature;		   /* of the columns and their codecs */
 	const PmbStorage *storage; /* to name in errors */
 	PmbColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } PmbKeyDesc;
@@ -116,6 +125,8 @@ typedef struct PmbKeyBuffer
 
 /* describe.c */
 extern PmbKeyDesc *pmb_key_describe(Relation index, const PmbStorage *storage);
+extern PmbKeyFormat pmb_key_format(const PmbKeyDesc *desc);
+extern void pmb_key_adopt(PmbKeyDesc *desc, const PmbKeyFormat *format);
 
 /* codec.c */
 extern int pmb_encode_ordered(const PmbKeyDesc *desc, int natts,
@@ -131,6 +142,13 @@ extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
 						 PmbKeyBuffer *buffer);
 extern bool pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values,
 							   const bool *isnull, PmbKeyBuffer *buffer);
+
+/* Is the order of the keys beyond the reach of collations and user-defined functions? */
+static inline bool
+pmb_is_ordered_by_bytes(const PmbKeyDesc *desc)
+{
+	return desc->nordered == desc->nkeys;
+}
 
 /* Does a unique index forbid a second row with this key? */
 static inline bool

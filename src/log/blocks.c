@@ -126,6 +126,7 @@ pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbM
 
 		CHECK_FOR_INTERRUPTS();
 		pmb_log_page_copy(storage, block, meta->build_id, &copy);
+		log->loaded_lsn = Max(log->loaded_lsn, PageGetLSN(copy.data));
 		if (header->version <= meta->retired)
 			log->free[log->nfree++] = block;
 		else

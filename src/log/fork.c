@@ -17,9 +17,12 @@
 PmbMeta
 pmb_meta_read(const PmbStorage *storage)
 {
-	Buffer buffer = pmb_read_block(storage, PMB_META_BLOCK);
+	Buffer buffer;
 	PmbMeta meta;
 
+	if (pmb_fork_blocks(storage) == 0)
+		pmb_corrupt(storage, "The metapage is missing.");
+	buffer = pmb_read_block(storage, PMB_META_BLOCK);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	meta = pmb_meta_get(storage, BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
@@ -38,11 +41,11 @@ pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id,
 	pmb_log_page_verify(storage, block, build_id, copy->data);
 }
 
-/* The size of the main fork of an open index, or 0 if it is missing. */
+/* The size of the main fork, or 0 if it is missing. */
 uint32
 pmb_fork_blocks(const PmbStorage *storage)
 {
-	SMgrRelation smgr = RelationGetSmgr(storage->rel);
+	SMgrRelation smgr = smgropen(storage->id.locator, storage->id.backend);
 
 	return smgrexists(smgr, MAIN_FORKNUM) ? smgrnblocks(smgr, MAIN_FORKNUM) : 0;
 }
@@ -66,8 +69,10 @@ pin_new_block(Relation index, BlockNumber block)
 static void
 register_meta(Buffer buffer)
 {
+	char *stored = PageGetContents(BufferGetPage(buffer));
+
 	XLogRegisterBuffer(0, buffer, REGBUF_WILL_INIT | REGBUF_STANDARD);
-	XLogRegisterBufData(0, PageGetContents(BufferGetPage(buffer)), sizeof(PmbMeta));
+	XLogRegisterBufData(0, stored, pmb_meta_size(((PmbMeta *) stored)->format));
 }
 
 /*
@@ -123,12 +128,12 @@ pmb_fork_create(const PmbStorage *storage, const PmbMeta *meta)
 	write_extension(storage, buffers, lengthof(buffers), &first);
 }
 
-/* Core resets an unlogged index to this after a crash, and removes its pool. */
+/* Write an unlogged index's init fork.  Core resets the index to it after a crash, and removes its pool. */
 void
-pmb_fork_create_init(Relation index)
+pmb_fork_create_init(Relation index, const PmbKeyDesc *desc)
 {
 	PGIOAlignedBlock block;
-	PmbMeta meta = {.build_id = PMB_NOT_BUILT};
+	PmbMeta meta = pmb_meta_new(desc, PMB_NOT_BUILT);
 
 	pmb_meta_put(block.data, &meta);
 	log_newpage(&pmb_locator_of(index), INIT_FORKNUM, PMB_META_BLOCK, block.data, true);

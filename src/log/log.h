@@ -63,7 +63,8 @@ typedef struct PmbLog
 	volatile PmbBundleTag bundles[PMB_LOG_PARTITIONS];
 
 	uint64 build_id;
-	uint32 version_pages; /* the size at which a version is sealed */
+	XLogRecPtr loaded_lsn; /* of the last change before the load */
+	uint32 version_pages;  /* the size at which a version is sealed */
 
 	LWLock lock; /* guards the rest */
 	uint32 nblocks;
@@ -135,7 +136,7 @@ extern void pmb_version_free(PmbVersion *version);
 extern PmbMeta pmb_meta_read(const PmbStorage *storage);
 extern void pmb_log_page_copy(const PmbStorage *storage, BlockNumber block, uint64 build_id, PGAlignedBlock *copy);
 extern void pmb_fork_create(const PmbStorage *storage, const PmbMeta *meta);
-extern void pmb_fork_create_init(Relation index);
+extern void pmb_fork_create_init(Relation index, const PmbKeyDesc *desc);
 extern uint32 pmb_fork_blocks(const PmbStorage *storage);
 extern void pmb_fork_extend(const PmbStorage *storage, uint32 from, uint32 to);
 extern void pmb_fork_retire(const PmbStorage *storage, const PmbVersion *version, uint32 pool_pages);

@@ -114,8 +114,9 @@ pmb_pages_begin(PmbPool *pool)
 void
 pmb_pages_finish(PmbPool *pool, const PmbKeyDesc *desc, uint64 build_id, uint32 end)
 {
-	PmbMeta meta = {.build_id = build_id, .signature = desc->signature, .pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, end)};
+	PmbMeta meta = pmb_meta_new(desc, build_id);
 
+	meta.pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, end);
 	PMB_CRASH_POINT("build-before-metapage");
 	pmb_fork_create(pool->storage, &meta);
 	PMB_CRASH_POINT("build-after-metapage");

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
+#include "cache/boundary.h"
 #include "cache/resize.h"
 #include "maintain/sweep.h"
 #include "retire/retire.h"
@@ -52,13 +53,27 @@ count_mergeable(PmbPlace place, int t_split)
 	return n;
 }
 
-/* A wider range has a shorter prefix, so the estimate can be wrong. */
+/* A paused scan finds its place in a merged leaf by comparing, which takes leaves that are in order. */
+static bool
+are_in_order(PmbHandle *handle, PmbPlace place, int nleaves)
+{
+	for (; nleaves > 0 && !pmb_is_ordered_by_bytes(handle->desc); nleaves--, place.position++)
+	{
+		PmbContents contents = pmb_read_contents(handle, place, 1);
+
+		if (pmb_find_disorder(handle->desc, &contents, pmb_low_fence(place), pmb_high_fence(place.node, place.position)) != NULL)
+			return false;
+	}
+	return true;
+}
+
+/* Merge leaves if they may be one.  A wider range has a shorter prefix, so the estimate can be wrong. */
 static bool
 try_merge(PmbHandle *handle, PmbPlace place, int nleaves, PmbNeed *need)
 {
 	MemoryContext caller = pmb_scratch_begin();
 	PmbContents contents = pmb_read_contents(handle, place, nleaves);
-	bool fits = pmb_contents_fullness(handle, place, nleaves, &contents, NULL) <= PMB_FULL;
+	bool fits = pmb_contents_fullness(handle, place, nleaves, &contents, NULL) <= PMB_FULL && are_in_order(handle, place, nleaves);
 
 	if (fits)
 		*need = pmb_rewrite(handle, place, nleaves, &contents, 0);
@@ -106,6 +121,20 @@ merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 void
 pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result)
 {
+	bool in_order;
+
+	pmb_enter(handle);
+	in_order = pmb_fences_are_in_order(handle);
+	pmb_leave(handle);
+	if (!in_order)
+	{
+		ereport(WARNING,
+				(errcode(ERRCODE_INDEX_CORRUPTED),
+				 errmsg("not merging the leaves of index \"%s\", whose keys are out of order", pmb_storage_name(&handle->storage)),
+				 errdetail("A collation or an operator class has probably changed."),
+				 errhint("Please REINDEX it.")));
+		return;
+	}
 	pmb_for_each_leaf(handle, merge_from_leaf, result);
 
 	/* The pages are of no use to anyone until their version is retired. */

@@ -2,7 +2,7 @@
  * sweep.c
  *	  Removing the entries of dead rows.
  *
- * The pass goes in key order, so a concurrent split can hide nothing from it.
+ * The pass goes from left to right, so a concurrent split can hide nothing from it.
  */
 #include "postgres.h"
 
@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
+#include "cache/boundary.h"
 #include "maintain/sweep.h"
 #include "write/rewrite.h"
 
@@ -32,36 +33,33 @@ pmb_charge_vacuum(int reads, int writes)
 }
 
 /*
- * Call an action on each leaf.  Only VACUUM removes fences, and one runs at a
- * time, so the fence at which a leaf ended still begins the next.
+ * Call an action on each leaf.  The caller is not inside the tree.  Only VACUUM
+ * removes boundaries, and one runs at a time, so the next one is always there.
  */
 void
 pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
 {
-	PmbFenceBuffer next;
-	bool done = false;
+	PmbBoundary next = {.id = PMB_FIRST_LEAF};
+	PmbBookmark near = {0};
 
-	pmb_fence_lowest(&next.fence);
-	while (!done)
+	pmb_fence_lowest(&next.fence.fence);
+	while (next.id != 0)
 	{
-		PmbProbeSpace space;
-		PmbProbe probe;
 		PmbPlace place;
 		PmbNeed need;
 		bool again = false;
 
 		pmb_vacuum_delay_point();
-		pmb_probe_from_fence(handle->desc, &next.fence, &space, &probe);
 		pmb_enter(handle);
-		place = pmb_lock_by_key(handle, &probe, false, LW_EXCLUSIVE);
+		if (!pmb_lock_boundary(handle, &next, &near, LW_EXCLUSIVE, &place))
+			pmb_corrupt(&handle->storage, "Leaf %u is missing.", next.id);
 		need = action(handle, place, arg, &again);
+		near = pmb_bookmark(handle, place);
 		if (need == PMB_NEED_NOTHING && !again)
 		{
-			const PmbFence *high = pmb_high_fence(place.node, place.position);
-
-			done = high == NULL;
-			if (!done)
-				pmb_fence_copy(&next.fence, high);
+			next.id = pmb_leaf_at(place)->shape.next;
+			if (next.id != 0)
+				pmb_fence_copy(&next.fence.fence, pmb_high_fence(place.node, place.position));
 		}
 		pmb_unlock(place.node);
 		pmb_provide(handle, need, true);
@@ -93,6 +91,7 @@ rewrite_without_dead(PmbHandle *handle, PmbPlace place, const Deletion *deletion
 			contents.entries[kept++] = contents.entries[i];
 	}
 	contents.n = kept;
+	contents.thinned = true;
 	need = pmb_rewrite(handle, place, 1, &contents, 0);
 	pmb_scratch_end(caller);
 	return need;

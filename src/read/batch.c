@@ -20,7 +20,8 @@ typedef struct SharedScan
 	bool finished;
 	bool more;
 	int64 range;
-	PmbFenceBuffer fence;
+	PmbBookmark bookmark;
+	PmbBoundary end;
 } SharedScan;
 
 Size
@@ -54,9 +55,10 @@ enter_for_batch(IndexScanDesc scan)
 
 	cursor->skip_hinted = scan->ignore_killed_tuples;
 	cursor->serializable = IsolationIsSerializable() ? scan->xs_snapshot : NULL;
+	cursor->snapshot = scan->xs_snapshot;
+	if (cursor->pin == NULL && (scan->xs_want_itup || !IsMVCCSnapshot(scan->xs_snapshot)))
+		cursor->pin = pmb_pin_take();
 	pmb_enter(cursor->handle);
-	if (scan->xs_want_itup || !IsMVCCSnapshot(scan->xs_snapshot))
-		state->pin = pmb_pin_for_batch(cursor->handle, state->pin);
 }
 
 static inline void
@@ -74,7 +76,14 @@ continue_range(PmbScan *state, PmbEnd toward)
 {
 	PmbCursor *cursor = &state->cursor;
 	PmbSkip skip;
-	PmbSkipResult result = pmb_plan_skip(state->conditions, &cursor->fences[toward].fence, toward, &skip);
+	PmbSkipResult result = pmb_plan_skip(state->conditions, &cursor->ends[toward].fence.fence, toward, &skip);
+
+	/* Where fences are out of order, skipping ahead could lead back, and the scan would never end. */
+	if (pmb_needs_filter(state->conditions) && !state->met_disorder && cursor->more[pmb_opposite(toward)] &&
+		!pmb_is_ordered_by_bytes(cursor->handle->desc))
+		state->met_disorder = !pmb_fence_precedes(cursor->handle->desc, &cursor->ends[PMB_LOW].fence.fence, &cursor->ends[PMB_HIGH].fence.fence);
+	if (state->met_disorder)
+		result = PMB_SKIP_NOTHING;
 
 	if (result == PMB_SKIP_RANGE)
 		return false;
@@ -128,7 +137,7 @@ advance_shared(IndexScanDesc scan, PmbEnd toward)
 	if (shared->started && !shared->finished)
 	{
 		pmb_range_set(state->conditions, shared->range, &state->range);
-		pmb_cursor_adopt(cursor, toward, shared->more ? &shared->fence.fence : NULL);
+		pmb_cursor_adopt(cursor, toward, shared->more ? &shared->end : NULL, &shared->bookmark);
 	}
 	state->has_batch = shared->started;
 	found = !shared->finished && advance(scan, toward);
@@ -137,8 +146,9 @@ advance_shared(IndexScanDesc scan, PmbEnd toward)
 	shared->finished = !found;
 	shared->range = state->range.number;
 	shared->more = found && cursor->more[toward];
+	shared->bookmark = cursor->bookmark;
 	if (shared->more)
-		pmb_fence_copy(&shared->fence.fence, &cursor->fences[toward].fence);
+		pmb_boundary_copy(&shared->end, &cursor->ends[toward]);
 	LWLockRelease(&shared->lock);
 	return found;
 }
@@ -159,16 +169,4 @@ pmb_next_batch(IndexScanDesc scan, PmbEnd toward)
 	enter_for_batch(scan);
 	leave_with_batch(state, parallel ? advance_shared(scan, toward) : advance(scan, toward));
 	return state->has_batch;
-}
-
-/* Read the batch that holds a cut within a range. */
-void
-pmb_seek_batch(IndexScanDesc scan, int64 range, const PmbProbe *probe)
-{
-	PmbScan *state = scan->opaque;
-
-	pmb_range_set(state->conditions, range, &state->range);
-	enter_for_batch(scan);
-	pmb_cursor_seek(&state->cursor, &state->range.bounds, probe);
-	leave_with_batch(state, true);
 }

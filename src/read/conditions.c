@@ -337,7 +337,7 @@ form_match(const PmbKeyDesc *desc, const PmbValue *values, PmbKeyBuffer *match)
 		datums[i] = values[i].datum;
 		isnull[i] = values[i].isnull;
 	} while (++i < desc->nkeys);
-	return pmb_key_form_match(desc, datums, isnull, match);
+	return desc->matchable && pmb_key_form_match(desc, datums, isnull, match);
 }
 
 /* Ranges are numbered in the index's order. */

@@ -33,6 +33,14 @@ is_beyond(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd 
 	return end == PMB_HIGH ? order > 0 : order < 0;
 }
 
+static inline void
+note_boundary(PmbCursor *cursor, PmbPlace place, PmbEnd end)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	pmb_boundary_set(&cursor->ends[end], end == PMB_HIGH ? leaf->shape.next : leaf->id, fence_at(place, end));
+}
+
 /* Note whether the range goes on past an end of the leaf. */
 static inline void
 note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
@@ -44,7 +52,7 @@ note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
 	else
 		cursor->more[end] = is_beyond(desc, &bounds->ends[end], place, end);
 	if (cursor->more[end])
-		pmb_fence_copy(&cursor->fences[end].fence, fence_at(place, end));
+		note_boundary(cursor, place, end);
 }
 
 static pg_noinline void
@@ -78,7 +86,12 @@ read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const P
 	if (cursor->serializable != NULL)
 		PredicateLockPage(handle->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
 
+	pmb_test_for_old_snapshot(cursor->snapshot, handle->storage.rel, pmb_node_thinned_at(place.node));
+
+	cursor->is_cut = false;
 	cursor->bookmark = pmb_bookmark(handle, place);
+	if (cursor->pin != NULL)
+		pmb_pin_set(cursor->pin, &handle->storage.id, &cursor->bookmark, pmb_leaf_at(place));
 	pmb_unlock(place.node);
 
 	if (match == NULL)
@@ -97,6 +110,7 @@ read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
 	read_batch(cursor, place, bounds->match, limits);
 }
 
+/* Read the first batch of a range, from the end opposite to a direction. */
 void
 pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
 {
@@ -127,26 +141,32 @@ count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
 		pmb_read_ahead(cursor->handle, place, toward == PMB_HIGH ? 1 : -1);
 }
 
-/* Lock the neighbour of the batch's leaf, if that needs no search. */
+/* Lock the leaf beyond the batch's end.  Returns false if a merge has removed that boundary. */
 static bool
-step_within_node(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
+lock_neighbour(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
 {
-	if (!pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place))
-		return false;
-	place->position += toward == PMB_HIGH ? 1 : -1;
-	if (place->position >= 0 && place->position < place->node->nleaves)
-		return true;
-	pmb_unlock(place->node);
-	return false;
+	if (likely(!cursor->is_cut && pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place)))
+	{
+		if (toward == PMB_HIGH)
+			pmb_step_right(place, LW_SHARED);
+		if (toward == PMB_HIGH || pmb_step_left(place, LW_SHARED))
+			return true;
+	}
+	do
+	{
+		if (!pmb_lock_boundary(cursor->handle, &cursor->ends[toward], &cursor->bookmark, LW_SHARED, place))
+			return false;
+	} while (toward == PMB_LOW && !pmb_step_left(place, LW_SHARED));
+	return true;
 }
 
-/* Search for the next leaf.  After a merge it may begin before the last one ended. */
+/* Search for the next leaf, which may begin before the last one ended. */
 static pg_noinline void
 resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
 {
 	const PmbKeyDesc *desc = cursor->handle->desc;
 	PmbEnd from = pmb_opposite(toward);
-	PmbFence *behind = &cursor->fences[from].fence;
+	const PmbFence *behind = &cursor->ends[from].fence.fence;
 	const PmbProbe *limits[2];
 	PmbProbeSpace space;
 	PmbProbe resume;
@@ -154,7 +174,6 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 	const PmbFence *fence;
 	int order;
 
-	pmb_fence_copy(behind, &cursor->fences[toward].fence);
 	pmb_probe_from_fence(desc, behind, &space, &resume);
 	place = pmb_lock_by_key(cursor->handle, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
 	note_end(cursor, bounds, place, toward);
@@ -169,14 +188,12 @@ resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 	{
 		limits[from] = &resume;
 		read_batch(cursor, place, NULL, limits);
-
-		/* A scan that turns round must not step over the rest of this leaf. */
-		cursor->bookmark.tree = NULL;
+		cursor->is_cut = true;
 	}
 	else
 	{
 		limits[from] = NULL;
-		pmb_fence_copy(behind, fence);
+		note_boundary(cursor, place, from);
 		read_batch(cursor, place, bounds->match, limits);
 	}
 }
@@ -193,25 +210,26 @@ pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const
 
 	Assert(cursor->more[toward]);
 	cursor->more[from] = true;
-	if (skip_to != NULL || !step_within_node(cursor, toward, &place))
+	pmb_boundary_copy(&cursor->ends[from], &cursor->ends[toward]);
+	if (skip_to != NULL || !lock_neighbour(cursor, toward, &place))
 	{
 		resume_by_fence(cursor, bounds, toward, skip_to);
 		return;
 	}
 	count_step(cursor, place, toward);
-	pmb_fence_copy(&cursor->fences[from].fence, &cursor->fences[toward].fence);
 	note_end(cursor, bounds, place, toward);
 	read_within_bounds(cursor, bounds, place);
 }
 
-/* Go on from where another process's batch ended.  NULL if its range did too. */
+/* Go on from where another process's batch ended.  The end is NULL if its range did too. */
 void
-pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbFence *fence)
+pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbBoundary *end, const PmbBookmark *bookmark)
 {
-	cursor->bookmark.tree = NULL;
-	cursor->more[toward] = fence != NULL;
-	if (fence != NULL)
-		pmb_fence_copy(&cursor->fences[toward].fence, fence);
+	cursor->bookmark = *bookmark;
+	cursor->is_cut = false; /* if it was, then not at this end */
+	cursor->more[toward] = end != NULL;
+	if (end != NULL)
+		pmb_boundary_copy(&cursor->ends[toward], end);
 }
 
 /* Hint the batch's dead entries.  A slot is never reused, so no TID can be mistaken. */
@@ -221,7 +239,7 @@ pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead)
 	const PmbBookmark *bookmark = &cursor->bookmark;
 	PmbPlace place;
 
-	if (bookmark->tree == NULL || !pmb_enter_generation(cursor->handle, bookmark->tree, bookmark->generation))
+	if (!pmb_enter_generation(cursor->handle, bookmark->tree, bookmark->generation))
 		return;
 	if (pmb_lock_by_bookmark(cursor->handle, bookmark, LW_EXCLUSIVE, &place))
 	{

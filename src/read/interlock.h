@@ -4,20 +4,56 @@
  *
  * An index-only scan would take the row for visible once its heap page was
  * all-visible, and a scan without an MVCC snapshot might see the TID's next
- * owner.  Such scans pin one of two blocks while they hold a batch, and VACUUM
- * waits for a cleanup lock on each before it returns.  New batches pin the one
- * that it is not waiting for.  Buffer pins bring with them all that this needs:
- * release on error, wakeups, and recovery conflicts.
+ * owner.  So such a scan pins the leaf of its batch, in a cache line of its own.
+ * When VACUUM has passed over the index, whatever is still in it is safe.  It
+ * waits only for the pins on leaves that have lost entries since they were copied.
  */
 #ifndef PMB_READ_INTERLOCK_H
 #define PMB_READ_INTERLOCK_H
 
-#include "cache/handle.h"
+#include "storage/proc.h"
 
-/* The metapage and the first log page, which every index has. */
-#define PMB_SCAN_BLOCKS 2
+#include "cache/access.h"
 
-extern Buffer pmb_pin_for_batch(PmbHandle *handle, Buffer pinned);
+/* What a pin says. */
+typedef struct PmbPinned
+{
+	PmbFileId file;
+	PmbBookmark bookmark; /* with no tree if the pin holds nothing */
+	uint32 leaf;
+	uint32 next_leaf;
+} PmbPinned;
+
+/* In shared memory, and written only by its process. */
+typedef struct PmbPin
+{
+	volatile uint32 serial; /* odd while the rest changes */
+	PmbPinned pinned;
+	struct PmbPin *older; /* of the same process */
+
+	/* Only that process reads these. */
+	dlist_node link;
+	ResourceOwner owner;
+} PmbPin;
+
+/* Called over and over while a process keeps a wait from ending. */
+typedef void (*PmbNap)(PGPROC *scanner, void *arg);
+
+extern void pmb_interlock_init(void);
+extern PmbPin *pmb_pin_take(void);
+extern void pmb_pin_release(PmbPin *pin);
+extern void pmb_wait_for_pins(PmbHandle *handle, PmbNap nap, void *arg);
 extern void pmb_wait_for_scans(PmbHandle *handle);
+
+/* Move a pin to the leaf that has just been copied, whose node is still locked. */
+static inline void
+pmb_pin_set(PmbPin *pin, const PmbFileId *file, const PmbBookmark *bookmark, const PmbLeaf *leaf)
+{
+	pin->serial++;
+	pg_write_barrier();
+	pin->pinned = (PmbPinned){*file, *bookmark, leaf->id, leaf->shape.next};
+	pg_write_barrier();
+	pin->serial++;
+}
 
 #endif /* PMB_READ_INTERLOCK_H */

@@ -271,6 +271,7 @@ pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *is_dead)
 	uint16 ndead[PMB_MAX_SLOTS] = {0};
 
 	Assert(pmb_is_write_locked(place.node) && leaf->shape.page == copy->shape.page);
+	pmb_node_note_thinned(place.node);
 	for (int i = 0; i < copy->nrefs; i++)
 	{
 		const PmbRef *ref = &copy->refs[i];

@@ -20,6 +20,8 @@ pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 	state->range.number = 0;
 	state->cursor.handle = handle;
 	state->cursor.steps = 0;
+	state->cursor.pin = NULL;
+	state->cursor.bookmark = (PmbBookmark){0};
 	state->conditions = pmb_conditions_create(rel, handle->desc, nkeys);
 	scan->xs_itupdesc = RelationGetDescr(rel);
 	scan->opaque = state;
@@ -27,11 +29,19 @@ pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 }
 
 static inline void
-release_pin(PmbScan *state)
+release_pin(PmbCursor *cursor)
 {
-	if (BufferIsValid(state->pin))
-		ReleaseBuffer(state->pin);
-	state->pin = InvalidBuffer;
+	if (cursor->pin != NULL)
+		pmb_pin_release(cursor->pin);
+	cursor->pin = NULL;
+}
+
+static inline void
+forget_mark(PmbMark *mark)
+{
+	if (unlikely(mark->state == PMB_MARK_SAVED))
+		release_pin(mark->cursor);
+	mark->state = PMB_MARK_NONE;
 }
 
 static inline void
@@ -48,10 +58,10 @@ pmb_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int no
 	PmbScan *state = scan->opaque;
 
 	send_hints(state);
-	release_pin(state);
+	release_pin(&state->cursor);
 	state->has_batch = false;
 	state->prepared = false;
-	state->mark.state = PMB_MARK_NONE;
+	forget_mark(&state->mark);
 	if (keys != NULL && scan->numberOfKeys > 0)
 		memmove(scan->keyData, keys, scan->numberOfKeys * sizeof(ScanKeyData));
 }
@@ -62,10 +72,11 @@ pmb_end_scan(IndexScanDesc scan)
 	PmbScan *state = scan->opaque;
 
 	send_hints(state);
-	release_pin(state);
+	release_pin(&state->cursor);
 	pmb_conditions_free(state->conditions);
-	if (state->mark.key != NULL)
-		pfree(state->mark.key);
+	forget_mark(&state->mark);
+	if (state->mark.cursor != NULL)
+		pfree(state->mark.cursor);
 	if (state->tuple != NULL)
 	{
 		pfree(state->tuple);
@@ -79,15 +90,11 @@ static void
 save_mark(PmbScan *state)
 {
 	PmbMark *mark = &state->mark;
-	PmbLeafCopy *copy = &state->cursor.copy;
-	const PmbRef *ref = &copy->refs[mark->item];
-	PmbKey key = pmb_ref_key(state->conditions->desc, copy, ref);
 
-	if (mark->key == NULL)
-		mark->key = MemoryContextAlloc(GetMemoryChunkContext(state), sizeof(PmbKeyBuffer));
-	key.data = memcpy(mark->key->data, key.data, key.len);
-	mark->key->key = key;
-	mark->tid = pmb_ref_tid(copy, ref);
+	if (mark->cursor == NULL)
+		mark->cursor = MemoryContextAlloc(GetMemoryChunkContext(state), sizeof(PmbCursor));
+	*mark->cursor = state->cursor;
+	state->cursor.pin = NULL;
 	mark->range = state->range.number;
 	mark->state = PMB_MARK_SAVED;
 }
@@ -109,7 +116,7 @@ step_to_batch(IndexScanDesc scan, PmbEnd toward)
 	{
 		if (!pmb_next_batch(scan, toward))
 		{
-			release_pin(state);
+			release_pin(&state->cursor);
 			return false;
 		}
 	} while (state->cursor.copy.nrefs == 0);
@@ -182,28 +189,21 @@ pmb_mark_position(IndexScanDesc scan)
 {
 	PmbScan *state = scan->opaque;
 
+	forget_mark(&state->mark);
 	state->mark.state = state->has_batch ? PMB_MARK_IN_BATCH : PMB_MARK_NONE;
 	state->mark.item = state->item;
 }
 
-/* The marked row was visible to the scan, so its entry is still there. */
 static void
-seek_mark(IndexScanDesc scan)
+restore_batch(PmbScan *state)
 {
-	PmbScan *state = scan->opaque;
-	const PmbKeyDesc *desc = state->conditions->desc;
 	PmbMark *mark = &state->mark;
-	PmbProbeSpace space;
-	PmbProbe probe;
 
 	send_hints(state);
-	pmb_probe_from_key(desc, &mark->key->key, PMB_AT_TID, mark->tid, &space, &probe);
-	pmb_seek_batch(scan, mark->range, &probe);
-
-	mark->item = pmb_count_refs_left_of(desc, &state->cursor.copy, &probe);
-	if (mark->item == state->cursor.copy.nrefs ||
-		pmb_ref_tid(&state->cursor.copy, &state->cursor.copy.refs[mark->item]) != mark->tid)
-		pmb_corrupt(&state->cursor.handle->storage, "A scan could not find its marked entry again.");
+	release_pin(&state->cursor);
+	state->cursor = *mark->cursor;
+	pmb_range_set(state->conditions, mark->range, &state->range);
+	state->has_batch = true;
 	mark->state = PMB_MARK_IN_BATCH;
 }
 
@@ -219,6 +219,6 @@ pmb_restore_position(IndexScanDesc scan)
 		return;
 	}
 	if (state->mark.state == PMB_MARK_SAVED)
-		seek_mark(scan);
+		restore_batch(state);
 	state->item = state->mark.item;
 }

@@ -15,7 +15,7 @@ typedef enum PmbMarkState
 {
 	PMB_MARK_NONE,	   /* the scan was not on an entry */
 	PMB_MARK_IN_BATCH, /* at an item of the current batch */
-	PMB_MARK_SAVED	   /* at an entry that must be searched for */
+	PMB_MARK_SAVED	   /* at an item of a batch that has been put aside */
 } PmbMarkState;
 
 typedef struct PmbMark
@@ -23,8 +23,7 @@ typedef struct PmbMark
 	PmbMarkState state;
 	int item;
 	int64 range;
-	PmbTid tid;
-	PmbKeyBuffer *key;
+	PmbCursor *cursor; /* the batch put aside, with its pin */
 } PmbMark;
 
 typedef struct PmbScan
@@ -32,8 +31,8 @@ typedef struct PmbScan
 	PmbConditions *conditions;
 	bool prepared; /* are the conditions those of the present keys? */
 	bool has_batch;
-	int item;	/* of the batch, that was returned last */
-	Buffer pin; /* see interlock.h */
+	int item;		   /* of the batch, that was returned last */
+	bool met_disorder; /* among the fences, so it skips no more */
 	PmbMark mark;
 
 	/* For index-only scans. */
@@ -61,7 +60,6 @@ extern Size pmb_estimate_parallel_scan(PMB_PARALLEL_ESTIMATE_ARGS);
 extern void pmb_init_parallel_scan(void *target);
 extern void pmb_parallel_rescan(IndexScanDesc scan);
 extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
-extern void pmb_seek_batch(IndexScanDesc scan, int64 range, const PmbProbe *probe);
 
 /* tuple.c */
 extern void pmb_return_tuple(IndexScanDesc scan, const PmbKey *key);

@@ -11,9 +11,6 @@
 
 #include "redo/redo.h"
 
-/* Mappings that redo keeps open. */
-#define MAX_HANDLES 256
-
 /* The startup process has no transaction whose abort would do this. */
 static ErrorData *
 recover_from_error(MemoryContext context, uint32 holdoff)
@@ -99,7 +96,7 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
 		on_pages(record);
 	if (on_pool != NULL && (loaded || !only_if_loaded))
 	{
-		pmb_handle_close_all(MAX_HANDLES);
+		pmb_handle_close_all(PMB_REDO_HANDLES);
 		handle = pmb_handle_for_file(&id, RELPERSISTENCE_PERMANENT);
 		if (loaded)
 			pmb_handle_attach(handle, tree);

@@ -10,12 +10,10 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogutils.h"
-#include "storage/standby.h"
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
 #include "log/pages.h"
-#include "read/interlock.h"
 #include "redo/database.h"
 #include "redo/redo.h"
 
@@ -88,24 +86,25 @@ append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 	}
 }
 
-static const PmbMeta *
+static PmbMeta
 meta_of(XLogReaderState *record)
 {
-	return (const PmbMeta *) XLogRecGetBlockData(record, 0, NULL);
+	return pmb_meta_decode(XLogRecGetBlockData(record, 0, NULL));
 }
 
 /* Write the metapage, and any free log pages that the record names. */
 static void
 write_meta_pages(XLogReaderState *record)
 {
-	PmbLogPageHeader header = {.build_id = meta_of(record)->build_id};
+	PmbMeta meta = meta_of(record);
+	PmbLogPageHeader header = {.build_id = meta.build_id};
 
 	for (int block = XLogRecMaxBlockId(record); block >= 0; block--)
 	{
 		Buffer buffer = XLogInitBufferForRedo(record, block);
 
 		if (block == 0)
-			pmb_meta_put(BufferGetPage(buffer), meta_of(record));
+			pmb_meta_put(BufferGetPage(buffer), &meta);
 		else
 			pmb_log_page_init(BufferGetPage(buffer), &header);
 		finish_page(record, buffer);
@@ -118,14 +117,14 @@ static void
 publish_version(PmbHandle *handle, XLogReaderState *wal)
 {
 	const PmbWalRetire *retire = (const PmbWalRetire *) XLogRecGetData(wal);
-	const PmbMeta *meta = meta_of(wal);
-	PmbVersion version = {meta->retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL};
-	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, &version);
+	PmbMeta meta = meta_of(wal);
+	PmbVersion version = {meta.retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL};
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta.build_id, &version);
 	const PmbRecord *record;
 
 	/* A copy of the files may end early, or have holes, only where nothing was published yet. */
 	pmb_pool_require(&handle->storage, retire->old_pool_pages);
-	pmb_pool_extend(&handle->storage, retire->old_pool_pages, meta->pool_pages);
+	pmb_pool_extend(&handle->storage, retire->old_pool_pages, meta.pool_pages);
 	pmb_pool_unmap_if_replaced(&handle->pool);
 
 	pmb_persist_begin();
@@ -135,7 +134,7 @@ publish_version(PmbHandle *handle, XLogReaderState *wal)
 		pmb_record_publish(&handle->pool, record);
 		PMB_CRASH_POINT("redo-publishing");
 	}
-	pmb_labels_write(&handle->pool, meta->build_id, retire->old_pool_pages, meta->pool_pages);
+	pmb_labels_write(&handle->pool, meta.build_id, retire->old_pool_pages, meta.pool_pages);
 	PMB_CRASH_POINT("redo-before-sync");
 	pmb_pool_sync(&handle->pool);
 }
@@ -176,41 +175,6 @@ write_pool_pages(PmbHandle *handle, XLogReaderState *record)
 
 	pmb_pool_unmap_if_replaced(&handle->pool);
 	pmb_pages_write(&handle->pool, pages->first, pages->npages, (const char *) (pages + 1));
-}
-
-static void
-redo_conflict(const PmbWalConflict *conflict)
-{
-	if (InHotStandby)
-		pmb_resolve_snapshot_conflict(conflict->newest_removed, conflict->is_catalog != 0, conflict->locator);
-}
-
-static void
-direct_scans_to(const PmbFileId *id, BlockNumber block)
-{
-	PmbTree *tree;
-
-	pmb_visit_begin();
-	tree = pmb_registry_visit_or_exclude(id);
-	if (tree != NULL)
-		tree->scan_block = block;
-	else
-		pmb_registry_end_exclusion();
-	pmb_visit_end();
-}
-
-static void
-redo_wait_for_scans(const PmbFileId *id)
-{
-	for (BlockNumber block = 0; InHotStandby && block < PMB_SCAN_BLOCKS; block++)
-	{
-		Buffer buffer;
-
-		direct_scans_to(id, 1 - block);
-		buffer = XLogReadBufferExtended(id->locator, MAIN_FORKNUM, block, RBM_ZERO_ON_ERROR, InvalidBuffer);
-		LockBufferForCleanup(buffer);
-		UnlockReleaseBuffer(buffer);
-	}
 }
 
 static void
@@ -278,10 +242,10 @@ redo_index_record(XLogReaderState *record)
 			pmb_redo_exclusively(&id.locator, record, NULL, write_pool_pages, false);
 			break;
 		case PMB_WAL_CONFLICT:
-			redo_conflict((const PmbWalConflict *) XLogRecGetData(record));
+			pmb_redo_conflict((const PmbWalConflict *) XLogRecGetData(record));
 			break;
 		case PMB_WAL_WAIT_FOR_SCANS:
-			redo_wait_for_scans(&id);
+			pmb_redo_wait_for_scans(&id);
 			break;
 		default:
 			elog(PANIC, "pmbtree redo: unknown record kind %u", pmb_wal_kind(record));

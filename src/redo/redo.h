@@ -7,11 +7,18 @@
 
 #include "cache/handle.h"
 
+/* Handles, and so mappings, that redo keeps open. */
+#define PMB_REDO_HANDLES 256
+
 /* Work on an index's pool, or on its loaded tree. */
 typedef void (*PmbRedoAction)(PmbHandle *handle, XLogReaderState *record);
 
 /* redo.c */
 extern void pmb_register_rmgr(void);
+
+/* conflict.c */
+extern void pmb_redo_conflict(const PmbWalConflict *conflict);
+extern void pmb_redo_wait_for_scans(const PmbFileId *id);
 
 /* standby.c */
 extern void pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record);

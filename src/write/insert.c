@@ -76,7 +76,7 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 	bool is_dead[PMB_MAX_ENTRIES];
 	bool any_dead = false;
 
-	if (likely(insertion->key.match_len > 0))
+	if (likely(insertion->key.match_len > 0 && handle->desc->matchable))
 		pmb_leaf_match(handle, place, &insertion->key, true, &copy);
 	else
 	{

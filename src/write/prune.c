@@ -75,6 +75,7 @@ run_request(PmbHandle *handle, Relation heap, TM_IndexDeleteOp *request, PmbCont
 		contents->hinted[kept] = contents->hinted[i];
 		contents->entries[kept++] = contents->entries[i];
 	}
+	contents->thinned |= kept < contents->n;
 	contents->n = kept;
 }
 

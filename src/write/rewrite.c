@@ -27,6 +27,7 @@ pmb_scratch_end(MemoryContext caller)
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 }
 
+/* The live entries of adjacent leaves of one node. */
 PmbContents
 pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves)
 {
@@ -50,6 +51,23 @@ pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves)
 		}
 	}
 	return contents;
+}
+
+/* What is wrong with the order of a leaf's entries between its fences, for pmb_leaf_corrupt, or NULL. */
+const char *
+pmb_find_disorder(const PmbKeyDesc *desc, const PmbContents *contents, const PmbFence *low, const PmbFence *high)
+{
+	const PmbEntry *entries = contents->entries;
+
+	for (int i = 1; i < contents->n; i++)
+	{
+		if (pmb_compare_entries(desc, &entries[i - 1], &entries[i]) >= 0)
+			return "has entries out of order";
+	}
+	if (contents->n > 0 && (pmb_compare_entry_with_fence(desc, &entries[0], low) < 0 ||
+							(high != NULL && pmb_compare_entry_with_fence(desc, &entries[contents->n - 1], high) >= 0)))
+		return "has an entry outside its fences";
+	return NULL;
 }
 
 static PmbFence *
@@ -79,7 +97,7 @@ pmb_rewrite(PmbHandle *handle, PmbPlace place, int nleaves, const PmbContents *c
 
 	pmb_image_build(&image, pmb_run_size(handle->desc, pmb_handle_options(handle)), contents->entries,
 					contents->n, pmb_leaf_at(place)->fence, high_fence_of(place, nleaves), reserve);
-	return pmb_replace(handle, place, nleaves, &image, 1);
+	return pmb_replace(handle, place, nleaves, &image, 1, contents->thinned);
 }
 
 static PmbRecord
@@ -188,18 +206,19 @@ log_or_give_back(PmbHandle *handle, PmbPlace place, PmbReplacement *change, PmbL
 	return need;
 }
 
-/* Put one or two leaves in place of nold. */
+/* Put one or two leaves in place of nold.  Thinned says that they lack some of its live entries. */
 PmbNeed
-pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew)
+pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew, bool thinned)
 {
 	PmbSpace *space = &handle->tree->space;
 	const PmbLeaf *old = pmb_leaf_at(place);
-	PmbReplacement change = {.nold = nold, .nnew = nnew, .new[0].id = old->id};
+	PmbReplacement change = {.nold = nold, .nnew = nnew, .new[0] = {.id = old->id, .flags = thinned ? 0 : PMB_KEEPS_ALL}};
 	int nfreed = describe_old_leaves(&change, old);
 	uint32 pages[2 * PMB_MAX_NEW_LEAVES];
 	int npages = 0;
 	PmbNeed need;
 
+	Assert(pmb_is_write_locked(place.node) && nold <= PMB_MAX_OLD_LEAVES && nnew <= PMB_MAX_NEW_LEAVES);
 	for (int i = 0; i < nnew; i++)
 		npages += 1 + images[i].needs_fence_page;
 	if (!pmb_space_take(space, old->shape.page, pages, npages, nnew > 1 ? &change.new[1].id : NULL))

@@ -21,18 +21,20 @@ typedef struct PmbContents
 	int n;
 	PmbEntry *entries;
 	bool *hinted;
-	int newest; /* the entry in the last leaf's last slot, or -1 */
+	int newest;	  /* the entry in the last leaf's last slot, or -1 */
+	bool thinned; /* have entries been taken out since it was read? */
 } PmbContents;
 
 /* rewrite.c.  All need the node's exclusive lock, and leak memory. */
 extern MemoryContext pmb_scratch_begin(void);
 extern void pmb_scratch_end(MemoryContext caller);
 extern PmbContents pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves);
+extern const char *pmb_find_disorder(const PmbKeyDesc *desc, const PmbContents *contents, const PmbFence *low, const PmbFence *high);
 extern int pmb_contents_fullness(PmbHandle *handle, PmbPlace place, int nleaves,
 								 const PmbContents *contents, const PmbEntry *incoming);
 extern PmbNeed pmb_rewrite(PmbHandle *handle, PmbPlace place, int nleaves,
 						   const PmbContents *contents, int reserve);
-extern PmbNeed pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew);
+extern PmbNeed pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew, bool thinned);
 
 /* split.c */
 extern PmbNeed pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming,

@@ -125,7 +125,7 @@ split(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbE
 	pmb_image_build(&images[1], empty, contents->entries + nleft, contents->n - nleft,
 					&middle.fence, pmb_high_fence(place.node, place.position), goes_left ? 0 : reserve);
 	PMB_CRASH_POINT("split-before-replace");
-	return pmb_replace(handle, place, 1, images, 2);
+	return pmb_replace(handle, place, 1, images, 2, contents->thinned);
 }
 
 static bool
@@ -146,6 +146,7 @@ pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming, Relat
 	PmbNeed need;
 	uint32 id = pmb_leaf_at(place)->id;
 
+	Assert(pmb_is_write_locked(place.node));
 	if (place.node->nleaves == PMB_NODE_LEAVES)
 	{
 		pmb_node_split(handle->tree, place.node);

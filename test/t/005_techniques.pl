@@ -38,8 +38,11 @@ $node->safe_psql('postgres', join q{},
 	map { "INSERT INTO buffered VALUES (abs(hashint4($_) % 5000000));" } 1 .. 8);
 is(index_stat($node, 'buffered_k', 'entries, buffered_entries, flushes, shared_bytes'),
 	"5008|8|0|$memory", 'inserts lodge in the inner nodes, and take no memory');
-index_agrees($node, 'buffered_k', 'scans see buffered entries');
-is(index_stat($node, 'buffered_k', 'buffered_entries'), 8, 'and leave them there');
+
+# Before the checker, which seals the version, so that the worker may retire it at any moment.
+$node->safe_psql('postgres', 'SET enable_seqscan = off; SELECT count(*) FROM buffered WHERE k >= 0');
+is(index_stat($node, 'buffered_k', 'buffered_entries'), 8, 'scans leave buffered entries there');
+index_agrees($node, 'buffered_k', 'and see them');
 $node->safe_psql('postgres', 'DELETE FROM buffered WHERE k % 1000 <> 0; VACUUM buffered');
 is(index_stat($node, 'buffered_k', 'entries'), 5000, 'VACUUM removes buffered entries');
 

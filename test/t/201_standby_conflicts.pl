@@ -77,7 +77,7 @@ my $session = paused_scan('pinned', <<~'SQL');
 cancels(
 	$session,
 	'VACUUM (INDEX_CLEANUP ON) pinned',
-	qr/DETAIL: .*pin/,
+	qr/row versions that must be removed/,
 	'deleting entries that an index-only scan holds is a conflict');
 index_agrees($standby, 'pinned_k', 'after the pin conflict', 'calm');
 

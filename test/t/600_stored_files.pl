@@ -105,7 +105,7 @@ stored_indexes_go_on($node);
 
 # A later format, with a sound metapage.  Core's checksum of the page is stale.
 $node->stop;
-write_bytes($relations->{packed}{main}, 28, pack 'L', 2);
+write_bytes($relations->{packed}{main}, 28, pack 'L', 3);
 reseal_meta($relations->{packed});
 $node->command_ok([ 'pg_checksums', '--disable', '--no-sync', $node->data_dir ], 'data checksums are off');
 $node->start;
@@ -119,7 +119,7 @@ for my $statement (
 
 	like(
 		$error,
-		qr/0A000: index "packed" has format version 2, but this pmbtree supports only version 1\nHINT: .*REINDEX/,
+		qr/0A000: index "packed" has format version 3, but this pmbtree supports only versions 1 to 2\nHINT: .*REINDEX/,
 		"an unknown format is refused: $statement");
 }
 $node->safe_psql('postgres', 'REINDEX INDEX packed');
