@@ -15,6 +15,8 @@
 #include "hooks/hooks.h"
 #include "hooks/key_parameter.h"
 #include "hooks/keys.h"
+#include "hooks/obstacles.h"
+#include "switch/command.h"
 #include "write/bundling.h"
 
 #if PMB_PRE18
@@ -73,7 +75,9 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 
 	if (kind != T_TransactionStmt)
 		pmb_bundling_finish();
-	if (pmb_keys_handle(kind))
+	if (pmb_is_switch(statement))
+		pmb_run_switch((ReindexStmt *) statement, text, context == PROCESS_UTILITY_TOPLEVEL, pmb_find_obstacle);
+	else if (pmb_keys_handle(kind))
 		pmb_keys_process_utility(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
 	else
 		next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);

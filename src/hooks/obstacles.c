@@ -6,13 +6,17 @@
 
 #include "access/table.h"
 #include "catalog/catalog.h"
+#include "utils/builtins.h"
 
 #include "base/compat.h"
 #include "hooks/obstacles.h"
+#include "switch/refusal.h"
 
 #if PMB_PRE18
 #include "hooks/pre18/unique.h"
 #endif
+
+PG_FUNCTION_INFO_V1(pmbtree_switch_obstacle);
 
 static const PmbObstacle on_catalog = {
 	"The server itself depends on the indexes of system catalogs and TOAST tables being btrees.",
@@ -35,4 +39,15 @@ pmb_find_obstacle(Relation index)
 #endif
 	table_close(table, NoLock);
 	return obstacle;
+}
+
+/* Why REINDEX (METHOD pmbtree) would refuse an index, or NULL. */
+Datum
+pmbtree_switch_obstacle(PG_FUNCTION_ARGS)
+{
+	const char *reason = pmb_foresee_refusal(PG_GETARG_OID(0), pmb_find_obstacle);
+
+	if (reason == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(reason));
 }

@@ -5,14 +5,7 @@
 #ifndef PMB_HOOKS_OBSTACLES_H
 #define PMB_HOOKS_OBSTACLES_H
 
-#include "utils/relcache.h"
-
-/* Whole sentences, fit for errdetail and errhint. */
-typedef struct PmbObstacle
-{
-	const char *reason;
-	const char *hint;
-} PmbObstacle;
+#include "switch/request.h"
 
 extern const PmbObstacle *pmb_find_obstacle(Relation index);
 

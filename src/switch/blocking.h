@@ -1,0 +1,12 @@
+/*
+ * blocking.h
+ *	  The switch in one transaction.
+ */
+#ifndef PMB_SWITCH_BLOCKING_H
+#define PMB_SWITCH_BLOCKING_H
+
+#include "switch/request.h"
+
+extern void pmb_switch_blocking(List *members, const PmbSwitchRequest *request);
+
+#endif /* PMB_SWITCH_BLOCKING_H */
