@@ -72,7 +72,7 @@ CALL as_btree(:'parted' || $$
 CALL as_btree(:'parted' || $$
     ALTER TABLE p1 ADD PRIMARY KEY (a, b) WITH (@key);
     CREATE UNIQUE INDEX ON p USING @method (a, b);
-    ALTER TABLE p ALTER b TYPE bigint $$, since => 18);
+    ALTER TABLE p ALTER b TYPE bigint $$, '2BP01', since => 18);
 
 -- Foreign keys to it.
 CALL as_btree(:'keyed' || $$
