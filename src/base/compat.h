@@ -117,6 +117,15 @@ pmb_test_for_old_snapshot(Snapshot snapshot, Relation rel, XLogRecPtr changed)
 #endif
 #endif
 
+/* Finds a key's leaf in a btree, and share-locks it. */
+#if PG_VERSION_NUM >= 170000
+#define pmb_btree_search(index, heap, key, buffer) _bt_search(index, heap, key, buffer, BT_READ)
+#elif PG_VERSION_NUM >= 160000
+#define pmb_btree_search(index, heap, key, buffer) _bt_search(index, heap, key, buffer, BT_READ, NULL)
+#else
+#define pmb_btree_search(index, heap, key, buffer) _bt_search(index, key, buffer, BT_READ, NULL)
+#endif
+
 /* From 18 core treats any index that translates its strategies like btree.  See hooks/pre18. */
 #define PMB_PRE18 (PG_VERSION_NUM < 180000)
 

@@ -36,21 +36,18 @@ sub method_of
 
 sql('DROP EXTENSION pmbtree');
 sql(example('README.md', 'CREATE EXTENSION'));
-is(method_of('events_id_idx'), 'pmbtree', 'the first index');
-
-sql('ALTER TABLE events ADD device uuid; CREATE INDEX ON events (device)');
-like(sql(example('docs/adopting.md', 'verdict')), qr/^events_device_idx\|little\|/, 'the advice');
-
-# The example writes undo.sql to the current directory.
-my $cd = '\cd ' . PostgreSQL::Test::Utils::tempdir() . "\n";
-sql($cd . example('docs/adopting.md', 'undo.sql'));
-is(method_of('events_device_idx'), 'pmbtree', 'the switch');
+is(method_of('events_pkey'),       'pmbtree', 'the first primary key');
+is(method_of('events_device_idx'), 'pmbtree', 'the first switch');
 sql(example('docs/operations.md', 'pmbtree_check'));
-sql($cd . '\i undo.sql');
+
+sql(example('docs/adopting.md', 'METHOD btree'));
 is(method_of('events_device_idx'), 'btree', 'the way back');
+like(sql(example('docs/adopting.md', 'reason')), qr/^events_device_idx\|little\|/, 'the advice');
+sql(example('docs/adopting.md', 'gexec'));
+is(method_of('events_device_idx'), 'btree', 'which leaves a small index alone');
 
 sql(example('docs/adopting.md', 'orders'));
-is(method_of('orders_id'), 'pmbtree', 'a unique index in place of a primary key');
+is(method_of($_), 'pmbtree', "a new table's $_") for qw(orders_pkey orders_receipt_key orders_customer_idx);
 
 SKIP:
 {
