@@ -27,6 +27,21 @@ CALL as_btree($$
     CREATE TABLE typed OF pair (a PRIMARY KEY WITH (@key));
     CREATE TABLE p (a int) PARTITION BY LIST (a);
     CREATE TABLE p1 PARTITION OF p (a PRIMARY KEY WITH (@key)) DEFAULT $$);
+CALL as_btree($$
+    CREATE TEMP TABLE t (a int PRIMARY KEY WITH (@key)) ON COMMIT DELETE ROWS;
+    CREATE UNLOGGED TABLE u (LIKE t INCLUDING INDEXES);
+    CREATE TABLE without (LIKE t INCLUDING ALL EXCLUDING INDEXES);
+    INSERT INTO u VALUES (1);
+    TRUNCATE u;
+    ALTER TABLE u SET LOGGED, ADD IF NOT EXISTS a int UNIQUE WITH (@key);
+    INSERT INTO u VALUES (1) $$);
+CALL as_btree($$
+    CREATE TYPE mood AS ENUM ('low', 'high');
+    CREATE TYPE pair AS (a int, b text);
+    CREATE DOMAIN code AS varchar(5);
+    CREATE TABLE t (a mood, b pair, c code, d int[], e name, f cidr, g int4range, h regclass,
+                    PRIMARY KEY (a, b, c, d, e, f, g, h) WITH (@key));
+    INSERT INTO t VALUES ('low', (1, 'a'), 'a', '{1}', 'a', '10.0.0.0/8', '[1,2)', 'pg_class') $$);
 
 -- What a key refuses.
 CALL as_btree('CREATE TABLE t (a int PRIMARY KEY WITH (@key)); INSERT INTO t VALUES (1), (1)', '23505');
@@ -60,6 +75,18 @@ CALL as_btree(:'filled' || 'CREATE UNIQUE INDEX i ON t USING @method (b text_pat
 CALL as_btree(:'filled' || 'ALTER TABLE t ADD CONSTRAINT i UNIQUE (a) WITH (@key)' || :'adopt', '55000');
 CALL as_btree(:'filled' || 'CREATE TABLE u (a int); CREATE UNIQUE INDEX i ON u USING @method (a)' || :'adopt', '55000');
 CALL as_btree(:'filled' || 'ALTER TABLE t ADD PRIMARY KEY (b); CREATE UNIQUE INDEX i ON t USING @method (a)' || :'adopt', '42P16');
+CALL as_btree(:'filled' || $$
+    CREATE UNIQUE INDEX i ON t USING @method (a);
+    CREATE TABLE heir () INHERITS (t);
+    ALTER TABLE t ALTER a SET NOT NULL;
+    ALTER TABLE ONLY t ADD PRIMARY KEY USING INDEX i DEFERRABLE;
+    ALTER TABLE t ALTER a TYPE bigint;
+    CREATE TABLE copied (LIKE t INCLUDING ALL) $$);
+CALL as_btree('CREATE TABLE t (a int) PARTITION BY LIST (a); CREATE UNIQUE INDEX i ON t USING @method (a)' || :'adopt',
+              '0A000', since => 18);
+CALL as_btree(:'filled' || $$
+    ALTER TABLE t ADD NOT NULL a NOT VALID;
+    CREATE UNIQUE INDEX i ON t USING @method (a) $$ || :'adopt', '55000', since => 18);
 
 CREATE TABLE late (a int, b int);
 INSERT INTO late VALUES (1, 1), (1, 2);
@@ -94,6 +121,21 @@ CALL as_btree(:'parted' || $$
     CREATE TABLE child (a bigint REFERENCES p ON UPDATE CASCADE);
     INSERT INTO child VALUES (15);
     ALTER TABLE p DETACH PARTITION made $$, since => 18);
+CALL as_btree(:'parted' || $$
+    CREATE TABLE middle (b int, a int NOT NULL) PARTITION BY HASH (a);
+    CREATE TABLE leaf PARTITION OF middle FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    CREATE UNIQUE INDEX adopted ON leaf USING @method (a);
+    ALTER TABLE leaf ADD PRIMARY KEY USING INDEX adopted;
+    ALTER TABLE p ATTACH PARTITION middle DEFAULT;
+    ALTER TABLE ONLY middle ADD CONSTRAINT above UNIQUE (a, b) WITH (@key);
+    ALTER TABLE leaf ADD CONSTRAINT below UNIQUE (a, b) WITH (@key);
+    ALTER INDEX above ATTACH PARTITION below;
+    CREATE TABLE copied (LIKE p INCLUDING ALL) PARTITION BY LIST (a);
+    ALTER TABLE p DETACH PARTITION middle;
+    ALTER TABLE middle ALTER b TYPE bigint $$, since => 18);
+CALL as_btree(:'parted' || $$
+    CREATE TABLE p1 PARTITION OF p DEFAULT;
+    INSERT INTO p VALUES (1), (1) $$, '23505', since => 18);
 CALL as_btree(:'parted' || 'CREATE TABLE child (a int REFERENCES p); INSERT INTO child VALUES (1)', '23503', since => 18);
 
 -- A partition's primary key must have its parent's method.  Any other key is left beside the parent's.

@@ -17,6 +17,7 @@ extern void pmb_planner_hooks_init(void);
 
 /* definition.c */
 extern void pmb_definition_after_create(Oid relid);
+extern void pmb_definition_check_equality(Oid type, Oid opclass);
 
 /* files.c */
 extern void pmb_files_after_alter(Oid relid);

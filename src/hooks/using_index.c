@@ -16,6 +16,7 @@
 
 #include "am/identify.h"
 #include "base/compat.h"
+#include "hooks/hooks.h"
 #include "hooks/key_parameter.h"
 #include "hooks/retype.h"
 #include "hooks/using_index.h"
@@ -29,21 +30,23 @@ refuse(Relation index, int code, const char *detail)
 			 errdetail("%s", detail)));
 }
 
-/* Whether a key's syntax, which gives only a column's name, would make the same index column. */
-static bool
-column_is_plain(Relation index, int column)
+/* A key's syntax, which gives only a column's name, must make the same index column. */
+static void
+check_column(Relation index, int column)
 {
-	Datum classes;
 	bool isnull;
+	Datum classes = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indclass, &isnull);
+	Oid opclass = ((oidvector *) DatumGetPointer(classes))->values[column];
 	Oid type;
 	int32 typmod;
 	Oid collation;
 
 	get_atttypetypmodcoll(index->rd_index->indrelid, index->rd_index->indkey.values[column], &type, &typmod, &collation);
-	classes = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indclass, &isnull);
-	return ((oidvector *) DatumGetPointer(classes))->values[column] == GetDefaultOpClass(type, index->rd_rel->relam) &&
-		   index->rd_indcollation[column] == collation && index->rd_indoption[column] == 0 &&
-		   get_attoptions(RelationGetRelid(index), column + 1) == (Datum) 0;
+	if (opclass != GetDefaultOpClass(type, index->rd_rel->relam) || index->rd_indcollation[column] != collation ||
+		index->rd_indoption[column] != 0 || get_attoptions(RelationGetRelid(index), column + 1) != (Datum) 0)
+		refuse(index, ERRCODE_WRONG_OBJECT_TYPE,
+			   psprintf("Its column %d does not have the default operator class, collation and order.", column + 1));
+	pmb_definition_check_equality(type, opclass);
 }
 
 /* The rules and SQLSTATEs are those for a btree. */
@@ -61,11 +64,9 @@ check_index(Relation index)
 	if (RelationGetIndexPredicate(index) != NIL)
 		refuse(index, ERRCODE_WRONG_OBJECT_TYPE, "It has a WHERE clause.");
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
-	{
-		if (!column_is_plain(index, i))
-			refuse(index, ERRCODE_WRONG_OBJECT_TYPE,
-				   psprintf("Its column %d does not have the default operator class, collation and order.", i + 1));
-	}
+		check_column(index, i);
+	if (index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX)
+		refuse(index, ERRCODE_FEATURE_NOT_SUPPORTED, "It is partitioned.");
 }
 
 /* The analyzed subcommand holds the index's OID, which would not outlive these. */

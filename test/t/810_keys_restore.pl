@@ -56,6 +56,9 @@ $old->safe_psql('postgres', <<~'SQL');
 	CREATE TABLE child (k int REFERENCES twins (k));
 	CREATE UNIQUE INDEX a_pmbtree ON twins USING pmbtree (k);
 	ALTER TABLE twins ADD PRIMARY KEY (k) WITH (pmbtree);
+
+	CREATE TABLE parted (k int) PARTITION BY LIST (k);
+	CREATE TABLE part PARTITION OF parted (PRIMARY KEY (k) WITH (pmbtree)) DEFAULT;
 	SQL
 $old->safe_psql('postgres', <<~'SQL') if $old->pg_version >= 18;
 	CREATE TABLE p (k int PRIMARY KEY WITH (pmbtree)) PARTITION BY HASH (k);
@@ -77,6 +80,11 @@ for my $jobs (1, 4)
 	is(keys_of($old, "restored$jobs"), $keys, "keys restored with $jobs jobs");
 	$old->safe_psql('postgres', "DROP DATABASE restored$jobs");
 }
+
+like(
+	($old->psql('postgres', 'DROP EXTENSION pmbtree'))[2],
+	qr/(?:index|constraint) made_pkey .*depends on/,
+	'a key depends on the extension');
 
 # Without the extension or the library, no key silently becomes a btree.
 my $create = 'CREATE TABLE t (k int PRIMARY KEY WITH (pmbtree))';

@@ -9,13 +9,16 @@ my $publisher  = start_node('publisher', undef, allows_streaming => 'logical');
 my $subscriber = start_node('subscriber', 'wal_retrieve_retry_interval = 100ms');
 my $source     = $publisher->connstr('postgres');
 my $subscribe  = "CREATE SUBSCRIPTION s CONNECTION \$\$$source\$\$ PUBLICATION p";
-my @tables     = qw(keyed indexed parted);
+my @tables     = qw(keyed indexed typed parted);
 
 $_->safe_psql('postgres', <<~'SQL') for $publisher, $subscriber;
 	CREATE TABLE keyed (k text, n int, v int, PRIMARY KEY (k, n) INCLUDE (v) WITH (pmbtree));
 	CREATE TABLE indexed (k text NOT NULL, n int NOT NULL, v int);
 	CREATE UNIQUE INDEX indexed_k ON indexed USING pmbtree (k, n);
 	ALTER TABLE indexed REPLICA IDENTITY USING INDEX indexed_k;
+	CREATE TYPE mood AS ENUM ('low', 'high');
+	CREATE TABLE typed (k varchar(32), n numeric, v int, m mood DEFAULT 'high', a int[] DEFAULT '{1,2}',
+		PRIMARY KEY (m, a, k, n) WITH (pmbtree));
 	SQL
 $publisher->safe_psql('postgres', <<~'SQL');
 	CREATE TABLE parted (LIKE keyed INCLUDING ALL);
@@ -47,7 +50,7 @@ if ($needs_btree)
 	is($publisher->safe_psql('postgres', 'SELECT count(*) FROM pg_replication_slots'), 0, 'no slot is left behind');
 	$subscriber->safe_psql('postgres',
 		"CREATE UNIQUE INDEX ${_}_btree ON $_ (k, n); ALTER TABLE $_ REPLICA IDENTITY USING INDEX ${_}_btree")
-	  for qw(keyed indexed low high);
+	  for qw(keyed indexed typed low high);
 }
 $subscriber->safe_psql('postgres', $subscribe);
 $subscriber->wait_for_subscription_sync($publisher, 's');
@@ -83,10 +86,19 @@ for my $table (@tables)
 	is($subscriber->safe_psql('postgres', $digest), $publisher->safe_psql('postgres', $digest), "rows of $table");
 }
 is( $subscriber->safe_psql(
-		'postgres', "SELECT count(pmbtree_check(i, true)) FROM unnest('{keyed_pkey,indexed_k,low_pkey,high_pkey}'::regclass[]) i"),
-	4,
+		'postgres',
+		"SELECT count(pmbtree_check(i, true)) FROM unnest('{keyed_pkey,indexed_k,typed_pkey,low_pkey,high_pkey}'::regclass[]) i"),
+	5,
 	"the subscriber's indexes are sound");
 is($subscriber->safe_psql('postgres', 'SELECT apply_error_count FROM pg_stat_subscription_stats'),
 	0, 'the apply worker met no error');
+
+# A key that the subscriber already has stops the worker until that row is gone.
+my $offset = -s $subscriber->logfile;
+$subscriber->safe_psql('postgres', "INSERT INTO keyed VALUES ('taken', 0, 1)");
+$publisher->safe_psql('postgres', "INSERT INTO keyed VALUES ('taken', 0, 2)");
+$subscriber->wait_for_log(qr/ERROR: .*(?:duplicate key .* "keyed_pkey"|conflict=insert_exists)/, $offset);
+$subscriber->safe_psql('postgres', "DELETE FROM keyed WHERE k = 'taken'");
+ok($subscriber->poll_query_until('postgres', "SELECT v = 2 FROM keyed WHERE k = 'taken'"), 'a conflict is resolved');
 
 done_testing();

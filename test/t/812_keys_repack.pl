@@ -21,7 +21,7 @@ my $definitions = <<~'SQL';
 my $files  = q{SELECT pg_relation_filenode('t_pkey')};
 my $before = $node->safe_psql('postgres', $definitions);
 
-for my $mode ('--no-order', '--only-indexes')
+for my $mode ('--no-order', '--order-by=k', '--only-indexes')
 {
 	my $old_files = $node->safe_psql('postgres', $files);
 	my $writers   = start_pgbench(
