@@ -50,6 +50,8 @@ CALL as_btree('CREATE TABLE t (a int UNIQUE WITH (@key)); INSERT INTO t VALUES (
 CALL as_btree('CREATE TABLE t (a int UNIQUE NULLS NOT DISTINCT WITH (@key)); INSERT INTO t VALUES (NULL), (NULL)', '23505');
 CALL as_btree('CREATE TABLE t (a) AS VALUES (1), (1); ALTER TABLE t ADD UNIQUE (a) WITH (@key) DEFERRABLE', '23505');
 CALL as_btree('CREATE TABLE t (a int PRIMARY KEY WITH (@key)); DROP INDEX t_pkey', '2BP01');
+CALL as_btree($$
+    CREATE TABLE t (a int4range, b int4range, PRIMARY KEY (a, b WITHOUT OVERLAPS) WITH (pmbtree)) $$, '22023', since => 18);
 
 -- USING INDEX
 \set filled 'CREATE TABLE t (a int, b text, c int); INSERT INTO t VALUES (1, 1, NULL), (2, 2, NULL);'

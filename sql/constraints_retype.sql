@@ -35,6 +35,17 @@ CALL as_btree(:'keyed' || $$
     ALTER TABLE t ALTER b TYPE text COLLATE "POSIX";
     DO 'BEGIN ASSERT (TABLE before) <> pg_relation_filenode(''u''); END' $$);
 
+-- So is the tablespace, whether or not the files are.
+SET allow_in_place_tablespaces = on;
+CREATE TABLESPACE regress_keys LOCATION '';
+CALL as_btree($$
+    CREATE TABLE t (a varchar(5) PRIMARY KEY WITH (@key) USING INDEX TABLESPACE regress_keys, b int UNIQUE WITH (@key));
+    INSERT INTO t SELECT g, g FROM generate_series(1, 500) g;
+    ALTER INDEX t_b_key SET TABLESPACE regress_keys;
+    ALTER TABLE t ALTER a TYPE text;
+    ALTER TABLE t ALTER b TYPE bigint $$);
+DROP TABLESPACE regress_keys;
+
 -- Beside other subcommands.
 CALL as_btree(:'keyed' || 'ALTER TABLE t ALTER a TYPE bigint, DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (b) WITH (@key)');
 CALL as_btree(:'keyed' || 'ALTER TABLE t ALTER a TYPE bigint, DROP c, ADD CONSTRAINT later UNIQUE (a, b) WITH (@key)');

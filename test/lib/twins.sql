@@ -13,7 +13,7 @@ CREATE FUNCTION keys_described() RETURNS text LANGUAGE sql AS $$
         UNION ALL
         SELECT concat_ws(' ', regexp_replace(pg_get_indexdef(oid), 'USING \w+| WITH .*', '', 'g'),
                          nullif(array_remove(reloptions, 'pmbtree=true'), '{}'), indisprimary, indimmediate, indisvalid,
-                         indisclustered, indisreplident, relispartition, obj_description(oid, 'pg_class'))
+                         indisclustered, indisreplident, relispartition, reltablespace, obj_description(oid, 'pg_class'))
         FROM relations JOIN pg_index ON indexrelid = oid
         UNION ALL
         SELECT concat_ws(' ', tgrelid::regclass, tgfoid::regproc, tgdeferrable, tginitdeferred, tgconstrindid::regclass)

@@ -49,6 +49,9 @@ is(method_of('events_device_idx'), 'btree', 'which leaves a small index alone');
 sql(example('docs/adopting.md', 'orders'));
 is(method_of($_), 'pmbtree', "a new table's $_") for qw(orders_pkey orders_receipt_key orders_customer_idx);
 
+sql(example('docs/reference.md', 'invoices'));
+is(method_of($_), 'pmbtree', "constraint $_") for qw(invoices_pkey invoices_number_key invoices_token);
+
 SKIP:
 {
 	skip 'citext is not installed', 2 if !sql(q{SELECT 1 FROM pg_available_extensions WHERE name = 'citext'});
