@@ -39,7 +39,9 @@ struct PmbBulk
 static uint32
 leaf_page_from(uint32 page)
 {
-	return page % PMB_GROUP_PAGES == 0 ? page + PMB_DIRECTORY_PAGES : page;
+	while (pmb_is_directory_page(PMB_NEW_LAYOUT, page))
+		page++;
+	return page;
 }
 
 /* A zeroed page.  Taking it may write out the ones before. */
@@ -47,16 +49,13 @@ static uint32
 take_page(PmbBulk *bulk)
 {
 	uint32 page = leaf_page_from(bulk->next_page);
+	uint32 zeroed = pmb_pool_size(PMB_NEW_LAYOUT, bulk->next_page);
 
-	if (page != bulk->next_page)
-	{
-		if (bulk->next_page > 0)
-			pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
-		memset(bulk->group, 0, PMB_DIRECTORY_PAGES * PMB_PAGE_SIZE);
-	}
-	if (page % PMB_GROWTH_PAGES == 0)
-		memset(pmb_group_page(bulk->group, page), 0, PMB_GROWTH_PAGES * PMB_PAGE_SIZE);
+	if (bulk->next_page > 0 && bulk->next_page % PMB_GROUP_PAGES == 0)
+		pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
 	bulk->next_page = page + 1;
+	memset(pmb_group_page(bulk->group, zeroed), 0,
+		   (Size) (pmb_pool_size(PMB_NEW_LAYOUT, bulk->next_page) - zeroed) * PMB_PAGE_SIZE);
 	return page;
 }
 

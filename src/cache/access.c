@@ -40,7 +40,7 @@ pmb_step_left(PmbPlace *place, LWLockMode mode)
 	uint32 id = pmb_leaf_at(*place)->id;
 	uint64 born;
 
-	Assert(id != PMB_FIRST_LEAF);
+	Assert(pmb_leaf_at(*place)->fence->natts > 0);
 	if (place->position-- > 0)
 		return true;
 

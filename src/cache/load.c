@@ -54,8 +54,8 @@ pmb_checked_meta(PmbHandle *handle)
 
 	if (meta.build_id == PMB_NOT_BUILT)
 		return meta;
-	if (meta.nblocks <= PMB_FIRST_LOG_BLOCK || meta.pool_pages <= PMB_FIRST_LEAF ||
-		meta.pool_pages % PMB_GROWTH_PAGES != 0 || meta.retired >= PMB_MAX_VERSION)
+	if (meta.nblocks <= PMB_FIRST_LOG_BLOCK || meta.pool_pages <= pmb_first_leaf(pmb_meta_layout(&meta)) ||
+		meta.pool_pages != pmb_pool_size(pmb_meta_layout(&meta), meta.pool_pages) || meta.retired >= PMB_MAX_VERSION)
 		pmb_corrupt(storage, "The metapage has impossible values.");
 	if (pmb_fork_blocks(storage) < meta.nblocks)
 		pmb_corrupt(storage, "The log should have %u blocks, but has fewer.", meta.nblocks);
@@ -98,7 +98,7 @@ pmb_check_pool_files(PmbHandle *handle, const PmbMeta *meta)
 {
 	uint32 npages = pmb_pool_require(&handle->storage, meta->pool_pages);
 
-	pmb_labels_verify(&handle->pool, meta->build_id, meta->pool_pages);
+	pmb_labels_verify(&handle->pool, pmb_meta_layout(meta), meta->build_id, meta->pool_pages);
 	return npages;
 }
 
@@ -112,7 +112,7 @@ overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
 	{
 		state->logged = palloc(sizeof(PmbDirEntry));
 		if (len < sizeof(PmbDirEntry))
-			*state->logged = *pmb_published_entry(&load->handle->pool, id);
+			*state->logged = *pmb_published_entry(&load->handle->pool, load->tree->space.layout, id);
 	}
 	if (offset == offsetof(PmbDirEntry, fill))
 		state->fill = (PmbLeafFill){0};
@@ -124,11 +124,11 @@ take_headers(void *arg, const PmbRecord *record, uint64 version)
 {
 	Load *load = arg;
 
-	if (unlikely(pmb_record_extent(record) > load->tree->space.npages))
+	if (unlikely(pmb_record_extent(load->tree->space.layout, record) > load->tree->space.npages))
 	{
-		if (pmb_record_extent(record) > load->page_limit)
+		if (pmb_record_extent(load->tree->space.layout, record) > load->page_limit)
 			pmb_corrupt(&load->handle->storage, "The log names a page far beyond the end of the pool.");
-		cover_pages(load, pmb_record_extent(record));
+		cover_pages(load, pmb_record_extent(load->tree->space.layout, record));
 	}
 	if (likely(record->type == PMB_RECORD_INSERT))
 	{
@@ -203,7 +203,7 @@ current_entry(Load *load, uint32 id)
 {
 	const PmbDirEntry *logged = load->leaves[id].logged;
 
-	return logged != NULL ? logged : pmb_published_entry(&load->handle->pool, id);
+	return logged != NULL ? logged : pmb_published_entry(&load->handle->pool, load->tree->space.layout, id);
 }
 
 static void
@@ -216,7 +216,7 @@ read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
 
 	if (load->leaves[id].fill.count > 0)
 		entry.fill = pmb_fill_part(id, &load->leaves[id].fill);
-	if (!pmb_dir_entry_is_sound(id, &entry, load->tree->space.npages))
+	if (!pmb_dir_entry_is_sound(load->tree->space.layout, id, &entry, load->tree->space.npages))
 		pmb_corrupt(&handle->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
 	claim_pages(load, shape->page, shape->fence_page);
@@ -237,7 +237,7 @@ verify_shape(PmbHandle *handle, const PmbLeaf *leaf, const PmbFence *high)
 	const PmbLeafShape *shape = &leaf->shape;
 	const PmbFence *low = leaf->fence;
 
-	if (low->natts > desc->nkeys || (leaf->id == PMB_FIRST_LEAF) != (low->natts == 0) ||
+	if (low->natts > desc->nkeys || (leaf->id == pmb_first_leaf(handle->tree->space.layout)) != (low->natts == 0) ||
 		(low->natts == 0 && low->size != PMB_FENCE_HEADER) ||
 		(high != NULL && memcmp(low->data, high->data, Min(low->ordered_len, high->ordered_len)) > 0) ||
 		shape->prefix != pmb_leaf_prefix(low, high) ||
@@ -255,11 +255,11 @@ read_links(Load *load)
 	uint32 npages = load->tree->space.npages;
 	uint32 *links = palloc_extended(npages * sizeof(uint32), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 
-	for (uint32 id = PMB_FIRST_LEAF; id < npages; id++)
+	for (uint32 id = pmb_first_leaf(load->tree->space.layout); id < npages; id++)
 	{
-		uint32 next = pmb_is_leaf_number(id, npages) ? current_entry(load, id)->shape.shape.next : 0;
+		uint32 next = pmb_is_leaf_number(load->tree->space.layout, id, npages) ? current_entry(load, id)->shape.shape.next : 0;
 
-		links[id] = pmb_is_leaf_number(next, npages) ? next : 0;
+		links[id] = pmb_is_leaf_number(load->tree->space.layout, next, npages) ? next : 0;
 	}
 	return links;
 }
@@ -279,7 +279,7 @@ build_nodes(Load *load)
 {
 	PmbTree *tree = load->tree;
 	const uint32 *links = read_links(load);
-	uint32 ahead = PMB_FIRST_LEAF;
+	uint32 ahead = pmb_first_leaf(load->tree->space.layout);
 	PmbNode *node = tree->chain.first = pmb_node_new(tree, true);
 
 	pmb_leaf_map_reserve(tree, tree->space.npages);
@@ -287,7 +287,7 @@ build_nodes(Load *load)
 	for (int i = 0; i < LOOKAHEAD; i++)
 		ahead = links[ahead];
 
-	for (uint32 id = PMB_FIRST_LEAF; id != 0;)
+	for (uint32 id = pmb_first_leaf(load->tree->space.layout); id != 0;)
 	{
 		PmbLeaf leaf;
 
@@ -332,6 +332,7 @@ pmb_load(PmbHandle *handle)
 
 	/* An earlier load may have failed. */
 	pmb_tree_reset(load.tree);
+	load.tree->space.layout = pmb_meta_layout(&meta);
 	load.tree->standby = RecoveryInProgress();
 	cover_pages(&load, pmb_check_pool_files(handle, &meta));
 	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;

@@ -59,14 +59,14 @@ pmb_dir_entry(uint32 id, const PmbShapePart *shape, const PmbLeafFill *fill)
 }
 
 static bool
-shape_is_sound(const PmbShapePart *part, uint32 npages)
+shape_is_sound(PmbLayout layout, const PmbShapePart *part, uint32 npages)
 {
 	const PmbLeafShape *shape = &part->shape;
 
-	if (part->fence_size > PMB_INLINE_FENCE ? !pmb_is_leaf_number(shape->fence_page, npages) : shape->fence_page != 0)
+	if (part->fence_size > PMB_INLINE_FENCE ? !pmb_is_leaf_number(layout, shape->fence_page, npages) : shape->fence_page != 0)
 		return false;
-	return pmb_is_leaf_number(shape->page, npages) &&
-		   (shape->next == 0 || pmb_is_leaf_number(shape->next, npages)) &&
+	return pmb_is_leaf_number(layout, shape->page, npages) &&
+		   (shape->next == 0 || pmb_is_leaf_number(layout, shape->next, npages)) &&
 		   (shape->width == 0 || (shape->width >= PMB_TID_SIZE && shape->width <= PMB_MAX_WIDTH)) &&
 		   shape->prefix <= PMB_MAX_PREFIX &&
 		   part->fence_size >= PMB_FENCE_HEADER && part->fence_size <= PMB_MAX_FENCE_SIZE;
@@ -96,11 +96,11 @@ has_unused_dead_slot(const PmbDirEntry *entry)
 }
 
 bool
-pmb_dir_entry_is_sound(uint32 id, const PmbDirEntry *entry, uint32 npages)
+pmb_dir_entry_is_sound(PmbLayout layout, uint32 id, const PmbDirEntry *entry, uint32 npages)
 {
 	return entry->fill.crc == pmb_fill_part(id, &entry->fill.fill).crc &&
 		   entry->dead.crc == pmb_crc(id, entry->dead.bits, sizeof(entry->dead.bits)) &&
 		   entry->shape.crc == shape_crc(id, &entry->shape) &&
-		   shape_is_sound(&entry->shape, npages) &&
+		   shape_is_sound(layout, &entry->shape, npages) &&
 		   fill_is_sound(&entry->shape.shape, &entry->fill.fill) && !has_unused_dead_slot(entry);
 }

@@ -73,6 +73,12 @@ pmb_meta_size(uint32 format)
 	return format == 1 ? offsetof(PmbMeta, keys) : sizeof(PmbMeta);
 }
 
+static inline PmbLayout
+pmb_meta_layout(const PmbMeta *meta)
+{
+	return meta->format == 1 ? PMB_LAYOUT_BLOCKED : PMB_LAYOUT_SPREAD;
+}
+
 static inline PmbLogPageHeader *
 pmb_log_page_header(Page page)
 {

@@ -173,38 +173,38 @@ pmb_record_replacement(const PmbRecord *record, PmbReplacement *change)
 }
 
 static inline bool
-is_leaf_number(uint32 number)
+is_leaf_number(PmbLayout layout, uint32 number)
 {
-	return pmb_is_leaf_number(number, PMB_MAX_PAGES);
+	return pmb_is_leaf_number(layout, number, PMB_MAX_PAGES);
 }
 
 static bool
-replacement_is_sound(const PmbRecord *record)
+replacement_is_sound(PmbLayout layout, const PmbRecord *record)
 {
 	PmbReplacement change;
 	bool sound = pmb_record_replacement(record, &change) && change.new[0].id == change.old[0].id;
 
 	for (int i = 0; sound && i < change.nold; i++)
-		sound = is_leaf_number(change.old[i].id) && is_leaf_number(change.old[i].page) &&
-				(change.old[i].fence_page == 0 || is_leaf_number(change.old[i].fence_page));
+		sound = is_leaf_number(layout, change.old[i].id) && is_leaf_number(layout, change.old[i].page) &&
+				(change.old[i].fence_page == 0 || is_leaf_number(layout, change.old[i].fence_page));
 	for (int i = 0; sound && i < change.nnew; i++)
 	{
 		const PmbNewLeaf *leaf = &change.new[i];
 		PmbDirEntry entry = pmb_dir_entry(leaf->id, &leaf->shape, &leaf->fill);
 
-		sound = is_leaf_number(leaf->id) && pmb_dir_entry_is_sound(leaf->id, &entry, PMB_MAX_PAGES);
+		sound = is_leaf_number(layout, leaf->id) && pmb_dir_entry_is_sound(layout, leaf->id, &entry, PMB_MAX_PAGES);
 	}
 	return sound;
 }
 
 /* Would applying it stay within the page or entry that it names? */
 static inline bool
-record_is_sound(const PmbRecord *record)
+record_is_sound(PmbLayout layout, const PmbRecord *record)
 {
 	const PmbSlot *slot = &record->slot;
 
-	if ((has_id(record->type) && !is_leaf_number(record->id)) ||
-		(has_page(record->type) && !is_leaf_number(record->page)) ||
+	if ((has_id(record->type) && !is_leaf_number(layout, record->id)) ||
+		(has_page(record->type) && !is_leaf_number(layout, record->page)) ||
 		(has_offset(record->type) && slot->offset + slot->len > PMB_PAGE_SIZE))
 		return false;
 
@@ -223,14 +223,14 @@ record_is_sound(const PmbRecord *record)
 		case PMB_RECORD_RUN:
 			return pmb_squeezed_is_sound(slot->item, slot->len);
 		case PMB_RECORD_REPLACE:
-			return replacement_is_sound(record);
+			return replacement_is_sound(layout, record);
 	}
 	return false;
 }
 
 /* Returns the end of the record, which refers to the input, or NULL if it is malformed. */
 const char *
-pmb_record_decode(const char *from, const char *end, PmbRecord *record)
+pmb_record_decode(PmbLayout layout, const char *from, const char *end, PmbRecord *record)
 {
 	Input in = {from, end, false};
 	PmbSlot *slot = &record->slot;
@@ -263,14 +263,14 @@ pmb_record_decode(const char *from, const char *end, PmbRecord *record)
 	}
 	slot->item = in.next;
 
-	if (in.failed || slot->len > end - in.next || !record_is_sound(record))
+	if (in.failed || slot->len > end - in.next || !record_is_sound(layout, record))
 		return NULL;
 	return in.next + slot->len;
 }
 
 /* The size of a pool that holds every page and id that the record names. */
 uint32
-pmb_record_extent(const PmbRecord *record)
+pmb_record_extent(PmbLayout layout, const PmbRecord *record)
 {
 	uint32 last = Max(record->id, record->page);
 
@@ -288,5 +288,5 @@ pmb_record_extent(const PmbRecord *record)
 			last = Max(Max(last, change.new[i].id), Max(shape->page, shape->fence_page));
 		}
 	}
-	return TYPEALIGN(PMB_GROWTH_PAGES, last + 1);
+	return pmb_pool_size(layout, last + 1);
 }

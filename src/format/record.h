@@ -70,10 +70,10 @@ typedef struct PmbReplacement
 } PmbReplacement;
 
 extern char *pmb_record_encode(const PmbRecord *record, char *to);
-extern const char *pmb_record_decode(const char *from, const char *end, PmbRecord *record);
+extern const char *pmb_record_decode(PmbLayout layout, const char *from, const char *end, PmbRecord *record);
 extern PmbRecord pmb_replace_record(const PmbReplacement *change, char *buffer);
 extern bool pmb_record_replacement(const PmbRecord *record, PmbReplacement *change);
-extern uint32 pmb_record_extent(const PmbRecord *record);
+extern uint32 pmb_record_extent(PmbLayout layout, const PmbRecord *record);
 
 /* Is all that it does to write to a page that no leaf uses yet? */
 static inline bool

@@ -28,7 +28,7 @@ PG_FUNCTION_INFO_V1(pmbtree_flush);
 static int64
 unused_pages(const PmbTree *tree, const PmbCensus *census)
 {
-	return Max((int64) pmb_leaf_numbers(tree->space.npages) - census->pages, 0);
+	return Max((int64) pmb_leaf_numbers(tree->space.layout, tree->space.npages) - census->pages, 0);
 }
 
 Datum

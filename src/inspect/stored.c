@@ -20,7 +20,7 @@ is_published(PmbHandle *handle, const PmbLeaf *leaf)
 	PmbFenceBuffer fence;
 
 	pmb_read_fence(&handle->pool, leaf->id, &entry.shape, &fence.fence);
-	return memcmp(&entry, pmb_published_entry(&handle->pool, leaf->id), sizeof(entry)) == 0;
+	return memcmp(&entry, pmb_published_entry(&handle->pool, handle->tree->space.layout, leaf->id), sizeof(entry)) == 0;
 }
 
 static Bitmapset *

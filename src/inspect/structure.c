@@ -130,7 +130,7 @@ check_searches(PmbHandle *handle, const List *fences)
 void
 pmb_check_structure(PmbHandle *handle)
 {
-	uint32 expected = PMB_FIRST_LEAF;
+	uint32 expected = pmb_first_leaf(handle->tree->space.layout);
 	const PmbFence *high = NULL;
 	List *fences = NIL;
 

@@ -88,6 +88,7 @@ initialise(PmbLog *log, const PmbMeta *meta)
 	}
 	LWLockInitialize(&log->lock, pmb_tranche(PMB_LOCK_LOG_BLOCKS));
 	log->build_id = meta->build_id;
+	log->layout = pmb_meta_layout(meta);
 	log->nblocks = meta->nblocks;
 	pmb_log_size_versions(log, meta->pool_pages);
 }
@@ -245,7 +246,7 @@ pmb_log_seal(PmbLog *log, uint64 version)
 bool
 pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version)
 {
-	*version = (PmbVersion){.number = before};
+	*version = (PmbVersion){.number = before, .layout = log->layout};
 
 	LWLockAcquire(&log->lock, LW_SHARED);
 	for (uint32 i = 0; i < log->nlive; i++)

@@ -63,6 +63,7 @@ typedef struct PmbLog
 	volatile PmbBundleTag bundles[PMB_LOG_PARTITIONS];
 
 	uint64 build_id;
+	PmbLayout layout;
 	XLogRecPtr loaded_lsn; /* of the last change before the load */
 	uint32 version_pages;  /* the size at which a version is sealed */
 
@@ -85,6 +86,7 @@ typedef struct PmbVersion
 	int npages;
 	PmbVersionPage *pages;
 	XLogRecPtr *initialised;
+	PmbLayout layout; /* of the pool that its records name */
 } PmbVersion;
 
 /* An append in flight. */

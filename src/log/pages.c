@@ -35,7 +35,7 @@ pmb_pages_reset(PmbPool *pool)
 }
 
 /*
- * Write a multiple of PMB_GROWTH_PAGES, up to a group.  Also for redo.  The
+ * Write whole blocks, up to a group of pages.  Also for redo.  The
  * sync is requested before the record is logged, so a checkpoint that lets go
  * of the record has synced the pages.
  */
@@ -75,7 +75,7 @@ pmb_group_put_leaf(char *group, const PmbLeafImage *image)
 
 	for (const PmbRange *range = image->ranges; range < image->ranges + image->nranges; range++)
 		memcpy(pmb_group_page(group, id) + range->offset, image->page + range->offset, range->len);
-	memcpy(pmb_group_page(group, pmb_entry_page(id)) + pmb_entry_offset(id), &entry, sizeof(entry));
+	memcpy(pmb_group_page(group, pmb_entry_page(PMB_NEW_LAYOUT, id)) + pmb_entry_offset(PMB_NEW_LAYOUT, id), &entry, sizeof(entry));
 }
 
 /* Label and write a private copy of the group in which the pages in use end. */
@@ -84,13 +84,14 @@ pmb_group_write(PmbPool *pool, char *group, uint64 build_id, uint32 end)
 {
 	uint32 first = TYPEALIGN_DOWN(PMB_GROUP_PAGES, end - 1);
 
-	for (uint32 page = first; page < first + PMB_DIRECTORY_PAGES; page++)
+	for (uint32 page = first; page < end; page++)
 	{
-		PmbLabel label = pmb_label(page, build_id);
+		PmbLabel label = pmb_label(PMB_NEW_LAYOUT, page, build_id);
 
-		memcpy(pmb_group_page(group, page), &label, sizeof(label));
+		if (pmb_is_directory_page(PMB_NEW_LAYOUT, page))
+			memcpy(pmb_group_page(group, page), &label, sizeof(label));
 	}
-	pmb_pages_write(pool, first, TYPEALIGN(PMB_GROWTH_PAGES, end) - first, group);
+	pmb_pages_write(pool, first, pmb_pool_size(PMB_NEW_LAYOUT, end) - first, group);
 }
 
 /* Empty a pool, which has no loaded tree, and return the id of its next build. */
@@ -116,7 +117,7 @@ pmb_pages_finish(PmbPool *pool, const PmbKeyDesc *desc, uint64 build_id, uint32 
 {
 	PmbMeta meta = pmb_meta_new(desc, build_id);
 
-	meta.pool_pages = TYPEALIGN(PMB_GROWTH_PAGES, end);
+	meta.pool_pages = pmb_pool_size(PMB_NEW_LAYOUT, end);
 	PMB_CRASH_POINT("build-before-metapage");
 	pmb_fork_create(pool->storage, &meta);
 	PMB_CRASH_POINT("build-after-metapage");
@@ -127,15 +128,16 @@ void
 pmb_pages_create_empty(PmbPool *pool, const PmbKeyDesc *desc)
 {
 	uint64 build_id = pmb_pages_begin(pool);
-	char *group = palloc0(TYPEALIGN(PMB_GROWTH_PAGES, PMB_FIRST_LEAF + 1) * PMB_PAGE_SIZE);
+	uint32 id = pmb_first_leaf(PMB_NEW_LAYOUT);
+	char *group = palloc0((Size) pmb_pool_size(PMB_NEW_LAYOUT, id + 1) * PMB_PAGE_SIZE);
 	PmbFenceBuffer low;
 	PmbLeafImage image;
 
 	pmb_fence_lowest(&low.fence);
 	pmb_image_build(&image, pmb_run_size(desc, pmb_options(pool->storage->rel)), NULL, 0, &low.fence, NULL, 0);
-	pmb_image_place(&image, build_id, PMB_FIRST_LEAF, 0);
+	pmb_image_place(&image, build_id, id, 0);
 	pmb_group_put_leaf(group, &image);
-	pmb_group_write(pool, group, build_id, PMB_FIRST_LEAF + 1);
-	pmb_pages_finish(pool, desc, build_id, PMB_FIRST_LEAF + 1);
+	pmb_group_write(pool, group, build_id, id + 1);
+	pmb_pages_finish(pool, desc, build_id, id + 1);
 	pfree(group);
 }

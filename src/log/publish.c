@@ -10,6 +10,12 @@
 #include "format/squeeze.h"
 #include "log/publish.h"
 
+typedef struct Directory
+{
+	PmbPool *pool;
+	PmbLayout layout;
+} Directory;
+
 /* The bytes of its page that a record's data fills.  Returns how many ranges. */
 static inline int
 data_ranges(const PmbRecord *record, PmbRange *ranges)
@@ -90,13 +96,14 @@ pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg)
 }
 
 static void
-publish_part(void *pool, uint32 id, Size offset, const void *part, Size len)
+publish_part(void *arg, uint32 id, Size offset, const void *part, Size len)
 {
-	uint32 page = pmb_entry_page(id);
+	const Directory *directory = arg;
+	uint32 page = pmb_entry_page(directory->layout, id);
 
-	offset += pmb_entry_offset(id);
-	pmb_pool_write(pool, page, offset, part, len);
-	pmb_pool_persist(pool, page, offset, len);
+	offset += pmb_entry_offset(directory->layout, id);
+	pmb_pool_write(directory->pool, page, offset, part, len);
+	pmb_pool_persist(directory->pool, page, offset, len);
 }
 
 /*
@@ -104,12 +111,12 @@ publish_part(void *pool, uint32 id, Size offset, const void *part, Size len)
  * next pmb_pool_sync covers both.
  */
 void
-pmb_record_publish(PmbPool *pool, const PmbRecord *record)
+pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record)
 {
 	PmbRange ranges[PMB_MAX_RANGES];
 	int nranges = data_ranges(record, ranges);
 
 	for (int i = 0; i < nranges; i++)
 		pmb_pool_persist(pool, record->page, ranges[i].offset, ranges[i].len);
-	pmb_record_headers(record, publish_part, pool);
+	pmb_record_headers(record, publish_part, &(Directory){pool, layout});
 }

@@ -12,6 +12,6 @@ typedef void (*PmbHeaderSink)(void *arg, uint32 id, Size offset, const void *par
 
 extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
-extern void pmb_record_publish(PmbPool *pool, const PmbRecord *record);
+extern void pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record);
 
 #endif /* PMB_LOG_PUBLISH_H */

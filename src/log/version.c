@@ -66,7 +66,7 @@ advance(PmbVersionReader *reader, Stream *stream)
 		if (!read_page(reader, stream))
 			return false;
 	}
-	stream->next = pmb_record_decode(stream->next, stream->end, &stream->record);
+	stream->next = pmb_record_decode(reader->version->layout, stream->next, stream->end, &stream->record);
 	if (stream->next == NULL)
 		pmb_corrupt(reader->storage, "Log block %u has a malformed record.", stream->block);
 	return true;

@@ -57,6 +57,15 @@ describe_log_record(StringInfo out, const PmbRecord *record)
 	}
 }
 
+/* An APPEND record does not say which layout its pool has. */
+static const char *
+decode(const char *from, const char *end, PmbRecord *record)
+{
+	const char *next = pmb_record_decode(PMB_LAYOUT_SPREAD, from, end, record);
+
+	return next != NULL ? next : pmb_record_decode(PMB_LAYOUT_BLOCKED, from, end, record);
+}
+
 static void
 describe_append(StringInfo out, XLogReaderState *wal)
 {
@@ -71,7 +80,7 @@ describe_append(StringInfo out, XLogReaderState *wal)
 
 		if (header != NULL)
 			appendStringInfo(out, "new page of version " UINT64_FORMAT "; ", header->version);
-		while (next < end && (next = pmb_record_decode(next, end, &record)) != NULL)
+		while (next < end && (next = decode(next, end, &record)) != NULL)
 			describe_log_record(out, &record);
 	}
 	appendStringInfo(out, "sequence %u", record.sequence);

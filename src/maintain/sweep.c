@@ -39,9 +39,12 @@ pmb_charge_vacuum(int reads, int writes)
 void
 pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
 {
-	PmbBoundary next = {.id = PMB_FIRST_LEAF};
+	PmbBoundary next;
 	PmbBookmark near = {0};
 
+	pmb_enter(handle);
+	next = (PmbBoundary){.id = pmb_first_leaf(handle->tree->space.layout)};
+	pmb_leave(handle);
 	pmb_fence_lowest(&next.fence.fence);
 	while (next.id != 0)
 	{

@@ -46,12 +46,12 @@ pmb_read_fence(PmbPool *pool, uint32 id, const PmbShapePart *part, PmbFence *fen
 
 /* Label the directory pages among those that the pool has grown by. */
 void
-pmb_labels_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_page)
+pmb_labels_write(PmbPool *pool, PmbLayout layout, uint64 build_id, uint32 from_page, uint32 to_page)
 {
 	for (uint32 page = from_page; page < to_page; page++)
 	{
-		PmbLabel label = pmb_label(page, build_id);
-		bool is_directory = page % PMB_GROUP_PAGES < PMB_DIRECTORY_PAGES;
+		PmbLabel label = pmb_label(layout, page, build_id);
+		bool is_directory = pmb_is_directory_page(layout, page);
 
 		if (is_directory)
 			pmb_pool_write(pool, page, 0, &label, sizeof(label));
@@ -62,9 +62,9 @@ pmb_labels_write(PmbPool *pool, uint64 build_id, uint32 from_page, uint32 to_pag
 }
 
 static void
-verify_label(PmbPool *pool, uint32 page, uint64 build_id)
+verify_label(PmbPool *pool, PmbLayout layout, uint32 page, uint64 build_id)
 {
-	PmbLabel expected = pmb_label(page, build_id);
+	PmbLabel expected = pmb_label(layout, page, build_id);
 	const PmbLabel *found = (const PmbLabel *) pmb_pool_page(pool, page);
 
 	if (found->magic == PMB_INVALID_MAGIC)
@@ -75,14 +75,14 @@ verify_label(PmbPool *pool, uint32 page, uint64 build_id)
 
 /* Check that the directory of the first npages belongs to a build. */
 void
-pmb_labels_verify(PmbPool *pool, uint64 build_id, uint32 npages)
+pmb_labels_verify(PmbPool *pool, PmbLayout layout, uint64 build_id, uint32 npages)
 {
-	for (uint32 group = 0; group < npages; group += PMB_GROUP_PAGES)
+	for (uint32 group = pmb_is_spread(layout, 0) ? PMB_GROUP_PAGES : 0; group < npages; group += PMB_GROUP_PAGES)
 		pmb_pool_prefetch(pool, group, PMB_DIRECTORY_PAGES);
 	for (uint32 group = 0; group < npages; group += PMB_GROUP_PAGES)
 	{
-		for (uint32 page = group; page < group + PMB_DIRECTORY_PAGES; page++)
-			verify_label(pool, page, build_id);
+		for (uint32 n = 0; n < PMB_DIRECTORY_PAGES && pmb_directory_page(layout, group, n) < npages; n++)
+			verify_label(pool, layout, pmb_directory_page(layout, group, n), build_id);
 	}
 }
 

@@ -66,7 +66,7 @@ pmb_pool_file_pages(const PmbStorage *storage)
 		size = segment_size(&storage->id, npages / PMB_SEGMENT_PAGES);
 		npages += Min(Max(size, 0), PMB_SEGMENT_SIZE) / PMB_PAGE_SIZE;
 	} while (size >= (off_t) PMB_SEGMENT_SIZE && npages < PMB_MAX_PAGES);
-	return npages - npages % PMB_GROWTH_PAGES;
+	return npages - npages % (npages < PMB_GROUP_PAGES ? PMB_BLOCK_PAGES : PMB_GROWTH_PAGES);
 }
 
 /* Likewise, where fewer than npages means damage. */

@@ -69,7 +69,7 @@ pmb_space_extend(PmbSpace *space, uint32 npages)
 	LWLockAcquire(&space->lock, LW_EXCLUSIVE);
 	for (uint32 number = space->npages; number < npages; number++)
 	{
-		if (pmb_is_leaf_number(number, npages))
+		if (pmb_is_leaf_number(space->layout, number, npages))
 		{
 			add(&space->pages, number);
 			add(&space->ids, number);

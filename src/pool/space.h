@@ -21,6 +21,7 @@ typedef struct PmbNumberSet
 typedef struct PmbSpace
 {
 	LWLock lock;
+	PmbLayout layout;
 	uint32 npages;
 	uint32 capacity; /* of each set, in words */
 	PmbNumberSet pages;
@@ -41,7 +42,7 @@ extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *num
 static inline uint32
 pmb_space_used_ids(const PmbSpace *space)
 {
-	return pmb_leaf_numbers(space->npages) - space->ids.count;
+	return pmb_leaf_numbers(space->layout, space->npages) - space->ids.count;
 }
 
 #endif /* PMB_POOL_SPACE_H */

@@ -78,7 +78,7 @@ append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 
 		while (next < end)
 		{
-			next = pmb_record_decode(next, end, &record);
+			next = pmb_record_decode(handle->tree->space.layout, next, end, &record);
 			if (next == NULL)
 				pmb_corrupt(&handle->storage, "A WAL record holds a malformed log record.");
 			pmb_redo_in_tree(handle, &record);
@@ -118,7 +118,7 @@ publish_version(PmbHandle *handle, XLogReaderState *wal)
 {
 	const PmbWalRetire *retire = (const PmbWalRetire *) XLogRecGetData(wal);
 	PmbMeta meta = meta_of(wal);
-	PmbVersion version = {meta.retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL};
+	PmbVersion version = {meta.retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL, pmb_meta_layout(&meta)};
 	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta.build_id, &version);
 	const PmbRecord *record;
 
@@ -131,10 +131,10 @@ publish_version(PmbHandle *handle, XLogReaderState *wal)
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
 		pmb_record_write_data(&handle->pool, record);
-		pmb_record_publish(&handle->pool, record);
+		pmb_record_publish(&handle->pool, version.layout, record);
 		PMB_CRASH_POINT("redo-publishing");
 	}
-	pmb_labels_write(&handle->pool, meta.build_id, retire->old_pool_pages, meta.pool_pages);
+	pmb_labels_write(&handle->pool, version.layout, meta.build_id, retire->old_pool_pages, meta.pool_pages);
 	PMB_CRASH_POINT("redo-before-sync");
 	pmb_pool_sync(&handle->pool);
 }

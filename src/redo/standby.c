@@ -114,7 +114,7 @@ void
 pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record)
 {
 	PmbSpace *space = &handle->tree->space;
-	uint32 extent = pmb_record_extent(record);
+	uint32 extent = pmb_record_extent(space->layout, record);
 
 	Assert(handle->tree->standby && pmb_gate_is_mine(&handle->tree->load_gate));
 	if (extent > space->npages)

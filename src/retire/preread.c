@@ -90,7 +90,7 @@ want_leaves(Wanted *wanted, PmbTree *tree)
 			if (leaf->nbuffered > 0 || is_nearly_full(leaf))
 			{
 				want(wanted, leaf->shape.page);
-				want(wanted, pmb_entry_page(leaf->id));
+				want(wanted, pmb_entry_page(tree->space.layout, leaf->id));
 			}
 		}
 	}

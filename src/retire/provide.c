@@ -52,7 +52,7 @@ provide_pool(PmbHandle *handle, bool frugal)
 	if (space->pages.count < CHANGE_PAGES || space->ids.count == 0)
 	{
 		uint32 growth = Min(space->npages / GROWTH_DIVISOR, frugal ? FRUGAL_PAGES : MAX_GROWTH);
-		uint32 npages = TYPEALIGN(PMB_GROWTH_PAGES, space->npages + Max(growth, 1));
+		uint32 npages = pmb_pool_size(space->layout, space->npages + Max(growth, 1));
 
 		/* Growing a file that was cut short would put zeros in place of verified leaves. */
 		pmb_pool_require(&handle->storage, space->npages);

@@ -72,7 +72,7 @@ publish(PmbHandle *handle, const PmbVersion *version, Summary *summary)
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
-		pmb_record_publish(&handle->pool, record);
+		pmb_record_publish(&handle->pool, version->layout, record);
 		PMB_CRASH_POINT("retire-publishing");
 		if (record->type == PMB_RECORD_REPLACE)
 			note_freed(summary, record);
@@ -119,7 +119,7 @@ retire(PmbHandle *handle, const PmbVersion *version)
 	flush_buffers(handle, version->number);
 	PMB_CRASH_POINT("retire-after-flush");
 	publish(handle, version, &summary);
-	pmb_labels_write(&handle->pool, tree->log.build_id, published_pages, pool_pages);
+	pmb_labels_write(&handle->pool, version->layout, tree->log.build_id, published_pages, pool_pages);
 	PMB_CRASH_POINT("retire-before-sync");
 	summary.written = pmb_pool_sync(&handle->pool);
 

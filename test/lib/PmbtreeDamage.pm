@@ -145,12 +145,14 @@ sub leaves_of
 {
 	my ($files) = @_;
 	my @leaves;
+	my $spread = unpack('x4 L', read_bytes($files->{pool}, 0, 8)) != 1;
 
-	for (my $id = 8; $id != 0; $id = $leaves[-1]{next})
+	for (my $id = $spread ? 1 : 8; $id != 0; $id = $leaves[-1]{next})
 	{
 		my $rank = $id % 256 - 8;
-		my $page = $id - $id % 256 + int($rank / 31);
-		my %leaf = (id => $id, entry => $page * $PAGE + (1 + $rank % 31) * 128);
+		my ($page, $cell) =
+		  $spread && $id < 256 ? ($id - $id % 32, $id % 32) : ($id - $id % 256 + int($rank / 31), 1 + $rank % 31);
+		my %leaf = (id => $id, entry => $page * $PAGE + $cell * 128);
 
 		@leaf{qw(count low page next fence_page nsorted width prefix fence_size)} =
 		  unpack 'S2 x52 L3 S C2 S', read_bytes($files->{pool}, $leaf{entry}, 128);
