@@ -11,7 +11,7 @@ from .pgbench import Load, pgbench, run_load
 from .report import Panel, Report, Shape, short
 
 ACCOUNTS_A_BRANCH = 100_000
-PGBENCH_KEYS = ("pgbench_accounts (aid)", "pgbench_branches (bid)", "pgbench_tellers (tid)")
+KEYED_TABLES = ("pgbench_accounts", "pgbench_branches", "pgbench_tellers")
 BUILTINS = (
     ("Select only", "select-only", ("off",)),
     ("TPC-B", "tpcb-like", ("off", "on")),
@@ -28,12 +28,12 @@ def load_pgbench_tables(bench: Bench) -> int:
         bench.use(method)
         pgbench(
             bench.server,
-            ["--initialize", "--init-steps=tg", f"--scale={scale}"],
+            ["--initialize", "--init-steps=tgp", f"--scale={scale}"],
             {"search_path": method},
         )
-        for key in PGBENCH_KEYS:
-            bench.sql(bench.index_definition(method, key, unique=True))
-            bench.sql(f"VACUUM ANALYZE {key.split()[0]}")
+        for table in KEYED_TABLES:
+            bench.rebuild_index(f"{table}_pkey", method)
+            bench.sql(f"VACUUM ANALYZE {table}")
         bench.require_index("SELECT abalance FROM pgbench_accounts WHERE aid = 1")
     return scale
 
@@ -54,7 +54,7 @@ def parity(bench: Bench, load: Load) -> float:
 
 
 def stock(bench: Bench, report: Report) -> None:
-    """Stock pgbench, with unique indexes for its primary keys."""
+    """Stock pgbench, on its own primary keys."""
     options = bench.options
     scale = load_pgbench_tables(bench)
     medians = Panel("Median of the rounds", "work", "btree's latency / pmbtree's", Shape.RATIOS)

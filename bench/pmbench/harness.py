@@ -101,6 +101,9 @@ class Bench:
             f"USING {method} {columns} {parameters} TABLESPACE {self._space}"
         )
 
+    def rebuild_index(self, index: str, method: str) -> None:
+        self.sql(f"REINDEX (METHOD {method}, TABLESPACE {self._space}) INDEX {index}")
+
     def grow_table(
         self, method: str, rows: int, key: KeyType = BIGINT, parameters: str = ""
     ) -> None:
@@ -120,7 +123,7 @@ class Bench:
 
     def require_index(self, query: str) -> None:
         plan = self.sql(f"EXPLAIN {query}")
-        if "_key" not in plan:
+        if "_key" not in plan and "_pkey" not in plan:
             raise BenchError(f"the planner does not use the index for {query}:\n{plan}")
 
     def scan_index(self) -> None:
