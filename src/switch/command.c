@@ -143,6 +143,7 @@ check_and_lock_table(const RangeVar *name, Oid index, Oid previous, void *arg)
 	if (!pmb_may_reindex(table))
 		aclcheck_error(PMB_MAY_NOT_REINDEX, OBJECT_INDEX, name->relname);
 	pmb_check_not_catalog(table);
+	pmb_check_not_being_switched(index);
 	if (index != previous)
 	{
 		LockRelationOid(table, lookup->mode);

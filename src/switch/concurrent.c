@@ -352,6 +352,16 @@ claim(LOCKTAG *tag, Oid root)
 				 errmsg("index \"%s\" is being switched by another session", get_rel_name(root))));
 }
 
+/* Call this before locking an index's table: a command that waits there with a snapshot deadlocks with a switch. */
+void
+pmb_check_not_being_switched(Oid root)
+{
+	LOCKTAG tag;
+
+	claim(&tag, root);
+	LockRelease(&tag, ExclusiveLock, true);
+}
+
 /*
  * The index and its table must be locked in ShareUpdateExclusiveLock mode, and
  * the memory context must outlive the transaction.  This commits it, and

@@ -7,6 +7,7 @@
 
 #include "switch/request.h"
 
+extern void pmb_check_not_being_switched(Oid root);
 extern void pmb_switch_concurrently(Oid root, const PmbSwitchRequest *request);
 
 #endif /* PMB_SWITCH_CONCURRENT_H */
