@@ -153,7 +153,7 @@ sub recovers
 # Two sessions take turns to keep a write and a snapshot open, so that the switch stops at every wait.
 sub interrupt_at_wait
 {
-	my ($table, $how, @phases) = @_;
+	my ($table, $how, $aftermath, @phases) = @_;
 	my $old     = sql("SELECT method_in_force('${table}_k')");
 	my $new     = other_method($table);
 	my $command = "REINDEX (METHOD $new, CONCURRENTLY) INDEX ${table}_k;";
@@ -173,6 +173,7 @@ sub interrupt_at_wait
 	}
 	is_deeply(\@seen, [ map { "REINDEX CONCURRENTLY: waiting for $_" } @phases ], "$table is usable up to wait " . @phases);
 	interrupt($how);
+	sql($aftermath) if $aftermath;
 	return recovers($table, $command, $phases[-1] =~ /readers/ ? $new : $old, "$table: a $how at wait " . @phases);
 }
 
@@ -197,14 +198,20 @@ my @building = ('writers before build', 'writers before validation', 'old snapsh
 my @dropping = ('readers before marking dead', 'readers before dropping');
 my %waits    = (plain => [ @building, @dropping ], parted => [ @building, @building, 'old snapshots', @dropping ]);
 
-# Each case ends in the other method.  Both lists are of odd length, so a second pass takes each step the other way.
-for my $how ('cancel', 'cancel', 'crash', $ENV{PMBTREE_LONG} ? 'crash' : ())
+# A partition that comes while there are leftovers gets its share of them.
+my $repartition = <<~'SQL';
+	ALTER TABLE parted DETACH PARTITION parted_1;
+	ALTER TABLE parted ATTACH PARTITION parted_1 FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+	SQL
+
+# Each case ends in the other method.  Both lists are of odd length, so the next pass takes each step the other way.
+for my $pass ([ 'cancel', '' ], [ 'crash', '' ], [ 'cancel', $repartition ], $ENV{PMBTREE_LONG} ? [ 'crash', $repartition ] : ())
 {
 	for my $table (sort keys %waits)
 	{
 		my @phases = @{ $waits{$table} };
 
-		interrupt_at_wait($table, $how, @phases[ 0 .. $_ ]) for 0 .. $#phases;
+		interrupt_at_wait($table, @$pass, @phases[ 0 .. $_ ]) for 0 .. $#phases;
 	}
 }
 for my $concurrently ('', 'CONCURRENTLY')
