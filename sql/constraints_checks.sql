@@ -66,6 +66,7 @@ ALTER TABLE u ALTER k TYPE bigint;
 ALTER TABLE u ADD up int REFERENCES u (k);
 SELECT count(*), bool_and(conindid = 'u_btree'::regclass OR current_setting('server_version_num')::int >= 180000)
 FROM pg_constraint WHERE confrelid = 'u'::regclass;
+SELECT from_18('REINDEX (METHOD pmbtree) INDEX u_btree', 'Keep a unique btree');
 INSERT INTO child (b) VALUES (9);
 
 SET client_min_messages = warning;

@@ -21,6 +21,9 @@
 
 #if PMB_PRE18
 #include "hooks/pre18/pre18.h"
+#define process_keys pmb_pre18_keys_process_utility
+#else
+#define process_keys pmb_keys_process_utility
 #endif
 
 static object_access_hook_type next_object_access;
@@ -78,7 +81,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 	if (pmb_is_switch(statement))
 		pmb_run_switch((ReindexStmt *) statement, text, context == PROCESS_UTILITY_TOPLEVEL, pmb_find_obstacle);
 	else if (pmb_keys_handle(kind))
-		pmb_keys_process_utility(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
+		process_keys(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
 	else
 		next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
 #if PMB_PRE18
@@ -153,6 +156,9 @@ pmb_hooks_init(void)
 {
 	next_object_access = object_access_hook;
 	object_access_hook = at_object_access;
+#if PMB_PRE18
+	pmb_pre18_obstacles_init();
+#endif
 	preloaded = process_shared_preload_libraries_in_progress;
 	if (!preloaded)
 		return;

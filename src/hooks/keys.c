@@ -23,20 +23,8 @@
 #include "hooks/retype.h"
 #include "hooks/using_index.h"
 
-#if PMB_PRE18
-#include "hooks/pre18/foreign_keys.h"
-#include "hooks/pre18/unique.h"
-#endif
-
-/* What a statement needs while core runs it. */
-typedef struct Preparation
-{
-	List *loose_keys; /* see retype.c */
-	List *referenced; /* see pre18/foreign_keys.c */
-} Preparation;
-
-/* That of the innermost statement. */
-static Preparation running;
+/* Those of the innermost statement.  See retype.c. */
+static List *loose_keys;
 
 static List *
 add_constraints(List *constraints, Node *element)
@@ -49,8 +37,8 @@ add_constraints(List *constraints, Node *element)
 }
 
 /* The column and table constraints that a statement adds. */
-static List *
-constraints_of(Node *statement)
+List *
+pmb_added_constraints(Node *statement)
 {
 	List *constraints = NIL;
 	ListCell *lc;
@@ -164,79 +152,66 @@ needs_table(const AlterTableStmt *statement, List *constraints)
 	return false;
 }
 
-/* The table is looked up as core is about to, with the same lock and the same test of ownership. */
-static Preparation
-prepare_alter_table(AlterTableStmt *statement, List *constraints)
+/*
+ * The table of an ALTER TABLE that needs preparing, or InvalidOid.  It is looked
+ * up as core is about to, with the same lock and the same test of ownership.
+ */
+Oid
+pmb_keys_lock_table(Node *statement)
 {
-	Preparation preparation = {NIL, NIL};
-	AlterTableCmd *first = linitial_node(AlterTableCmd, statement->cmds);
-	Oid table = AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds));
-	List *columns;
+	AlterTableStmt *alter = (AlterTableStmt *) statement;
 
-	if (!OidIsValid(table))
-		return preparation;
-	if (first->subtype == AT_AttachPartition)
-		check_attached_key(table, castNode(PartitionCmd, first->def));
-	pmb_using_index_prepare(statement, table);
-	columns = pmb_retyped_columns(statement, table);
-	preparation.loose_keys = pmb_retype_loosen_keys(columns);
-#if PMB_PRE18
-	preparation.referenced = pmb_referenced_tables(constraints, columns);
-#endif
-	return preparation;
-}
-
-/* Edits the statement. */
-static Preparation
-prepare(Node *statement)
-{
-	List *constraints = constraints_of(statement);
-
-	read_parameters(statement, constraints);
+	if (!IsA(statement, AlterTableStmt) || !needs_table(alter, pmb_added_constraints(statement)))
+		return InvalidOid;
 
 	/* Where nothing may be written, core is about to say so. */
-	if (IsA(statement, AlterTableStmt) && needs_table((AlterTableStmt *) statement, constraints) &&
-		!XactReadOnly && !IsInParallelMode() && OidIsValid(pmb_am_oid()))
-		return prepare_alter_table((AlterTableStmt *) statement, constraints);
-	return (Preparation){NIL, NIL};
+	if (XactReadOnly || IsInParallelMode() || !OidIsValid(pmb_am_oid()))
+		return InvalidOid;
+	return AlterTableLookupRelation(alter, AlterTableGetLockLevel(alter->cmds));
 }
 
-static void
-set_running(Preparation preparation)
+/* Edits the statement, and returns the keys that it has loosened. */
+static List *
+prepare(Node *statement)
 {
-	running = preparation;
-#if PMB_PRE18
-	pmb_watch_referenced_tables(preparation.referenced);
-#endif
+	AlterTableStmt *alter = (AlterTableStmt *) statement;
+	AlterTableCmd *first;
+	Oid table;
+
+	read_parameters(statement, pmb_added_constraints(statement));
+	table = pmb_keys_lock_table(statement);
+	if (!OidIsValid(table))
+		return NIL;
+	first = linitial_node(AlterTableCmd, alter->cmds);
+	if (first->subtype == AT_AttachPartition)
+		check_attached_key(table, castNode(PartitionCmd, first->def));
+	pmb_using_index_prepare(alter, table);
+	return pmb_retype_loosen_keys(pmb_retyped_columns(alter, table));
 }
 
-/* Says what to do about those of core's refusals that concern us.  The message_id is untranslated. */
+/* Says what to do when a relation that is no pmbtree refuses our parameter. */
 static bool
-explain_error(ErrorData *error)
+explain_parameter(ErrorData *error)
 {
-	if (error->message_id == NULL)
+	if (strcmp(error->message_id, "unrecognized parameter \"%s\"") != 0 || strstr(error->message, PMB_KEY_PARAMETER) == NULL)
 		return false;
-	if (strcmp(error->message_id, "unrecognized parameter \"%s\"") == 0 && strstr(error->message, PMB_KEY_PARAMETER) != NULL)
-	{
-		error->detail = "Parameter \"pmbtree\" chooses the method of a PRIMARY KEY or UNIQUE constraint that would otherwise be a btree.";
-		error->hint = "Create any other index with USING pmbtree, and change an existing one with REINDEX (METHOD pmbtree).";
-		return true;
-	}
-#if PMB_PRE18
-	return pmb_explain_btree_role(error);
-#else
-	return false;
-#endif
+	error->detail = "Parameter \"pmbtree\" chooses the method of a PRIMARY KEY or UNIQUE constraint that would otherwise be a btree.";
+	error->hint = "Create any other index with USING pmbtree, and change an existing one with REINDEX (METHOD pmbtree).";
+	return true;
 }
 
-static void
-rethrow_explained(MemoryContext caller)
+/*
+ * Ends a PG_CATCH block.  "explain" knows an error of core's by its untranslated
+ * message_id, and returns whether it has added to it.
+ */
+void
+pmb_rethrow_explained(MemoryContext caller, bool (*explain)(ErrorData *error))
 {
 	ErrorData *error;
 
 	MemoryContextSwitchTo(caller);
 	error = CopyErrorData();
-	if (!explain_error(error))
+	if (error->message_id == NULL || !explain(error))
 		PG_RE_THROW();
 	FlushErrorState();
 	ReThrowError(error);
@@ -250,33 +225,28 @@ pmb_keys_process_utility(ProcessUtility_hook_type next, PlannedStmt *planned, co
 {
 	MemoryContext caller = CurrentMemoryContext;
 	PlannedStmt *editable = read_only_tree ? copyObject(planned) : planned;
-	Preparation outer = running;
-	Preparation own = prepare(editable->utilityStmt);
+	List *outer = loose_keys;
+	List *own = prepare(editable->utilityStmt);
 
-	/* A statement run by an event trigger must not undo the order that the outer one needs. */
-	own.referenced = list_concat(own.referenced, outer.referenced);
+	loose_keys = own;
 	PG_TRY();
 	{
-		set_running(own);
-#if PMB_PRE18
-		pmb_reorder_referenced_tables();
-#endif
 		next(editable, text, false, context, params, environment, receiver, completion);
 	}
 	PG_CATCH();
 	{
-		set_running(outer);
-		rethrow_explained(caller);
+		loose_keys = outer;
+		pmb_rethrow_explained(caller, explain_parameter);
 	}
 	PG_END_TRY();
-	set_running(outer);
-	pmb_retype_check_done(own.loose_keys);
+	loose_keys = outer;
+	pmb_retype_check_done(own);
 }
 
 /* For a relation that core has just created on its own account. */
 void
 pmb_keys_after_internal_create(Oid relid)
 {
-	if (running.loose_keys != NIL)
-		pmb_retype_after_create(running.loose_keys, relid);
+	if (loose_keys != NIL)
+		pmb_retype_after_create(loose_keys, relid);
 }

@@ -7,16 +7,14 @@
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
-#include "base/compat.h"
 #include "hooks/obstacles.h"
 #include "switch/refusal.h"
 
-#if PMB_PRE18
-#include "hooks/pre18/unique.h"
-#endif
-
 PG_FUNCTION_INFO_V1(pmbtree_switch_obstacle);
+
+const PmbObstacle *(*pmb_role_obstacle_hook)(Relation table, Relation index);
 
 static const PmbObstacle on_catalog = {
 	"The server itself depends on the indexes of system catalogs and TOAST tables being btrees.",
@@ -33,10 +31,8 @@ pmb_find_obstacle(Relation index)
 	Relation table = table_open(index->rd_index->indrelid, NoLock);
 	const PmbObstacle *obstacle = IsSystemRelation(table) ? &on_catalog : NULL;
 
-#if PMB_PRE18
-	if (obstacle == NULL)
-		obstacle = pmb_find_btree_role(table, index);
-#endif
+	if (obstacle == NULL && pmb_role_obstacle_hook != NULL)
+		obstacle = pmb_role_obstacle_hook(table, index);
 	table_close(table, NoLock);
 	return obstacle;
 }

@@ -20,7 +20,9 @@
 #include "utils/inval.h"
 
 #include "am/identify.h"
+#include "hooks/keys.h"
 #include "hooks/pre18/foreign_keys.h"
+#include "hooks/retype.h"
 
 /* The tables whose lists are kept so. */
 static List *watched_tables;
@@ -119,17 +121,17 @@ add_tables_of_column(List *tables, const ObjectAddress *column)
 	return add_if_indexed(tables, column->objectId);
 }
 
-/*
- * The tables with pmbtrees to which an ALTER TABLE may add foreign keys, given
- * the constraints that it adds and its pmb_retyped_columns().  Locks them as core will.
- */
-List *
-pmb_referenced_tables(List *constraints, List *retyped_columns)
+/* The tables with pmbtrees to which a statement may add foreign keys.  Locks them as core will. */
+static List *
+referenced_tables(Node *statement)
 {
+	Oid altered = pmb_keys_lock_table(statement);
 	List *tables = NIL;
 	ListCell *lc;
 
-	foreach(lc, constraints)
+	if (!OidIsValid(altered))
+		return NIL;
+	foreach(lc, pmb_added_constraints(statement))
 	{
 		Constraint *constraint = lfirst_node(Constraint, lc);
 		Oid table = InvalidOid;
@@ -139,33 +141,42 @@ pmb_referenced_tables(List *constraints, List *retyped_columns)
 		if (OidIsValid(table))
 			tables = add_if_indexed(tables, table);
 	}
-	foreach(lc, retyped_columns)
+	foreach(lc, pmb_retyped_columns((AlterTableStmt *) statement, altered))
 		tables = add_tables_of_column(tables, lfirst(lc));
 	return tables;
 }
 
-/* Sets the tables to watch, whose lists are reordered at their next invalidation.  Cannot fail. */
-void
-pmb_watch_referenced_tables(List *tables)
+/* The tables that are being watched, for pmb_foreign_keys_end(). */
+List *
+pmb_foreign_keys_watched(void)
 {
-	watched_tables = tables;
+	return watched_tables;
 }
 
 /*
- * Reorders the lists of the watched tables now.  The invalidation is repeated at
- * the end of the transaction, and then brings the usual order back.
+ * Reorders the lists that a statement needs, and keeps those of an outer one, which
+ * may have run it from an event trigger.  The invalidation is repeated at the end
+ * of the transaction, and then brings the usual order back.
  */
 void
-pmb_reorder_referenced_tables(void)
+pmb_foreign_keys_begin(Node *statement)
 {
 	ListCell *lc;
 
+	watched_tables = list_concat(referenced_tables(statement), watched_tables);
 	if (watched_tables == NIL)
 		return;
 	foreach(lc, watched_tables)
 		CacheInvalidateRelcacheByRelid(lfirst_oid(lc));
 	(void) GetCurrentCommandId(true);
 	CommandCounterIncrement();
+}
+
+/* Goes back to the tables of the outer statement.  Cannot fail. */
+void
+pmb_foreign_keys_end(List *outer)
+{
+	watched_tables = outer;
 }
 
 void

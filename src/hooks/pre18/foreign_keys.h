@@ -8,8 +8,8 @@
 #include "nodes/pg_list.h"
 
 extern void pmb_foreign_keys_init(void);
-extern List *pmb_referenced_tables(List *constraints, List *retyped_columns);
-extern void pmb_watch_referenced_tables(List *tables);
-extern void pmb_reorder_referenced_tables(void);
+extern List *pmb_foreign_keys_watched(void);
+extern void pmb_foreign_keys_begin(Node *statement);
+extern void pmb_foreign_keys_end(List *outer);
 
 #endif /* PMB_HOOKS_PRE18_FOREIGN_KEYS_H */

@@ -9,12 +9,16 @@
 #define PMB_HOOKS_PRE18_PRE18_H
 
 #include "catalog/objectaccess.h"
-#include "nodes/nodes.h"
+#include "tcop/utility.h"
 
 #include "base/compat.h"
 
 /* pre18.c: all that dispatch.c calls */
+extern void pmb_pre18_obstacles_init(void);
 extern void pmb_pre18_init(void);
+extern void pmb_pre18_keys_process_utility(ProcessUtility_hook_type next, PlannedStmt *planned, const char *text,
+										   bool read_only_tree, ProcessUtilityContext context, ParamListInfo params,
+										   QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion);
 extern void pmb_pre18_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg);
 extern void pmb_pre18_after_statement(Node *statement);
 
