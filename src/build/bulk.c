@@ -178,6 +178,8 @@ pmb_bulk_finish(PmbBulk *bulk)
 	if (pmb_run_fullness(&bulk->size, 0) > PMB_FULL)
 		cut(bulk, bulk->nentries - 1);
 	write_leaf(bulk, bulk->nentries, NULL);
+	for (uint32 i = pmb_reserved_pages(bulk->next_page); i > 0; i--)
+		take_page(bulk);
 	pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
 	pmb_pages_finish(&bulk->handle->pool, bulk->handle->desc, bulk->build_id, bulk->next_page);
 	MemoryContextDelete(bulk->scratch);

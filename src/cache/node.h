@@ -34,6 +34,7 @@ typedef struct PmbExtras
 #define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum */
 #define PMB_LEAF_HAS_DEAD  0x02
 #define PMB_LEAF_HAS_HINTS 0x04
+#define PMB_LEAF_STUCK 0x08 /* the last flush of it failed */
 
 /* The working header of a leaf.  Most uses need only its first cache line. */
 typedef struct PmbLeaf

@@ -159,6 +159,24 @@ pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n)
 	return partition->nspares >= n;
 }
 
+/* Free the spare pages of the other partitions.  Returns false if they had none. */
+bool
+pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except)
+{
+	bool any = false;
+
+	for (PmbLogPartition *partition = log->partitions; partition < log->partitions + PMB_LOG_PARTITIONS; partition++)
+	{
+		LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
+		LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+		for (; partition != except && partition->nspares > 0; any = true)
+			log->free[log->nfree++] = partition->spares[--partition->nspares];
+		LWLockRelease(&log->lock);
+		LWLockRelease(&partition->lock);
+	}
+	return any;
+}
+
 /* Returns true if the page makes its version busy, or fills it.  A full one is sealed. */
 bool
 pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)

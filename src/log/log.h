@@ -114,6 +114,7 @@ extern void pmb_append_write(PmbAppend *append);
 extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
 extern void pmb_log_size_versions(PmbLog *log, uint32 pool_pages);
 extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
+extern bool pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except);
 extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
 extern bool pmb_log_may_grow(PmbLog *log, bool frugal);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog_internal.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
 
@@ -28,7 +29,10 @@ pmb_pages_reset(PmbPool *pool)
 	const PmbStorage *storage = pool->storage;
 
 	pmb_pool_unmap(pool);
-	pmb_pool_truncate(storage);
+
+	/* After a crash the files have the space that the build will need again, and the disk may be full. */
+	if (!InRecovery || InArchiveRecovery)
+		pmb_pool_truncate(storage);
 	PMB_CRASH_POINT("build-after-reset");
 	if (must_log(pool))
 		pmb_wal_insert(PMB_WAL_RESET_POOL, &storage->id.locator, sizeof(RelFileLocator));
@@ -50,7 +54,9 @@ pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 	pmb_persist_begin();
 	for (uint32 i = 0; i < npages; i++)
 	{
+		pmb_pool_insist(pool, first + i);
 		pmb_pool_write(pool, first + i, 0, pages + (Size) i * PMB_PAGE_SIZE, PMB_PAGE_SIZE);
+		pmb_pool_relent(pool);
 		pmb_pool_persist(pool, first + i, 0, PMB_PAGE_SIZE);
 	}
 	pmb_pool_sync(pool);

@@ -49,18 +49,25 @@ write_run(PmbPool *pool, const PmbRecord *record)
 		pmb_pool_write(pool, record->page, range->offset, page + range->offset, range->len);
 }
 
-/* Store a record's data in the pool.  It lands in dead space, or repeats what is there. */
+/*
+ * Store a record's data in the pool.  It lands in dead space, or repeats what is
+ * there.  The callers have nowhere else to keep it, so they insist.
+ */
 void
 pmb_record_write_data(PmbPool *pool, const PmbRecord *record)
 {
 	const PmbSlot *slot = &record->slot;
 
+	if (record->type != PMB_RECORD_INSERT && !pmb_is_image(record))
+		return;
+	pmb_pool_insist(pool, record->page);
 	if (record->type == PMB_RECORD_INSERT)
 		pmb_slot_write(pool, record->page, slot);
 	else if (record->type == PMB_RECORD_IMAGE)
 		pmb_pool_write(pool, record->page, slot->offset, slot->item, slot->len);
-	else if (record->type == PMB_RECORD_RUN)
+	else
 		write_run(pool, record);
+	pmb_pool_relent(pool);
 }
 
 /* Hand the sink each part of a directory entry that the record sets. */

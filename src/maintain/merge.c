@@ -108,6 +108,8 @@ merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	PmbNeed need = PMB_NEED_NOTHING;
 	int nleaves = count_mergeable(place, pmb_handle_options(handle)->t_split);
 
+	if (nleaves > 1 && !pmb_can_rewrite(handle))
+		nleaves = 1;
 	while (nleaves > 1 && !try_merge(handle, place, nleaves, &need))
 		nleaves--;
 	if (nleaves > 1 && need == PMB_NEED_NOTHING)

@@ -24,26 +24,12 @@
 typedef struct Mapped
 {
 	dlist_node link;
-	const PmbPool *pool;
+	PmbPool *pool;
 	PmbSegment segments[FLEXIBLE_ARRAY_MEMBER];
 } Mapped;
 
 static dlist_head mapped_pools = DLIST_STATIC_INIT(mapped_pools);
 static struct sigaction outer_action;
-
-static void
-report_fault(const PmbPool *pool, uint32 segment, Size offset)
-{
-	char *path = pmb_segment_path(&pool->storage->id, segment);
-	struct stat status;
-
-	if (stat(path, &status) != 0 || status.st_size <= (off_t) offset)
-		pmb_corrupt(pool->storage, "File \"%s\" ends before byte %zu.", path, offset);
-	ereport(ERROR,
-			(errcode(ERRCODE_IO_ERROR),
-			 errmsg("could not access byte %zu of mapped file \"%s\"", offset, path),
-			 errhint("The device may have failed, or a copy-on-write file system may be full.")));
-}
 
 /*
  * An I/O error on a mapping arrives as SIGBUS.  Pools are touched only by plain
@@ -58,14 +44,17 @@ handle_fault(int signal_number, siginfo_t *info, void *context)
 
 	dlist_foreach(iter, &mapped_pools)
 	{
-		const PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
+		PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
 
 		for (uint32 i = 0; i < pool->nsegments; i++)
 		{
 			const char *base = pool->segments[i].base;
 
 			if (address >= base && address < base + PMB_SEGMENT_SIZE)
-				report_fault(pool, i, address - base);
+			{
+				pmb_pool_fault(pool, i * PMB_SEGMENT_PAGES + (address - base) / PMB_PAGE_SIZE);
+				return;
+			}
 		}
 	}
 	sigaction(SIGBUS, &outer_action, NULL);

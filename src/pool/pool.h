@@ -14,6 +14,7 @@
 #include <sys/types.h>
 
 #include "miscadmin.h"
+#include "port/atomics.h"
 
 #include "base/ablation.h"
 #include "format/directory.h"
@@ -35,6 +36,11 @@ typedef struct PmbPool
 	const PmbStorage *storage;
 	PmbSegment *segments;
 	uint32 nsegments; /* that are mapped */
+
+	/* See fault.c. */
+	volatile bool insists;	/* on the stores that it is making */
+	uint32 given_up;		/* pages that it has zeroed for that */
+	int64 unreadable_page;	/* that raised the last error, or -1 if that was of another kind */
 } PmbPool;
 
 /* What a sync has covered, in the units in which each medium is written. */
@@ -52,6 +58,7 @@ extern bool pmb_pool_exists(const PmbFileId *id);
 extern uint32 pmb_pool_file_pages(const PmbStorage *storage);
 extern uint32 pmb_pool_require(const PmbStorage *storage, uint32 npages);
 extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page);
+extern uint64 pmb_pool_disk_room(const PmbStorage *storage);
 extern void pmb_pool_truncate(const PmbStorage *storage);
 extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 
@@ -61,6 +68,10 @@ extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
 extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
 extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
+
+/* fault.c */
+extern void pmb_pool_fault(PmbPool *pool, uint32 page);
+extern void pmb_pool_overwrite(PmbPool *pool, uint32 page, const char *bytes);
 
 /* persist.c */
 extern void pmb_persist_begin(void);
@@ -89,6 +100,22 @@ pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size l
 	memcpy(pmb_pool_page(pool, page) + offset, data, len);
 	if (PMB_WITHOUT(PMB_DEFERRED_PERSIST) && pool->segments[0].is_pmem)
 		pmem_persist(pmb_pool_page(pool, page) + offset, len);
+}
+
+/* Have stores to a leaf's page succeed until pmb_pool_relent, even at the cost of the page if it cannot be read. */
+static inline void
+pmb_pool_insist(PmbPool *pool, uint32 page)
+{
+	pmb_pool_page(pool, page); /* mapping it is all that can fail otherwise */
+	pool->insists = true;
+	pg_compiler_barrier();
+}
+
+static inline void
+pmb_pool_relent(PmbPool *pool)
+{
+	pg_compiler_barrier();
+	pool->insists = false;
 }
 
 #endif /* PMB_POOL_POOL_H */

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "access/xlogutils.h"
@@ -17,6 +18,8 @@
 
 #include "base/crashpoint.h"
 #include "pool/pool.h"
+
+#define FILL_STEP ((off_t) 1024 * 1024)
 
 /* Segment 0 is the file with the suffix ".1". */
 char *
@@ -101,20 +104,28 @@ create_fork(const PmbStorage *storage)
 static bool
 allocate(int fd, off_t from, off_t to)
 {
-	struct stat status;
 	int result;
 
-	if (PMB_INJECT_FAULT("extend"))
-	{
-		errno = ENOSPC;
-		return false;
-	}
 	do
 		result = fallocate(fd, 0, from, to - from);
 	while (result != 0 && errno == EINTR);
 	if (result == 0 || errno != EOPNOTSUPP)
 		return result == 0;
-	return fstat(fd, &status) == 0 && (status.st_size >= to || ftruncate(fd, to) == 0);
+	return lseek(fd, 0, SEEK_END) >= to || ftruncate(fd, to) == 0;
+}
+
+/*
+ * XFS wants as much space free as a call covers, even if all of it is allocated.
+ * So only a file that has holes is asked, in small steps.  Reading needs none of
+ * this, and so goes on without.
+ */
+static void
+fill_holes(int fd, const struct stat *status, off_t from, off_t to)
+{
+	if (status->st_blocks * S_BLKSIZE >= status->st_size)
+		return;
+	while (from < to && allocate(fd, from, Min(from + FILL_STEP, to)))
+		from += FILL_STEP;
 }
 
 static int
@@ -134,17 +145,24 @@ extend_segment(const PmbStorage *storage, uint32 segment, off_t from, off_t to)
 {
 	char *path = pmb_segment_path(&storage->id, segment);
 	int fd = open_segment(path, O_CREAT);
-	off_t old_size = lseek(fd, 0, SEEK_END);
+	struct stat status;
 	bool allocated;
 	int error;
 
+	if (fstat(fd, &status) != 0)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not stat file \"%s\": %m", path)));
+
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_EXTEND);
-	allocated = allocate(fd, from, to);
+	fill_holes(fd, &status, from, Min(to, status.st_size));
+	errno = ENOSPC;
+	allocated = !PMB_INJECT_FAULT("extend") && (to <= status.st_size || allocate(fd, Max(from, status.st_size), to));
 	error = errno;
 	pgstat_report_wait_end();
 
 	/* Give back a part, which would hold the last free space and be no whole block. */
-	if (!allocated && old_size >= 0 && ftruncate(fd, old_size) != 0)
+	if (!allocated && to > status.st_size && ftruncate(fd, status.st_size) != 0)
 		elog(LOG, "could not truncate file \"%s\": %m", path);
 	CloseTransientFile(fd);
 
@@ -179,6 +197,18 @@ pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page)
 					   (off_t) (end - first) * PMB_PAGE_SIZE);
 		from_page = end;
 	}
+}
+
+/* The bytes that are free on a pool's file system.  Where that cannot be told, all. */
+uint64
+pmb_pool_disk_room(const PmbStorage *storage)
+{
+	char *path = pmb_segment_path(&storage->id, 0);
+	struct statvfs status;
+	bool known = statvfs(path, &status) == 0 && status.f_blocks > 0;
+
+	pfree(path);
+	return known ? (uint64) status.f_bavail * status.f_frsize : PG_UINT64_MAX;
 }
 
 /* Empty every segment.  The files stay, since a sync of one may be pending. */

@@ -145,14 +145,17 @@ take(PmbSpace *space, PmbNumberSet *set, uint32 near)
 	return take_from_word(set, set->cursor);
 }
 
-/* Take some pages, and an id unless that is NULL; or nothing. */
+/* Take some pages, and an id unless that is NULL; or nothing.  A new leaf leaves the reserve. */
 bool
 pmb_space_take(PmbSpace *space, uint32 near, uint32 *pages, int npages, uint32 *id)
 {
 	bool enough;
 
 	LWLockAcquire(&space->lock, LW_EXCLUSIVE);
-	enough = space->pages.count >= npages && (id == NULL || space->ids.count > 0);
+	if (id == NULL)
+		enough = space->pages.count >= npages;
+	else
+		enough = space->pages.count >= npages + pmb_reserved_pages(space->npages) && space->ids.count > 0;
 	for (int i = 0; enough && i < npages; i++)
 		pages[i] = take(space, &space->pages, near);
 	if (enough && id != NULL)

@@ -38,6 +38,13 @@ extern uint32 pmb_space_next_free(PmbSpace *space, uint32 from);
 extern bool pmb_space_take(PmbSpace *space, uint32 near, uint32 *pages, int npages, uint32 *id);
 extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *numbers, int n);
 
+/* The free pages with which VACUUM can rewrite one leaf after another on a full disk.  A tiny pool does without. */
+static inline uint32
+pmb_reserved_pages(uint32 npages)
+{
+	return npages >= 64 ? 2 : 0;
+}
+
 /* The leaves, and those that a live version has merged away.  Only a hint without the lock. */
 static inline uint32
 pmb_space_used_ids(const PmbSpace *space)

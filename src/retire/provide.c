@@ -9,7 +9,7 @@
 #include "retire/provide.h"
 #include "retire/retire.h"
 
-/* The pool grows by this share of itself, within limits. */
+/* The pool grows by this share of itself, within limits, and by no more than a quarter of the free disk. */
 #define GROWTH_DIVISOR 32
 #define MAX_GROWTH	   (64 * 1024 * 1024 / PMB_PAGE_SIZE)
 
@@ -18,6 +18,19 @@
 
 /* The most pages that one change takes: two leaves and two fences. */
 #define CHANGE_PAGES (2 * PMB_MAX_NEW_LEAVES)
+
+/* A disk with less free counts as full.  XFS refuses even a small file's growth well above zero. */
+#define FULL_DISK ((uint64) 4 * 1024 * 1024)
+
+/* Could the log do without growing, as it must on a full disk? */
+static bool
+log_can_make_do(PmbHandle *handle)
+{
+	PmbLog *log = &handle->tree->log;
+
+	return pmb_pool_disk_room(&handle->storage) < FULL_DISK &&
+		   (log->nlive > 0 || pmb_log_recall_spares(log, pmb_log_choose_partition(log)));
+}
 
 static void
 provide_log(PmbHandle *handle, bool frugal)
@@ -28,7 +41,7 @@ provide_log(PmbHandle *handle, bool frugal)
 
 	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
 	provided = pmb_log_has_spares(log);
-	if (!provided && pmb_log_may_grow(log, frugal))
+	if (!provided && pmb_log_may_grow(log, frugal) && !log_can_make_do(handle))
 	{
 		pmb_log_grow(log, &tree->arena, &handle->storage);
 		PMB_CRASH_POINT("grow-after-log");
@@ -44,14 +57,20 @@ provide_pool(PmbHandle *handle, bool frugal)
 {
 	PmbTree *tree = handle->tree;
 	PmbSpace *space = &tree->space;
+	uint32 pending = pg_atomic_read_u32(&space->pending);
+	uint64 room = pmb_pool_disk_room(&handle->storage);
 
-	if (frugal && pg_atomic_read_u32(&space->pending) >= FRUGAL_PAGES)
+	if ((frugal && pending >= FRUGAL_PAGES) || (room < FULL_DISK && pending > 0))
+	{
 		pmb_retire_all(handle);
+		return;
+	}
 
 	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
-	if (space->pages.count < CHANGE_PAGES || space->ids.count == 0)
+	if (space->pages.count < CHANGE_PAGES + pmb_reserved_pages(space->npages) || space->ids.count == 0)
 	{
-		uint32 growth = Min(space->npages / GROWTH_DIVISOR, frugal ? FRUGAL_PAGES : MAX_GROWTH);
+		uint32 most = Min(frugal ? FRUGAL_PAGES : MAX_GROWTH, room / 4 / PMB_PAGE_SIZE);
+		uint32 growth = Min(space->npages / GROWTH_DIVISOR, most);
 		uint32 npages = pmb_pool_size(space->layout, space->npages + Max(growth, 1));
 
 		/* Growing a file that was cut short would put zeros in place of verified leaves. */
@@ -65,6 +84,16 @@ provide_pool(PmbHandle *handle, bool frugal)
 			pmb_wake_worker();
 	}
 	pmb_gate_leave(&tree->grow_gate);
+}
+
+/* Are pages for a new leaf to be had?  On a full disk, optional work should not be begun without. */
+bool
+pmb_can_rewrite(PmbHandle *handle)
+{
+	PmbSpace *space = &handle->tree->space;
+
+	return space->pages.count + pg_atomic_read_u32(&space->pending) >= CHANGE_PAGES / PMB_MAX_NEW_LEAVES ||
+		   pmb_pool_disk_room(&handle->storage) >= FULL_DISK;
 }
 
 /*

@@ -17,6 +17,7 @@ typedef enum PmbNeed
 	PMB_NEED_POOL
 } PmbNeed;
 
+extern bool pmb_can_rewrite(PmbHandle *handle);
 extern void pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal);
 
 #endif /* PMB_RETIRE_PROVIDE_H */
