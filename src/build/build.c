@@ -39,7 +39,7 @@ report_if_forbidden(const PmbSpool *spool, const PmbKey *duplicate)
 	PmbDatums datums;
 	char *key;
 
-	pmb_key_decode(spool->desc, duplicate, spool->desc->nkeys, &datums);
+	pmb_key_decode_row(spool->desc, duplicate, &datums);
 	if (!pmb_must_be_unique(rel, datums.isnull))
 		return;
 	key = BuildIndexValueDescription(rel, datums.values, datums.isnull);

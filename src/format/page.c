@@ -29,15 +29,11 @@ pmb_meta_decode(const char *data)
 	return meta;
 }
 
-/* The format of an index's keys.  Format 1 kept only whether they are equal-image, in the signature's last bit. */
+/* The format of an index's keys. */
 PmbKeyFormat
 pmb_meta_keys(const PmbMeta *meta, const PmbKeyDesc *today)
 {
-	PmbKeyFormat keys = meta->format > 1 ? meta->keys : pmb_key_format(today);
-
-	if (meta->format == 1 && meta->signature == (today->signature ^ 1))
-		keys.equal_image = !today->equal_image;
-	return keys;
+	return meta->format > 1 ? meta->keys : pmb_key_format_1(today, meta->signature);
 }
 
 /* Lay out a metapage. */

@@ -15,7 +15,7 @@ PmbRunSize
 pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options)
 {
 	return (PmbRunSize){.fixed_len = desc->fixed_len,
-						.deduplicate = options->deduplicate_items && desc->natts == desc->nkeys,
+						.deduplicate = options->deduplicate_items && pmb_is_all_key(desc),
 						.t_split = options->t_split};
 }
 

@@ -36,7 +36,7 @@ holds_values(const PmbKeyDesc *desc, const PmbKey *key, const Datum *values, con
 {
 	PmbDatums row;
 
-	pmb_key_decode(desc, key, desc->natts, &row);
+	pmb_key_decode_row(desc, key, &row);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		if (row.isnull[i] != isnull[i] || (!isnull[i] && !same_image(&desc->columns[i], row.values[i], values[i])))

@@ -16,7 +16,7 @@ has_right_fingerprint(const PmbKeyDesc *desc, const PmbEntry *entry)
 	PmbDatums row;
 	PmbKeyBuffer formed;
 
-	pmb_key_decode(desc, &entry->key, desc->natts, &row);
+	pmb_key_decode_row(desc, &entry->key, &row);
 	pmb_key_form_match(desc, row.values, row.isnull, &formed);
 	return formed.fingerprint == entry->fingerprint && formed.match_len <= entry->key.len &&
 		   memcmp(formed.data, entry->key.data, formed.match_len) == 0;

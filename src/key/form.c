@@ -6,6 +6,7 @@
 
 #include "access/detoast.h"
 #include "access/nbtree.h"
+#include "port/pg_bitutils.h"
 #include "utils/datum.h"
 
 #include "key/key.h"
@@ -20,13 +21,28 @@
 #define MAX_ROW_SIZE \
 	Min(2704, MAXALIGN_DOWN((BLCKSZ - 56) / 3) - MAXALIGN(sizeof(ItemPointerData)))
 
+/* A bit for each of the first natts columns. */
+static inline uint32
+first_columns(int natts)
+{
+	return (uint32) ((UINT64CONST(1) << natts) - 1);
+}
+
+/* The key columns that count towards MAX_PLAIN_SIZE.  Equal values of a lossy one can differ in size. */
+static inline uint32
+exact_key_columns(const PmbKeyDesc *desc)
+{
+	return first_columns(desc->nkeys) & ~desc->lossy;
+}
+
 static Size
-raw_size(const PmbKeyDesc *desc, int from, int to, const Datum *values, const bool *isnull)
+raw_size(const PmbKeyDesc *desc, uint32 columns, const Datum *values, const bool *isnull)
 {
 	Size size = 0;
 
-	for (int i = from; i < to; i++)
+	for (; columns != 0; columns &= columns - 1)
 	{
+		int i = pg_rightmost_one_pos32(columns);
 		const PmbColumn *column = &desc->columns[i];
 
 		if (isnull[i])
@@ -60,33 +76,58 @@ form_checked_tuple(Relation index, Relation heap, const Datum *values,
 	return tuple;
 }
 
-/* Encode natts columns, of which the first nplain are detoasted. */
-static PmbKey
-encode_plain(const PmbKeyDesc *desc, int natts, int nplain, const Datum *values,
-			 const bool *isnull, char *to)
+/* Copy natts values, with the given columns detoasted. */
+static void
+detoast(const PmbKeyDesc *desc, int natts, uint32 columns, const Datum *values, const bool *isnull, Datum *plain)
 {
-	Datum plain[INDEX_MAX_KEYS] = {0};
-	PmbKey key;
-
 	for (int i = 0; i < natts; i++)
 	{
 		const PmbColumn *column = &desc->columns[i];
 
 		plain[i] = values[i];
-		if (i >= nplain || isnull[i] || column->len != -1)
+		if (!(columns >> i & 1) || isnull[i] || column->len != -1)
 			continue;
 		if (column->packable)
 			plain[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(values[i]));
 		else
 			plain[i] = PointerGetDatum(PG_DETOAST_DATUM(values[i]));
 	}
-	key = pmb_key_encode(desc, natts, plain, isnull, to);
+}
+
+static void
+free_detoasted(int natts, const Datum *values, const Datum *plain)
+{
 	for (int i = 0; i < natts; i++)
 	{
 		if (plain[i] != values[i])
 			pfree(DatumGetPointer(plain[i]));
 	}
-	return key;
+}
+
+/* Encode the key columns, if all equal keys get the same bytes. */
+static bool
+encode_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnull, PmbKeyBuffer *buffer)
+{
+	Datum plain[INDEX_MAX_KEYS];
+	bool encoded;
+
+	if (raw_size(desc, exact_key_columns(desc), values, isnull) > MAX_PLAIN_SIZE)
+		return false;
+	detoast(desc, desc->nkeys, exact_key_columns(desc), values, isnull, plain);
+	encoded = pmb_key_encode_match(desc, plain, isnull, buffer->data, &buffer->key);
+	free_detoasted(desc->nkeys, values, plain);
+	return encoded;
+}
+
+/* Encode all columns, with the given ones detoasted. */
+static void
+encode_plain(const PmbKeyDesc *desc, uint32 columns, const Datum *values, const bool *isnull, PmbKeyBuffer *buffer)
+{
+	Datum plain[INDEX_MAX_KEYS];
+
+	detoast(desc, desc->natts, columns, values, isnull, plain);
+	buffer->key = pmb_key_encode_row(desc, plain, isnull, buffer->data);
+	free_detoasted(desc->natts, values, plain);
 }
 
 static void
@@ -115,9 +156,7 @@ pmb_key_form_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnu
 
 	if (likely(desc->fixed_len > 0))
 		buffer->key = pmb_key_encode(desc, desc->nkeys, values, isnull, buffer->data);
-	else if (raw_size(desc, 0, desc->nkeys, values, isnull) <= MAX_PLAIN_SIZE)
-		buffer->key = encode_plain(desc, desc->nkeys, desc->nkeys, values, isnull, buffer->data);
-	else
+	else if (!encode_match(desc, values, isnull, buffer))
 		return false;
 	buffer->match_len = buffer->key.len;
 	buffer->fingerprint = pmb_fingerprint(0, buffer->data, buffer->match_len);
@@ -132,15 +171,14 @@ encode_row(const PmbKeyDesc *desc, Relation index, Relation heap, const Datum *v
 	bool nulls[INDEX_MAX_KEYS];
 	IndexTuple tuple;
 
-	if (raw_size(desc, 0, desc->natts, values, isnull) <= MAX_PLAIN_SIZE)
+	if (raw_size(desc, first_columns(desc->natts), values, isnull) <= MAX_PLAIN_SIZE)
 	{
-		buffer->key = encode_plain(desc, desc->natts, desc->natts, values, isnull, buffer->data);
+		encode_plain(desc, first_columns(desc->natts), values, isnull, buffer);
 		return;
 	}
 	tuple = form_checked_tuple(index, heap, values, isnull, tid);
 	index_deform_tuple(tuple, RelationGetDescr(index), stored, nulls);
-	buffer->key = encode_plain(desc, desc->natts, buffer->match_len > 0 ? desc->nkeys : 0,
-							   stored, nulls, buffer->data);
+	encode_plain(desc, buffer->match_len > 0 ? exact_key_columns(desc) : 0, stored, nulls, buffer);
 	pfree(tuple);
 }
 
@@ -149,7 +187,7 @@ void
 pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap, const Datum *values,
 			 const bool *isnull, ItemPointer tid, PmbKeyBuffer *buffer)
 {
-	if (!pmb_key_form_match(desc, values, isnull, buffer) || desc->natts > desc->nkeys)
+	if (!pmb_key_form_match(desc, values, isnull, buffer) || !pmb_is_all_key(desc))
 		encode_row(desc, index, heap, values, isnull, tid, buffer);
 	if (desc->ordered_len < 0)
 		add_trailer(buffer);

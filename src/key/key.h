@@ -4,10 +4,15 @@
  *
  * A key has two parts.  The ordered part holds the leading columns whose types
  * have a codec, encoded so that memcmp orders them as the index does.  The
- * rest holds the other columns as datums, which only the operator class can
- * compare.  An ordered part that reaches PMB_MAX_ORDERED is cut off there, and
- * the rest then holds every column.  Where the ordered part varies in length,
- * a trailer gives the length of the rest.
+ * rest holds the other columns: as datums, which only the operator class can
+ * compare, or encoded if they have a codec too.  An ordered part that reaches
+ * PMB_MAX_ORDERED is cut off there, and the rest then holds every column as a
+ * datum.  Where the ordered part varies in length, a trailer gives the length
+ * of the rest.
+ *
+ * A lossy codec gives equal values, such as 1.0 and 1.00, the same bytes.  What
+ * tells them apart is a residue.  A row's residues follow all of its columns,
+ * where neither comparisons nor fingerprints see them.
  */
 #ifndef PMB_KEY_KEY_H
 #define PMB_KEY_KEY_H
@@ -35,6 +40,7 @@
 /* A heap TID as a number, which orders entries of equal keys. */
 typedef uint64 PmbTid;
 
+/* The metapage stores these numbers. */
 typedef enum PmbCodec
 {
 	PMB_CODEC_NONE,
@@ -42,18 +48,27 @@ typedef enum PmbCodec
 	PMB_CODEC_UNSIGNED,
 	PMB_CODEC_UUID,
 	PMB_CODEC_TEXT,
-	PMB_CODEC_BYTEA
+	PMB_CODEC_BYTEA, /* the last that format 1 has */
+	PMB_CODEC_INET,
+
+	/* The lossy ones. */
+	PMB_CODEC_FLOAT,
+	PMB_CODEC_NUMERIC,
+	PMB_CODEC_BPCHAR,
+	PMB_CODEC_INTERVAL
 } PmbCodec;
 
 typedef struct PmbColumn
 {
-	PmbCodec codec; /* PMB_CODEC_NONE beyond the ordered part */
-	int16 len;
+	PmbCodec codec;
+	int16 len;	 /* of a datum, as in pg_attribute */
+	int16 width; /* of a value in a key, or negative if that varies */
 	bool by_value;
 	bool packable; /* a varlena that may have a short header */
 	bool descending;
 	bool nulls_first;
-	Oid type; /* what the operator class takes */
+	bool equal_image; /* do equal datums have equal bytes, by today's catalogs? */
+	Oid type;		  /* what the operator class takes */
 	SortSupportData sort;
 } PmbColumn;
 
@@ -73,7 +88,10 @@ typedef struct PmbKeyDesc
 	int ordered_len;		   /* or -1 if it varies */
 	int fixed_len;			   /* of every key, or 0 if it varies */
 	int match_len;			   /* of such keys' key columns, or 0 if they have no fingerprints */
-	bool equal_image;		   /* did the build take equal keys to have equal bytes? */
+	int first_later;		   /* the first column of the rest that has a codec */
+	int later_len;			   /* of the columns from there on that have codecs of fixed width */
+	uint32 lossy;			   /* a bit for each column that has a lossy codec */
+	bool equal_image;		   /* did the build take equal key columns to have equal bytes? */
 	bool matchable;			   /* and do the operator classes still say so? */
 	uint32 signature;		   /* of the columns and their codecs */
 	const PmbStorage *storage; /* to name in errors */
@@ -104,7 +122,8 @@ typedef struct PmbDatums
 	bool isnull[INDEX_MAX_KEYS];
 	union
 	{
-		char bytes[PMB_MAX_KEY_SIZE + 2 * INDEX_MAX_KEYS * MAXIMUM_ALIGNOF];
+		/* A value that has a residue is here twice. */
+		char bytes[PMB_MAX_KEY_SIZE + PMB_MAX_ORDERED + 4 * INDEX_MAX_KEYS * MAXIMUM_ALIGNOF];
 		double force_align;
 	} space;
 } PmbDatums;
@@ -126,15 +145,24 @@ typedef struct PmbKeyBuffer
 /* describe.c */
 extern PmbKeyDesc *pmb_key_describe(Relation index, const PmbStorage *storage);
 extern PmbKeyFormat pmb_key_format(const PmbKeyDesc *desc);
+extern PmbKeyFormat pmb_key_format_1(const PmbKeyDesc *today, uint32 signature);
 extern void pmb_key_adopt(PmbKeyDesc *desc, const PmbKeyFormat *format);
 
-/* codec.c */
+/* encode.c */
 extern int pmb_encode_ordered(const PmbKeyDesc *desc, int natts,
 							  const Datum *values, const bool *isnull, char *to);
 extern PmbKey pmb_key_encode(const PmbKeyDesc *desc, int natts,
 							 const Datum *values, const bool *isnull, char *to);
+extern bool pmb_key_encode_match(const PmbKeyDesc *desc, const Datum *values,
+								 const bool *isnull, char *to, PmbKey *key);
+extern PmbKey pmb_key_encode_row(const PmbKeyDesc *desc, const Datum *values,
+								 const bool *isnull, char *to);
+
+/* decode.c */
 extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
 						   PmbDatums *datums);
+extern void pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums);
+extern int pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key);
 
 /* form.c */
 extern void pmb_key_form(const PmbKeyDesc *desc, Relation index, Relation heap,
@@ -148,6 +176,13 @@ static inline bool
 pmb_is_ordered_by_bytes(const PmbKeyDesc *desc)
 {
 	return desc->nordered == desc->nkeys;
+}
+
+/* Has a row nothing after its key columns, neither included ones nor residues? */
+static inline bool
+pmb_is_all_key(const PmbKeyDesc *desc)
+{
+	return desc->natts == desc->nkeys && desc->lossy == 0;
 }
 
 /* Does a unique index forbid a second row with this key? */

@@ -13,6 +13,13 @@
 /* Placing so few slots by comparing costs less than keeping the order would. */
 #define FEW_TIES 8
 
+/* The bytes of every item that heads are taken from.  With no length, they come from the ordered part. */
+typedef struct Window
+{
+	int offset;
+	int len;
+} Window;
+
 /* The ordered bytes of a slot's key, after the leaf's prefix. */
 static inline const char *
 slot_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot, int *len)
@@ -26,23 +33,47 @@ slot_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot, int *len)
 }
 
 static inline uint64
-slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot)
+slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, Window window, int slot)
 {
 	int len;
 	const char *bytes = slot_bytes(desc, copy, slot, &len);
 
-	return pmb_head(bytes, len);
+	return pmb_head(bytes + window.offset, window.len > 0 ? window.len : len);
+}
+
+/*
+ * If all of a leaf's keys agree in the columns that need the operator class, as
+ * in one tenant's part of (name, id), the encoded columns after those order them.
+ */
+static Window
+later_window(const PmbKeyDesc *desc, PmbLeafCopy *copy)
+{
+	PmbRef first = pmb_slot_ref(copy, 0);
+	PmbKey key = pmb_ref_key(desc, copy, &first);
+	int offset = pmb_key_later_offset(desc, &key) - copy->shape.prefix;
+	int shared = offset + desc->later_len;
+
+	for (int slot = copy->fill.count - 1; slot > 0 && offset >= 0 && shared >= offset; slot--)
+	{
+		PmbRef ref = pmb_slot_ref(copy, slot);
+
+		if (ref.key_len < shared || memcmp(copy->page + first.offset, copy->page + ref.offset, shared) != 0)
+			shared = pmb_common_prefix(copy->page + first.offset, copy->page + ref.offset, Min(shared, ref.key_len));
+	}
+	if (offset < 0 || shared < offset || shared == offset + desc->later_len)
+		return (Window){0};
+	return (Window){shared, offset + desc->later_len - shared};
 }
 
 static inline void
-get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int first, int n, uint64 *heads)
+get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, Window window, int first, int n, uint64 *heads)
 {
 	int width = copy->shape.width;
-	int len = desc->ordered_len - copy->shape.prefix;
+	int len = window.len > 0 ? window.len : desc->ordered_len - copy->shape.prefix;
 
 	if (width > 0 && len > 0)
 	{
-		const char *item = copy->page + pmb_packed_offset(width, first);
+		const char *item = copy->page + pmb_packed_offset(width, first) + window.offset;
 		uint64 mask = PG_UINT64_MAX << 8 * Max(8 - len, 0);
 
 		for (int i = 0; i < n; i++, item += width)
@@ -50,12 +81,12 @@ get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int first, int n, uin
 		return;
 	}
 	for (int i = 0; i < n; i++)
-		heads[i] = slot_head(desc, copy, first + i);
+		heads[i] = slot_head(desc, copy, window, first + i);
 }
 
 /* Slots with equal heads stay in their order.  Returns true if one of the tail is among such. */
 static bool
-sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy)
+sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 {
 	int count = copy->fill.count;
 	int nsorted = copy->shape.nsorted;
@@ -67,8 +98,8 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	uint16 equals[PMB_MAX_SLOTS] = {0};
 	bool tie = false;
 
-	get_heads(desc, copy, 0, nsorted, run);
-	get_heads(desc, copy, nsorted, ntail, unsorted);
+	get_heads(desc, copy, window, 0, nsorted, run);
+	get_heads(desc, copy, window, nsorted, ntail, unsorted);
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
@@ -142,16 +173,16 @@ place_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy, int first, int pos
 
 /* Finish what sort_by_heads began. */
 static void
-break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy)
+break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 {
-	uint64 head = slot_head(desc, copy, copy->order[0]);
+	uint64 head = slot_head(desc, copy, window, copy->order[0]);
 	int first = 0; /* with that head */
 	int nties = 0;
 	bool stayed = false;
 
 	for (int i = 1; i < copy->fill.count; i++)
 	{
-		uint64 next = slot_head(desc, copy, copy->order[i]);
+		uint64 next = slot_head(desc, copy, window, copy->order[i]);
 
 		if (next != head)
 		{
@@ -208,15 +239,17 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 	if (copy->nordered == 0)
 	{
 		int in_order = copy->shape.nsorted;
+		bool has_tail = copy->fill.count > in_order;
+		Window window = has_tail && desc->later_len > 0 ? later_window(desc, copy) : (Window){0};
 
-		if (desc->nordered > 0 && copy->fill.count > in_order)
+		if (has_tail && (desc->nordered > 0 || window.len > 0))
 		{
 			if (is_in_order(desc, copy))
 				in_order = copy->fill.count;
 			else
 			{
-				if (sort_by_heads(desc, copy))
-					break_ties(desc, copy);
+				if (sort_by_heads(desc, copy, window))
+					break_ties(desc, copy, window);
 				copy->nordered = copy->fill.count;
 			}
 		}

@@ -72,7 +72,7 @@ pmb_return_tuple(IndexScanDesc scan, const PmbKey *key)
 
 	if (unlikely(state->tuple == NULL))
 		allocate(scan);
-	pmb_key_decode(desc, key, desc->natts, &row);
+	pmb_key_decode_row(desc, key, &row);
 	if (desc->fixed_len == 0 || !fill_fixed(state, desc, &row))
 		fill_any(state->tuple, scan->xs_itupdesc, &row);
 	scan->xs_itup = state->tuple;

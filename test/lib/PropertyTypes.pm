@@ -17,6 +17,7 @@ my @int8_edges = (
 	qw(9223372036854775807 -9223372036854775808 2147483648 -2147483649
 	  4294967296 4294967295), @int4_edges);
 my @float_edges = qw(0 -0 NaN -NaN Infinity -Infinity 1e-40 -1e-40 0.1 3e38);
+my @numeric_edges = qw(1 1.0 1.00 NaN Infinity -Infinity 0 0.000 -1 -1.0 1e100 1e-300 -1e300 9999 10000);
 my @time_edges = ('infinity', '-infinity', '2000-01-01', '4713-01-01 BC');
 my @text_edges = (
 	'', 'a', 'A', 'a ', ' ', "a\x01", 'ä', 'ß', 'ss', 'abcdefg', 'abcdefgh',
@@ -54,7 +55,11 @@ my @types = map {
 	[ 'float8', 'float8', '(n - 200) / 5.0', [ @float_edges, '1e300', '-1e-300' ],
 		family => 'float', weight => 2 ],
 	[ 'numeric', 'numeric', 'round((n / 3 - 70) / 4.0, 2 + n % 3)',
-		[qw(1 1.0 1.00 NaN Infinity -Infinity 0 0.000 1e100)], weight => 2 ],
+		\@numeric_edges, family => 'numeric', weight => 2 ],
+	[ 'any_weight', 'numeric', q{round(((n / 2 % 7 - 3) || '.01e' || (n / 14 * 37 % 560 - 280))::numeric, 282 + n % 2)},
+		\@numeric_edges, family => 'numeric' ],
+	[ 'many_digits', 'numeric', q{round((n % 3 - 1) * (repeat('7', 980 + n / 6 % 60) || n / 6)::numeric, n % 2 * 70)},
+		\@numeric_edges, family => 'numeric', long => 1 ],
 	[ 'bool', 'bool', 'n % 2 = 0', ['true'], weight => 2 ],
 	[ 'oid', 'oid', 'n * 400000::int8', [qw(0 4294967295 2147483648 2147483647)] ],
 	[ 'char', '"char"', '(n % 256 - 128)::"char"', [ '', 'a' ] ],
@@ -69,8 +74,9 @@ my @types = map {
 		family => 'clock' ],
 	[ 'timetz', 'timetz', q{(time '00:00' + n / 3 * interval '1 min') || '+0' || n % 3},
 		[qw(12:00+00 13:00+01)] ],
-	[ 'interval', 'interval', q{make_interval(days => n % 7, hours => n / 7 * 12 - 99)},
-		[ '1 day', '24 hours', '1 month', '30 days', '0' ] ],
+	[ 'interval', 'interval', q{make_interval(months => n % 3 - 1, days => n % 7 * 10 - 30, hours => n / 21 * 12 - 96)},
+		[ '1 day', '24 hours', '1 month', '30 days', '0', '1 day -24 hours', '-1 us', '178000000 years', '-178000000 years' ],
+		weight => 2 ],
 	[ 'uuid', 'uuid', q{CASE n % 2 WHEN 0 THEN md5(n::text) ELSE lpad(to_hex(n), 32, '8') END},
 		[ '0' x 32, 'f' x 32, '7' . 'f' x 31, '8' . '0' x 31, '0' x 16 . 'f' x 16 ],
 		weight => 3 ],
@@ -79,7 +85,11 @@ my @types = map {
 	[ 'xid8', 'xid8', '(n * 1e15)::text', [qw(0 18446744073709551615)] ],
 	[ 'macaddr', 'macaddr', 'left(md5(n::text), 12)', [ '0' x 12, 'f' x 12 ] ],
 	[ 'inet', 'inet', q{set_masklen(inet '10.0.0.0' + n * 37, 32 - n % 3 * 4)},
-		[qw(::1 0.0.0.0/0 10.0.0.0/8)] ],
+		[qw(::1 0.0.0.0/0 10.0.0.0/8)], family => 'inet' ],
+	[ 'inet6', 'inet', q{set_masklen(inet 'fe80::' + n / 4 * 40503, 128 - n % 4 * 7)},
+		[qw(::/0 ::1/0 255.255.255.255 8000::/1)], family => 'inet' ],
+	[ 'cidr', 'cidr', q{set_masklen(inet '10.0.0.0' + n * 37, 32 - n % 11)},
+		[qw(::/0 0.0.0.0/0 10.0.0.0/8 10.0.0.0/9)], family => 'inet' ],
 	[ 'enum', 'mood', '(enum_range(NULL::mood))[1 + n % 4]', ['calm'] ],
 	[ 'varbit', 'varbit', 'substring((n * 40503)::bit(32) FROM 1 + n % 30)',
 		[ '', '0', '00' ] ],
@@ -91,6 +101,8 @@ my @types = map {
 	[ 'varchar', 'varchar', $word, \@text_edges, family => 'text' ],
 	[ 'name', 'name', $word, [ @text_edges, 'z' x 63 ], family => 'text' ],
 	[ 'bpchar', 'bpchar', "$word || repeat(' ', n % 3)", \@text_edges, weight => 2 ],
+	[ 'padded', 'bpchar', q{noise(n / 4 % 3 * 250) || n / 12 || repeat(' ', (ARRAY[0, 9, 520, 9000])[1 + n % 4])},
+		[ '', ' ' ], family => 'bpchar', long => 1 ],
 	[ 'near128', 'text', _long_text('115 + n % 20'), [''], family => 'text' ],
 	[ 'near512', 'text', _long_text('485 + n % 40'), [''],
 		family => 'text', long => 1, weight => 2 ],

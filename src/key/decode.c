@@ -1,0 +1,225 @@
+/*
+ * decode.c
+ *	  The bytes of a key to columns.
+ */
+#include "postgres.h"
+
+#include "access/tupmacs.h"
+#include "port/pg_bitutils.h"
+#include "utils/uuid.h"
+
+#include "key/codec.h"
+
+static inline Datum
+decode_integer(const PmbColumn *column, PmbReader *reader)
+{
+	uint64 word = pmb_get_big_endian(pmb_take(reader, column->len)) ^ pmb_integer_mask(column);
+	int shift = 64 - 8 * column->len;
+
+	if (column->codec == PMB_CODEC_SIGNED)
+		return Int64GetDatum((int64) word >> shift);
+	return UInt64GetDatum(word >> shift);
+}
+
+static inline Datum
+decode_value(const PmbColumn *column, PmbReader *reader)
+{
+	if (likely(pmb_is_integer_codec(column->codec)))
+		return decode_integer(column, reader);
+	switch (column->codec)
+	{
+		case PMB_CODEC_UUID:
+			pmb_take_ascending(column, reader, reader->space, UUID_LEN);
+			return pmb_keep_datum(reader, UUID_LEN);
+		case PMB_CODEC_INET:
+			return pmb_inet_decode(column, reader);
+		case PMB_CODEC_FLOAT:
+			return pmb_float_decode(column, reader);
+		case PMB_CODEC_NUMERIC:
+			return pmb_numeric_decode(column, reader);
+		case PMB_CODEC_INTERVAL:
+			return pmb_interval_decode(column, reader);
+		default:
+			return pmb_string_decode(column, reader);
+	}
+}
+
+static Size
+stored_size(const PmbColumn *column, const PmbReader *reader)
+{
+	const char *from = reader->from;
+	uint32 header;
+
+	if (column->len > 0)
+		return column->len;
+	if (column->len == -2)
+		return strnlen(from, reader->end - from) + 1;
+	if (VARATT_IS_1B_E(from))
+		pmb_reject_key(reader);
+	if (VARATT_IS_1B(from))
+		return VARSIZE_1B(from);
+	memcpy(&header, from, sizeof(header));
+#ifdef WORDS_BIGENDIAN
+	return header & 0x3fffffff;
+#else
+	return header >> 2;
+#endif
+}
+
+/* Keys are not aligned, so what needs alignment is copied to the reader's space. */
+static Datum
+fetch_datum(const PmbColumn *column, PmbReader *reader)
+{
+	Size len = stored_size(column, reader);
+	const char *from = pmb_take(reader, len);
+
+	if (column->len == -2 || (column->len == -1 && VARATT_IS_1B(from)))
+		return PointerGetDatum(from);
+	memcpy(reader->space, from, len);
+	return fetch_att(DatumGetPointer(pmb_keep_datum(reader, len)), column->by_value, column->len);
+}
+
+/* Read what follows the marker of an encoded value or a NULL. */
+static inline void
+decode_column(const PmbColumn *column, PmbReader *reader, uint8 marker, Datum *value, bool *isnull)
+{
+	*isnull = marker != PMB_MARK_VALUE;
+	if (likely(!*isnull))
+		*value = decode_value(column, reader);
+	else
+	{
+		*value = (Datum) 0;
+		pmb_take(reader, Max(column->width, 0));
+	}
+}
+
+/* Read the columns from first up to natts, which lie in the rest.  Returns a bit for each that is a datum. */
+static uint32
+decode_rest(PmbReader *reader, const PmbKey *key, int first, int natts, PmbDatums *datums)
+{
+	const char *end = key->data + key->len;
+	uint32 stored = 0;
+
+	for (int i = first; i < natts; i++)
+	{
+		const PmbColumn *column = &reader->desc->columns[i];
+		bool may_be_encoded = column->codec != PMB_CODEC_NONE && reader->from < key->data + PMB_MAX_ORDERED;
+		uint8 marker = *pmb_take(reader, 1);
+
+		if (may_be_encoded && marker != PMB_MARK_DATUM)
+		{
+			if (marker == PMB_MARK_VALUE)
+				reader->end = key->data + Min(key->len, PMB_MAX_ORDERED);
+			decode_column(column, reader, marker, &datums->values[i], &datums->isnull[i]);
+			reader->end = end;
+			continue;
+		}
+		datums->isnull[i] = marker == PMB_MARK_NULL_LAST;
+		datums->values[i] = datums->isnull[i] ? (Datum) 0 : fetch_datum(column, reader);
+		if (!datums->isnull[i])
+			stored |= 1U << i;
+		else if (reader->desc->fixed_len > 0)
+			pmb_take(reader, column->len);
+	}
+	return stored;
+}
+
+/* Leaves the reader after the columns.  Returns a bit for each that is stored as a datum. */
+static pg_attribute_always_inline uint32
+decode_columns(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *datums, PmbReader *reader)
+{
+	int nordered = pmb_columns_in_ordered_part(desc, natts, key->ordered_len);
+
+	*reader = (PmbReader){desc, key->data, key->data + key->ordered_len, datums->space.bytes};
+	if (unlikely(key->ordered_len > Min(key->len, PMB_MAX_ORDERED) || key->len > PMB_MAX_KEY_SIZE))
+		pmb_reject_key(reader);
+
+	for (int i = 0; i < nordered; i++)
+		decode_column(&desc->columns[i], reader, *pmb_take(reader, 1), &datums->values[i], &datums->isnull[i]);
+	reader->from = key->data + key->ordered_len;
+	reader->end = key->data + key->len;
+	return nordered < natts ? decode_rest(reader, key, nordered, natts, datums) : 0;
+}
+
+/* Decode the first natts columns of a key or a fence.  The values equal the row's, but may look otherwise. */
+void
+pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *datums)
+{
+	PmbReader reader;
+
+	decode_columns(desc, key, natts, datums, &reader);
+}
+
+static inline uint64
+take_varint(PmbReader *reader)
+{
+	uint64 number = 0;
+
+	for (int shift = 0; shift < 64; shift += 7)
+	{
+		uint8 byte = *pmb_take(reader, 1);
+
+		number |= (uint64) (byte & 0x7f) << shift;
+		if (byte < 0x80)
+			break;
+	}
+	return number;
+}
+
+/* *room is for trailing blanks.  A row has no more than would fit in its key, or they would be compressed. */
+static inline Datum
+restore(const PmbColumn *column, Datum plainest, uint64 residue, PmbReader *reader, uint64 *room)
+{
+	if (column->codec == PMB_CODEC_FLOAT)
+		return pmb_float_restore(column, plainest, residue);
+	if (column->codec == PMB_CODEC_INTERVAL)
+		return pmb_interval_restore(plainest, residue);
+	if (residue == PMB_RESIDUE_DATUM)
+		return fetch_datum(column, reader);
+	if (column->codec == PMB_CODEC_NUMERIC)
+		return pmb_numeric_restore(plainest, residue, reader);
+
+	if (residue / 2 > *room)
+		pmb_reject_key(reader);
+	*room -= residue / 2;
+	return pmb_bpchar_restore(plainest, residue, reader);
+}
+
+/* Decode every column of an entry's key, exactly as the row had it. */
+void
+pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums)
+{
+	PmbReader reader;
+	uint32 left = desc->lossy & ~decode_columns(desc, key, desc->natts, datums, &reader);
+	uint64 room = PMB_MAX_KEY_SIZE - key->len;
+
+	if (likely(left == 0))
+		return;
+	if (desc->ordered_len < 0)
+		reader.end -= (uint8) reader.end[-1] < 0x80 ? 1 : 2;
+	for (; left != 0 && reader.from < reader.end; left &= left - 1)
+	{
+		int i = pg_rightmost_one_pos32(left);
+		uint64 residue = take_varint(&reader);
+
+		if (residue != 0 && !datums->isnull[i])
+			datums->values[i] = restore(&desc->columns[i], datums->values[i], residue, &reader, &room);
+	}
+}
+
+/*
+ * Where the desc->later_len bytes begin that order the keys which agree before
+ * them.  Returns -1 if this key is too long to have them all.
+ */
+int
+pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key)
+{
+	PmbReader reader;
+	PmbDatums datums;
+	int offset;
+
+	Assert(desc->later_len > 0);
+	decode_columns(desc, key, desc->first_later, &datums, &reader);
+	offset = (int) (reader.from - key->data);
+	return offset + desc->later_len < Min(key->len + 1, PMB_MAX_ORDERED) ? offset : -1;
+}
