@@ -6,6 +6,7 @@
 #define PMB_AM_IDENTIFY_H
 
 #include "access/htup_details.h"
+#include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -36,6 +37,17 @@ pmb_is_index_oid(Oid relid)
 	relam = ((Form_pg_class) GETSTRUCT(tuple))->relam;
 	ReleaseSysCache(tuple);
 	return OidIsValid(relam) && relam == pmb_am_oid();
+}
+
+/* A shallow copy of an open index for tuplesort, which wants a btree though it reads only the classes. */
+static inline Relation
+pmb_disguise_as_btree(Relation index)
+{
+	Relation copy = memcpy(palloc(sizeof(RelationData)), index, sizeof(RelationData));
+
+	copy->rd_rel = memcpy(palloc(CLASS_TUPLE_SIZE), index->rd_rel, CLASS_TUPLE_SIZE);
+	copy->rd_rel->relam = BTREE_AM_OID;
+	return copy;
 }
 
 #endif /* PMB_AM_IDENTIFY_H */

@@ -53,7 +53,10 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 	if (is_relation && access == OAT_DROP)
 		pmb_files_before_drop(object, ((ObjectAccessDrop *) arg)->dropflags);
 	else if (is_relation && access == OAT_POST_CREATE && ((ObjectAccessPostCreate *) arg)->is_internal)
+	{
 		pmb_keys_after_internal_create(object);
+		pmb_cluster_after_internal_create(object);
+	}
 	else if (catalog == DatabaseRelationId && access == OAT_POST_ALTER)
 		pmb_database_after_alter(object);
 	else if (catalog == DatabaseRelationId && access == OAT_DROP)
@@ -78,12 +81,16 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 
 	if (kind != T_TransactionStmt)
 		pmb_bundling_finish();
+	pmb_cluster_before_statement(statement);
 	if (pmb_is_switch(statement))
 		pmb_run_switch((ReindexStmt *) statement, text, context == PROCESS_UTILITY_TOPLEVEL, pmb_find_obstacle);
 	else if (pmb_keys_handle(kind))
 		process_keys(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
+	else if (kind == T_VacuumStmt)
+		pmb_vacuum_process_utility(next_process_utility, planned, text, read_only_tree, context, params, environment, receiver, completion);
 	else
 		next_process_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+	pmb_cluster_end();
 #if PMB_PRE18
 	if (kind != T_TransactionStmt && context != PROCESS_UTILITY_SUBCOMMAND)
 		pmb_pre18_after_statement(statement);
@@ -126,6 +133,7 @@ at_transaction_end(XactEvent event, void *arg)
 			pmb_bundling_after_transaction();
 			pmb_files_at_abort(TopSubTransactionId);
 			pmb_database_at_abort();
+			pmb_cluster_end();
 			pmb_handle_close_stale();
 			break;
 		case XACT_EVENT_COMMIT:
@@ -148,6 +156,7 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId self, SubTransactionI
 	pmb_visit_abort_subtransaction();
 	pmb_bundling_abandon(self);
 	pmb_files_at_abort(self);
+	pmb_cluster_end();
 }
 
 /* Install the hooks.  A library that is not preloaded needs only the first. */

@@ -6,6 +6,7 @@
 #define PMB_HOOKS_HOOKS_H
 
 #include "nodes/parsenodes.h"
+#include "tcop/utility.h"
 
 #include "base/compat.h"
 
@@ -14,6 +15,16 @@ extern void pmb_hooks_init(void);
 
 /* planner.c */
 extern void pmb_planner_hooks_init(void);
+
+/* cluster.c */
+extern void pmb_cluster_before_statement(const Node *statement);
+extern void pmb_cluster_after_internal_create(Oid relid);
+extern void pmb_cluster_end(void);
+
+/* parallel_vacuum.c */
+extern void pmb_vacuum_process_utility(ProcessUtility_hook_type next, PlannedStmt *planned, const char *text,
+									   bool read_only_tree, ProcessUtilityContext context, ParamListInfo params,
+									   QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion);
 
 /* definition.c */
 extern void pmb_definition_after_create(Oid relid);

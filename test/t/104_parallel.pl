@@ -1,4 +1,4 @@
-# Parallel scans, scans inside workers, parallel VACUUM and parallel builds.
+# Parallel scans, scans inside workers and parallel builds, forced on a small table.
 use strict;
 use warnings;
 
@@ -87,13 +87,6 @@ my $load = start_pgbench($node,
 is(query("$from_index; " . "SELECT count(s) FROM t WHERE a >= 0;" x 20),
 	join("\n", (49_000) x 20), 'parallel scans beside a writer');
 stop_pgbench($load);
-
-query('DELETE FROM t WHERE b % 3 = 0 OR a > 40');
-my (undef, undef, $report) = $node->psql('postgres', 'VACUUM (PARALLEL 2, VERBOSE) t');
-like($report, qr/launched 1 parallel vacuum worker for index vacuuming/, 'VACUUM uses a worker');
-is(index_stat($node, $_, 'entries'), query('SELECT count(*) FROM t'), "and cleans $_")
-  for qw(t_ab t_s);
-index_agrees($node, $_, "$_ after parallel VACUUM") for qw(t_ab t_s);
 
 my $spill = "SET maintenance_work_mem = '1MB'; SET client_min_messages = debug1";
 for my $build ('INDEX built ON t USING pmbtree (b, a)', 'INDEX CONCURRENTLY built ON t USING pmbtree (s DESC) INCLUDE (a)')

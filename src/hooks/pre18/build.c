@@ -5,22 +5,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "optimizer/optimizer.h"
 
+#include "am/identify.h"
 #include "build/build.h"
 #include "hooks/pre18/pre18.h"
-
-/* tuplesort refuses any other index, though it reads only the classes. */
-static Relation
-disguise_as_btree(Relation rel)
-{
-	Relation copy = memcpy(palloc(sizeof(RelationData)), rel, sizeof(RelationData));
-
-	copy->rd_rel = memcpy(palloc(CLASS_TUPLE_SIZE), rel->rd_rel, CLASS_TUPLE_SIZE);
-	copy->rd_rel->relam = BTREE_AM_OID;
-	return copy;
-}
 
 /* Before 17, core plans workers only for btree. */
 static int
@@ -34,7 +23,7 @@ plan_workers(Relation heap, Relation rel)
 void
 pmb_pre18_build_init(void)
 {
-	pmb_relation_for_sort_hook = disguise_as_btree;
+	pmb_relation_for_sort_hook = pmb_disguise_as_btree;
 	if (!PMB_CORE_PLANS_BUILD_WORKERS)
 		pmb_build_workers_hook = plan_workers;
 }
