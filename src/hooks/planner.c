@@ -27,6 +27,7 @@
 #include "hooks/arbiter.h"
 #include "hooks/hooks.h"
 #include "key/collation.h"
+#include "switch/upsert.h"
 
 /* Remembers the answers of families_match(); a miss only costs time. */
 #define FAMILY_CACHE_SIZE 64
@@ -171,6 +172,7 @@ after_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 
 		if (arbiters != NULL)
 			*chosen_arbiters = lappend(*chosen_arbiters, arbiters);
+		pmb_settle_arbiter(root->parse);
 	}
 	if (prev_create_upper_paths_hook)
 		prev_create_upper_paths_hook(root, stage, input, output, extra);

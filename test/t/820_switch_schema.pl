@@ -134,6 +134,8 @@ sub works_as_pmbtree
 	};
 }
 
+is(for_all_indexes('(relispartition OR pmbtree_switch_obstacle(c.oid) IS NULL)'), 't', 'no obstacle is foreseen');
+
 my $before = dump_of('postgres', '--schema-only');
 for my $concurrently (0, 1)
 {
@@ -192,6 +194,7 @@ if ($version < 18)
 			error_of("REINDEX (METHOD pmbtree, CONCURRENTLY $_) INDEX $index"),
 			qr/cannot switch index "$index" to pmbtree\nDETAIL: .*$reasons{$index}.*\nHINT: /,
 			"$index is refused with CONCURRENTLY $_") for qw(on off);
+		like(sql("SELECT pmbtree_switch_obstacle('$index')"), qr/$reasons{$index}/, '... as foreseen');
 	}
 	is(dump_of('postgres', '--schema-only'), $before, 'refusals change nothing');
 }
