@@ -14,14 +14,11 @@
 #include "log/bundle.h"
 #include "log/chunks.h"
 
-/* A small log has few partitions, since each holds pages of its own. */
-#define PAGES_PER_PARTITION 16
-
 /* The backends of one NUMA node share a range of partitions, whose lines stay there. */
 PmbLogPartition *
 pmb_log_choose_partition(PmbLog *log)
 {
-	uint32 npartitions = pg_prevpower2_32(Min(log->version_pages / PAGES_PER_PARTITION, PMB_LOG_PARTITIONS));
+	uint32 npartitions = log->npartitions;
 	uint32 each;
 
 	if (likely(pmb_numa_nodes == 1))

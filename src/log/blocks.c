@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/timestamp.h"
 
 #include "log/log.h"
@@ -22,6 +23,18 @@
 
 /* Writers retire versions themselves rather than let the log exceed this many. */
 #define VERSIONS_PER_LOG 4
+
+/*
+ * Nor may the log have more than about this many pages for each leaf.  An index
+ * that only grows logs about one, so only a small one whose entries come and go
+ * meets this limit.  The least log holds some 700 inserts for each retirement.
+ */
+#define PAGES_PER_LEAF 2
+#define MIN_LOG_PAGES  2
+
+/* A small log has few partitions, since each holds pages of its own, and that of a tiny pool has one. */
+#define PAGES_PER_PARTITION 16
+#define TINY_POOL_PAGES		16
 
 /* As many as one WAL record can name, with the metapage. */
 #define MAX_GROWTH 16
@@ -43,7 +56,11 @@ version_pages_for(uint32 pool_pages)
 void
 pmb_log_size_versions(PmbLog *log, uint32 pool_pages)
 {
-	log->version_pages = version_pages_for(pool_pages);
+	uint32 version_pages = version_pages_for(pool_pages);
+	uint32 npartitions = pool_pages <= TINY_POOL_PAGES ? 1 : version_pages / PAGES_PER_PARTITION;
+
+	log->version_pages = version_pages;
+	log->npartitions = pg_prevpower2_32(Min(Max(npartitions, 1), PMB_LOG_PARTITIONS));
 }
 
 /* Only one process at a time may call this. */
@@ -208,11 +225,22 @@ pmb_log_has_spares(PmbLog *log)
 	return log->nfree > 0;
 }
 
-/* A frugal caller may be out of disk space, and gets by with the least log. */
+/*
+ * Should a writer that lacks pages add some, rather than retire a version?  A
+ * frugal one may be out of disk space, and gets by with the least log.
+ */
 bool
-pmb_log_may_grow(PmbLog *log, bool frugal)
+pmb_log_may_grow(PmbLog *log, uint32 nleaves, bool frugal)
 {
-	return log->nblocks < VERSIONS_PER_LOG * (frugal ? MIN_VERSION_PAGES : log->version_pages);
+	uint64 by_versions = (uint64) VERSIONS_PER_LOG * (frugal ? MIN_VERSION_PAGES : log->version_pages);
+	uint64 by_leaves = Max((uint64) PAGES_PER_LEAF * nleaves, PMB_FIRST_LOG_BLOCK + MIN_LOG_PAGES);
+	bool may_grow;
+
+	/* One change can need more pages than a small log has in all. */
+	LWLockAcquire(&log->lock, LW_SHARED);
+	may_grow = log->nblocks < Min(by_versions, by_leaves) || log->nlive + log->nfree == 0;
+	LWLockRelease(&log->lock);
+	return may_grow;
 }
 
 /* Add free pages.  Only one process at a time may call this. */
@@ -220,7 +248,7 @@ void
 pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage)
 {
 	uint32 from = log->nblocks;
-	uint32 to = from + Min(Max(from / 4, 2), MAX_GROWTH);
+	uint32 to = from + Min(Max(from / 4, 1), MAX_GROWTH);
 
 	reserve(log, arena, to);
 	pmb_fork_extend(storage, from, to);

@@ -66,6 +66,7 @@ typedef struct PmbLog
 	PmbLayout layout;
 	XLogRecPtr loaded_lsn; /* of the last change before the load */
 	uint32 version_pages;  /* the size at which a version is sealed */
+	uint32 npartitions;	   /* that take appends; a power of two */
 
 	LWLock lock; /* guards the rest */
 	uint32 nblocks;
@@ -117,7 +118,7 @@ extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
 extern bool pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except);
 extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
-extern bool pmb_log_may_grow(PmbLog *log, bool frugal);
+extern bool pmb_log_may_grow(PmbLog *log, uint32 nleaves, bool frugal);
 extern void pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage);
 extern bool pmb_log_oldest(PmbLog *log, PmbLivePage *oldest);
 extern bool pmb_log_seal(PmbLog *log, uint64 version);

@@ -13,6 +13,7 @@
 
 #include "base/crashpoint.h"
 #include "format/run.h"
+#include "format/sparse.h"
 #include "log/log.h"
 #include "log/pages.h"
 
@@ -38,6 +39,19 @@ pmb_pages_reset(PmbPool *pool)
 		pmb_wal_insert(PMB_WAL_RESET_POOL, &storage->id.locator, sizeof(RelFileLocator));
 }
 
+static void
+log_pages(const PmbStorage *storage, uint32 first, uint32 npages, const char *pages)
+{
+	PmbWalPoolPages header = {storage->id.locator, first, npages};
+	char *sparse = palloc(npages * PMB_MAX_SPARSE_PAGE);
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &header, sizeof(header));
+	XLogRegisterData(sparse, pmb_sparse_encode(pages, npages, sparse));
+	XLogInsert(PMB_RMGR_ID, PMB_WAL_SPARSE_PAGES);
+	pfree(sparse);
+}
+
 /*
  * Write whole blocks, up to a group of pages.  Also for redo.  The
  * sync is requested before the record is logged, so a checkpoint that lets go
@@ -47,7 +61,6 @@ void
 pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 {
 	const PmbStorage *storage = pool->storage;
-	PmbWalPoolPages record = {storage->id.locator, first, npages};
 	uint32 existing = pmb_pool_file_pages(storage);
 
 	pmb_pool_extend(storage, Min(first, existing), first + npages);
@@ -63,12 +76,7 @@ pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 	PMB_CRASH_POINT("build-after-group");
 
 	if (must_log(pool))
-	{
-		XLogBeginInsert();
-		XLogRegisterData((char *) &record, sizeof(record));
-		XLogRegisterData((char *) pages, npages * PMB_PAGE_SIZE);
-		XLogInsert(PMB_RMGR_ID, PMB_WAL_POOL_PAGES);
-	}
+		log_pages(storage, first, npages, pages);
 }
 
 /* Put a leaf, with its directory entry, into a private copy of its group.  Its id is its page. */

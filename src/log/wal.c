@@ -126,6 +126,7 @@ pmb_wal_describe(StringInfo out, XLogReaderState *record)
 							 retire->npages, LSN_FORMAT_ARGS(retire->horizon));
 			break;
 		case PMB_WAL_POOL_PAGES:
+		case PMB_WAL_SPARSE_PAGES:
 			describe_locator(out, data);
 			appendStringInfo(out, ", %u pages from %u", pages->npages, pages->first);
 			break;
@@ -161,6 +162,7 @@ pmb_wal_identify(uint8 info)
 		[PMB_WAL_WAIT_FOR_SCANS >> 4] = "WAIT_FOR_SCANS",
 		[PMB_WAL_FORGET_DATABASE >> 4] = "FORGET_DATABASE",
 		[PMB_WAL_REMOVE_DIRECTORY >> 4] = "REMOVE_DIRECTORY",
+		[PMB_WAL_SPARSE_PAGES >> 4] = "SPARSE_PAGES",
 	};
 
 	return info >> 4 < lengthof(names) ? names[info >> 4] : NULL;

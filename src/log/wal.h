@@ -39,6 +39,9 @@
 /* The main data is a PmbWalDatabaseDirectory of a database whose creation has failed. */
 #define PMB_WAL_REMOVE_DIRECTORY 0x80
 
+/* Like POOL_PAGES, which only 1.0 writes, but the pages are encoded by format/sparse.c. */
+#define PMB_WAL_SPARSE_PAGES 0x90
+
 typedef struct PmbWalDatabaseDirectory
 {
 	Oid database;

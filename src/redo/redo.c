@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
+#include "format/sparse.h"
 #include "log/pages.h"
 #include "redo/database.h"
 #include "redo/redo.h"
@@ -171,10 +172,19 @@ reset_pool(PmbHandle *handle, XLogReaderState *record)
 static void
 write_pool_pages(PmbHandle *handle, XLogReaderState *record)
 {
-	const PmbWalPoolPages *pages = (const PmbWalPoolPages *) XLogRecGetData(record);
+	const PmbWalPoolPages *header = (const PmbWalPoolPages *) XLogRecGetData(record);
+	const char *pages = (const char *) (header + 1);
 
+	if (pmb_wal_kind(record) == PMB_WAL_SPARSE_PAGES)
+	{
+		char *whole = palloc0((Size) header->npages * PMB_PAGE_SIZE);
+
+		if (!pmb_sparse_decode(pages, XLogRecGetDataLen(record) - sizeof(*header), header->npages, whole))
+			pmb_corrupt(&handle->storage, "A WAL record holds malformed pages.");
+		pages = whole;
+	}
 	pmb_pool_unmap_if_replaced(&handle->pool);
-	pmb_pages_write(&handle->pool, pages->first, pages->npages, (const char *) (pages + 1));
+	pmb_pages_write(&handle->pool, header->first, header->npages, pages);
 }
 
 static void
@@ -239,6 +249,7 @@ redo_index_record(XLogReaderState *record)
 			pmb_redo_exclusively(&id.locator, record, NULL, reset_pool, false);
 			break;
 		case PMB_WAL_POOL_PAGES:
+		case PMB_WAL_SPARSE_PAGES:
 			pmb_redo_exclusively(&id.locator, record, NULL, write_pool_pages, false);
 			break;
 		case PMB_WAL_CONFLICT:

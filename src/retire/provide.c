@@ -41,7 +41,7 @@ provide_log(PmbHandle *handle, bool frugal)
 
 	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
 	provided = pmb_log_has_spares(log);
-	if (!provided && pmb_log_may_grow(log, frugal) && !log_can_make_do(handle))
+	if (!provided && pmb_log_may_grow(log, pmb_space_used_ids(&tree->space), frugal) && !log_can_make_do(handle))
 	{
 		pmb_log_grow(log, &tree->arena, &handle->storage);
 		PMB_CRASH_POINT("grow-after-log");

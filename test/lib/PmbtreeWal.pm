@@ -38,9 +38,10 @@ sub pmbtree_rmgr
 sub wal_kind
 {
 	my ($record) = @_;
+	my @kinds = qw(APPEND EXTEND RETIRE RESET_POOL POOL_PAGES CONFLICT WAIT_FOR_SCANS FORGET_DATABASE
+	  REMOVE_DIRECTORY SPARSE_PAGES);
 
-	return (qw(APPEND EXTEND RETIRE RESET_POOL POOL_PAGES CONFLICT WAIT_FOR_SCANS FORGET_DATABASE))
-	  [ $record->{info} >> 4 ];
+	return $kinds[ $record->{info} >> 4 ];
 }
 
 sub _aligned { my ($length) = @_; return ($length + 7) & ~7 }

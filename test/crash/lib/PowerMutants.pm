@@ -17,13 +17,10 @@ sub _skip
 	return [ $file, $statement, "if (!OFF) $statement" ];
 }
 
-my $POOL_PAGES_RECORD = <<~'C';
+my $LOG_PAGES_EARLY = <<~'C';
 	if (OFF && must_log(pool))
 	{
-		XLogBeginInsert();
-		XLogRegisterData((char *) &record, sizeof(record));
-		XLogRegisterData((char *) pages, npages * PMB_PAGE_SIZE);
-		XLogInsert(PMB_RMGR_ID, PMB_WAL_POOL_PAGES);
+		log_pages(storage, first, npages, pages);
 		PMB_CRASH_POINT("build-after-group");
 	}
 	C
@@ -66,7 +63,7 @@ my @MUTANTS = (
 	[ 'split-flush', 'cache', 'primary', _skip('cache/apply.c', 'pmb_buffer_flush_leaf(handle, (PmbPlace)') ],
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
-	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, page,') ],
+	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(directory->pool,') ],
 	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/content.c', 'pmb_pool_persist(pool,') ],
 	[
 		'flush-build', 'pmem', 'build-after-metapage',
@@ -75,8 +72,8 @@ my @MUTANTS = (
 	[ 'build-sync',    'cache', 'build-after-metapage', _skip('log/pages.c', 'pmb_pool_sync(pool') ],
 	[
 		'build-sync-order', 'cache', 'build-after-group',
-		[ 'log/pages.c', 'pmb_pool_extend(storage,', "$POOL_PAGES_RECORD pmb_pool_extend(storage," ],
-		[ 'log/pages.c', "if (must_log(pool))\n\t{", 'if (!OFF && must_log(pool)) {' ]
+		[ 'log/pages.c', 'pmb_pool_extend(storage,', "$LOG_PAGES_EARLY pmb_pool_extend(storage," ],
+		[ 'log/pages.c', "if (must_log(pool))\n\t\tlog_pages(", 'if (!OFF && must_log(pool)) log_pages(' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
 	[ 'load-images',    'cache', 'primary', _skip('cache/load.c', 'pmb_record_write_data(&') ],
