@@ -6,6 +6,7 @@
 #define PMB_BASE_STORAGE_H
 
 #include "catalog/pg_class.h"
+#include "storage/smgr.h"
 
 #include "base/compat.h"
 
@@ -42,6 +43,13 @@ static inline bool
 pmb_needs_wal(const PmbStorage *storage)
 {
 	return storage->persistence == RELPERSISTENCE_PERMANENT;
+}
+
+/* smgrexists, which would close and reopen a fork that is open. */
+static inline bool
+pmb_smgr_exists(SMgrRelation smgr, ForkNumber fork)
+{
+	return smgr->md_num_open_segs[fork] > 0 || smgrexists(smgr, fork);
 }
 
 extern const char *pmb_storage_name(const PmbStorage *storage);

@@ -47,7 +47,7 @@ pmb_fork_blocks(const PmbStorage *storage)
 {
 	SMgrRelation smgr = smgropen(storage->id.locator, storage->id.backend);
 
-	return smgrexists(smgr, MAIN_FORKNUM) ? smgrnblocks(smgr, MAIN_FORKNUM) : 0;
+	return pmb_smgr_exists(smgr, MAIN_FORKNUM) ? smgrnblocks(smgr, MAIN_FORKNUM) : 0;
 }
 
 /* Pin a block that is to be overwritten.  An earlier attempt may have left it. */

@@ -29,6 +29,13 @@ pmb_pages_reset(PmbPool *pool)
 {
 	const PmbStorage *storage = pool->storage;
 
+	/* ON COMMIT DELETE ROWS builds again and again, and every build overwrites the first block. */
+	if (storage->persistence == RELPERSISTENCE_TEMP && pmb_pool_file_pages(storage) == PMB_BLOCK_PAGES)
+	{
+		pmb_pool_unmap_if_replaced(pool);
+		return;
+	}
+
 	pmb_pool_unmap(pool);
 
 	/* After a crash the files have the space that the build will need again, and the disk may be full. */
@@ -52,27 +59,47 @@ log_pages(const PmbStorage *storage, uint32 first, uint32 npages, const char *pa
 	pfree(sparse);
 }
 
-/*
- * Write whole blocks, up to a group of pages.  Also for redo.  The
- * sync is requested before the record is logged, so a checkpoint that lets go
- * of the record has synced the pages.
- */
-void
-pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
+static void
+store_pages(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 {
 	const PmbStorage *storage = pool->storage;
-	uint32 existing = pmb_pool_file_pages(storage);
 
-	pmb_pool_extend(storage, Min(first, existing), first + npages);
-	pmb_persist_begin();
+	if (first == 0 && npages == PMB_BLOCK_PAGES)
+	{
+		pmb_pool_put_first_block(storage, pages);
+		return;
+	}
+	pmb_pool_extend(storage, Min(first, pmb_pool_file_pages(storage)), first + npages);
 	for (uint32 i = 0; i < npages; i++)
 	{
 		pmb_pool_insist(pool, first + i);
 		pmb_pool_write(pool, first + i, 0, pages + (Size) i * PMB_PAGE_SIZE, PMB_PAGE_SIZE);
 		pmb_pool_relent(pool);
-		pmb_pool_persist(pool, first + i, 0, PMB_PAGE_SIZE);
 	}
+}
+
+static void
+persist_pages(PmbPool *pool, uint32 first, uint32 npages)
+{
+	pmb_persist_begin();
+	for (uint32 i = 0; i < npages; i++)
+		pmb_pool_persist(pool, first + i, 0, PMB_PAGE_SIZE);
 	pmb_pool_sync(pool);
+}
+
+/*
+ * Write whole blocks, up to a group of pages.  Also for redo.  The sync is
+ * requested before the record is logged, so a checkpoint that lets go of the
+ * record has synced the pages.
+ */
+void
+pmb_pages_write(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
+{
+	const PmbStorage *storage = pool->storage;
+
+	store_pages(pool, first, npages, pages);
+	if (storage->persistence != RELPERSISTENCE_TEMP)
+		persist_pages(pool, first, npages);
 	PMB_CRASH_POINT("build-after-group");
 
 	if (must_log(pool))

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <libpmem.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 
 #include "lib/ilist.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
@@ -76,29 +78,71 @@ catch_faults(void)
  * would mean faulting in every page again.  So libpmem's mapping, MAP_SYNC and
  * all, is duplicated at the size that the segment can reach.
  */
+static void *
+map_with_libpmem(const char *path, int *is_pmem)
+{
+	size_t len;
+	void *whole = pmem_map_file(path, 0, 0, 0, &len, is_pmem);
+	void *base;
+	int error;
+
+	if (whole == NULL)
+		return MAP_FAILED;
+	base = mremap(whole, 0, PMB_SEGMENT_SIZE, MREMAP_MAYMOVE);
+	error = errno;
+	pmem_unmap(whole, len);
+	errno = error;
+	return base;
+}
+
+static void *
+map_plainly(const char *path)
+{
+	int fd = OpenTransientFile(path, O_RDWR | PG_BINARY);
+	void *base;
+	int error;
+
+	if (fd < 0)
+		return MAP_FAILED;
+	base = mmap(NULL, PMB_SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	error = errno;
+	CloseTransientFile(fd);
+	errno = error;
+	return base;
+}
+
+/*
+ * A new connection may map thousands of partitions, and libpmem takes a dozen
+ * system calls for each.  It is not asked again about the device that it last
+ * found to be an ordinary one.
+ */
+static void *
+map_file(const char *path, dev_t device, int *is_pmem)
+{
+	static dev_t ordinary_device; /* 0 names none */
+	void *base;
+
+	if (device == ordinary_device)
+		return map_plainly(path);
+	base = map_with_libpmem(path, is_pmem);
+	if (base != MAP_FAILED && !*is_pmem)
+		ordinary_device = device;
+	return base;
+}
+
 static PmbSegment
 map_segment(const PmbStorage *storage, uint32 number)
 {
 	char *path = pmb_segment_path(&storage->id, number);
 	struct stat status;
-	size_t len;
-	int is_pmem;
+	bool found = stat(path, &status) == 0;
+	int is_pmem = 0;
 	void *base = MAP_FAILED;
-	void *whole = NULL;
 
-	if (stat(path, &status) != 0 ? errno == ENOENT : status.st_size == 0)
+	if (found ? status.st_size == 0 : errno == ENOENT)
 		pmb_corrupt(storage, "File \"%s\" is missing or empty.", path);
-	if (!PMB_INJECT_FAULT("map"))
-		whole = pmem_map_file(path, 0, 0, 0, &len, &is_pmem);
-	if (whole != NULL)
-	{
-		int error;
-
-		base = mremap(whole, 0, PMB_SEGMENT_SIZE, MREMAP_MAYMOVE);
-		error = errno;
-		pmem_unmap(whole, len);
-		errno = error;
-	}
+	if (found && !PMB_INJECT_FAULT("map"))
+		base = map_file(path, status.st_dev, &is_pmem);
 	if (base == MAP_FAILED)
 		ereport(ERROR,
 				(errcode_for_file_access(),

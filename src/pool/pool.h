@@ -60,6 +60,7 @@ extern uint32 pmb_pool_require(const PmbStorage *storage, uint32 npages);
 extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page);
 extern uint64 pmb_pool_disk_room(const PmbStorage *storage);
 extern void pmb_pool_truncate(const PmbStorage *storage);
+extern void pmb_pool_put_first_block(const PmbStorage *storage, const char *pages);
 extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 
 /* mapping.c */

@@ -90,7 +90,7 @@ create_fork(const PmbStorage *storage)
 	static const PGIOAlignedBlock zeros;
 	SMgrRelation smgr = smgropen(storage->id.locator, storage->id.backend);
 
-	if (!smgrexists(smgr, FSM_FORKNUM))
+	if (!pmb_smgr_exists(smgr, FSM_FORKNUM))
 		smgrcreate(smgr, FSM_FORKNUM, InRecovery);
 	if (smgrnblocks(smgr, FSM_FORKNUM) == 0)
 		smgrextend(smgr, FSM_FORKNUM, 0, (char *) zeros.data, false);
@@ -222,6 +222,31 @@ pmb_pool_truncate(const PmbStorage *storage)
 		CloseTransientFile(open_segment(path, O_TRUNC));
 		pfree(path);
 	}
+}
+
+/*
+ * Write the first block of a pool, whose files need not exist.  For a pool of no
+ * more, this is cheaper than allocating and mapping it, and so is its removal.
+ */
+void
+pmb_pool_put_first_block(const PmbStorage *storage, const char *pages)
+{
+	const ssize_t len = (ssize_t) PMB_BLOCK_PAGES * PMB_PAGE_SIZE;
+	char *path = pmb_segment_path(&storage->id, 0);
+	int fd;
+
+	create_fork(storage);
+	fd = open_segment(path, O_CREAT);
+	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_EXTEND);
+	errno = ENOSPC; /* a short write sets none */
+	if (PMB_INJECT_FAULT("extend") || pwrite(fd, pages, len, 0) != len)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not extend file \"%s\": %m", path),
+				 errhint("Check free disk space.")));
+	pgstat_report_wait_end();
+	CloseTransientFile(fd);
+	pfree(path);
 }
 
 static void

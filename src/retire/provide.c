@@ -13,6 +13,9 @@
 #define GROWTH_DIVISOR 32
 #define MAX_GROWTH	   (64 * 1024 * 1024 / PMB_PAGE_SIZE)
 
+/* A small pool grows by a larger share, or it would take a system call for every other split. */
+#define SMALL_DIVISOR 4
+
 /* A frugal writer grows it by no more, and only if retiring would free less. */
 #define FRUGAL_PAGES PMB_GROUP_PAGES
 
@@ -70,7 +73,7 @@ provide_pool(PmbHandle *handle, bool frugal)
 	if (space->pages.count < CHANGE_PAGES + pmb_reserved_pages(space->npages) || space->ids.count == 0)
 	{
 		uint32 most = Min(frugal ? FRUGAL_PAGES : MAX_GROWTH, room / 4 / PMB_PAGE_SIZE);
-		uint32 growth = Min(space->npages / GROWTH_DIVISOR, most);
+		uint32 growth = Min(Max(space->npages / GROWTH_DIVISOR, Min(space->npages / SMALL_DIVISOR, PMB_GROWTH_PAGES)), most);
 		uint32 npages = pmb_pool_size(space->layout, space->npages + Max(growth, 1));
 
 		/* Growing a file that was cut short would put zeros in place of verified leaves. */

@@ -72,7 +72,7 @@ my @MUTANTS = (
 	[ 'build-sync',    'cache', 'build-after-metapage', _skip('log/pages.c', 'pmb_pool_sync(pool') ],
 	[
 		'build-sync-order', 'cache', 'build-after-group',
-		[ 'log/pages.c', 'pmb_pool_extend(storage,', "$LOG_PAGES_EARLY pmb_pool_extend(storage," ],
+		[ 'log/pages.c', 'store_pages(pool,', "$LOG_PAGES_EARLY store_pages(pool," ],
 		[ 'log/pages.c', "if (must_log(pool))\n\t\tlog_pages(", 'if (!OFF && must_log(pool)) log_pages(' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
