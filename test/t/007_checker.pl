@@ -60,7 +60,7 @@ caught('keys out of order', q{SET fickle.key = 1000; SELECT pmbtree_check('t_k')
 
 # One bit of the pool: in a leaf's header, fingerprints and items, and in the
 # directory's stamp and first entry.
-for my $offset (8 * 4096, 8 * 4096 + 20, 8 * 4096 + 1000, 0, 128)
+for my $offset (4096, 4096 + 20, 4096 + 1000, 0, 128)
 {
 	create_index('k');
 	my $pool = $node->data_dir . '/'

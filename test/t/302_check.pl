@@ -80,7 +80,7 @@ my %forged = (
 	other_tid   => [ 'packed', 'no matching entry', sub { put_item_end($_, "\0\0\0\x09\0\1") } ],
 	lost_row    => [ 'packed', 'no matching entry', sub { put_entry($_, 8, "\x0f") } ],
 	unused_dead => [ 'packed', 'directory entry',   sub { put_entry($_, 47, "\x80") } ],
-	cycle       => [ 'packed', 'reached twice',     sub { put_entry($_, 60, pack 'L', 8) } ],
+	cycle       => [ 'packed', 'reached twice',     sub { put_entry($_, 60, pack 'L', 1) } ],
 	shared_page => [ 'packed', 'used twice', sub { put_entry($_, 56, pack 'L', (leaves_of($_))[0]{page}) } ],
 	width       => [ 'packed', 'does not fit', sub { put_entry($_, 70, chr(leaf($_)->{width} + 1)) } ],
 	prefix      => [ 'packed', 'does not fit', sub { put_entry($_, 71, "\0") } ],
@@ -96,7 +96,7 @@ my %forged = (
 my %late = (
 	late_leaf  => [ 'packed', 'checksum',         sub { flip_bit($_->{pool}, (items($_))[0]{offset}) } ],
 	late_entry => [ 'packed', 'directory entry',  sub { flip_bit($_->{pool}, leaf($_)->{entry} + 8) } ],
-	late_stamp => [ 'packed', 'Directory page 1', sub { flip_bit($_->{pool}, 4096 + 16) } ],
+	late_stamp => [ 'packed', 'Directory page 0', sub { flip_bit($_->{pool}, 16) } ],
 	late_fence => [ 'long_fences', 'fence', sub { flip_bit($_->{pool}, leaf($_)->{fence_page} * 4096 + 4095) } ]);
 
 my $node  = start_damage_node('node', 'shared_buffers = 1MB');

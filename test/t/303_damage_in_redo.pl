@@ -45,7 +45,7 @@ $node->safe_psql('postgres', "CALL add_rows('bad_log', 1, 10); CALL add_rows('no
 $node->stop('immediate');
 flip_bit($files->{$_}{main}, (live_log_blocks($files->{$_}))[-1]{start} + 60) for qw(bad_log healed);
 unlink $files->{no_log}{main}, $files->{no_pool}{pool};
-truncate $files->{short_pool}{pool}, 16 * 4096;
+truncate $files->{short_pool}{pool}, 8 * 4096;
 
 my $offset = -s $node->logfile;
 $node->start;

@@ -24,7 +24,7 @@ sub fails
 		qr/^XX002: index "${name}_k" is corrupted .*$detail.*REINDEX/, "$name: $step");
 }
 
-truncate $files->{cut}{pool}, 8 * 4096;
+truncate $files->{cut}{pool}, 4096;
 fails('cut', $_, 'ends before byte') for qw(forward backward lookups bitmap insert flush);
 fails('cut', 'check', 'pool should have');
 my (undef, undef, $error) = $node->psql('postgres',

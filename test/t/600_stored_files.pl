@@ -101,7 +101,11 @@ for my $index (@indexes)
 		"the log adds to what the pool of $index has published");
 }
 stored_rows_are_there($node, 'stored files');
+my $old_size = -s $relations->{packed}{pool};
 stored_indexes_go_on($node);
+$node->safe_psql('postgres', "CALL add_rows(2101, 2900); SELECT pmbtree_flush('packed'), pmbtree_check('packed', true)");
+cmp_ok(-s $relations->{packed}{pool}, '>', $old_size, 'a pool of format 1 grows');
+is((-s $relations->{packed}{pool}) % (8 * 4096), 0, 'by its own steps');
 
 # A later format, with a sound metapage.  Core's checksum of the page is stale.
 $node->stop;

@@ -17,7 +17,9 @@ my $MOST_BATCHES = 24;
 
 # Ascending keys with duplicates; random unique ones in tiny leaves, so that
 # nodes split; and text that is at times too long for a buffer or a directory.
-my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', u_k => 'k', w_s => 's', c_k => 'k');
+# t_few has so few entries that it is built as one block, and has the least log.
+my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', t_few => '-batch', u_k => 'k', w_s => 's', c_k => 'k');
+my %PREDICATES = (t_few => 'k % 32 = 0');
 
 my $SCHEMA = <<~'SQL';
 	CREATE FUNCTION text_key(k bigint) RETURNS text LANGUAGE sql IMMUTABLE RETURN
@@ -28,6 +30,7 @@ my $SCHEMA = <<~'SQL';
 	CREATE INDEX t_batch ON t USING pmbtree (batch);
 	CREATE UNIQUE INDEX t_k ON t USING pmbtree (k) WITH (t_split = 16, t_node = 2);
 	CREATE INDEX t_s ON t USING pmbtree (s);
+	CREATE INDEX t_few ON t USING pmbtree ((-batch)) WHERE k % 32 = 0;
 	CREATE UNLOGGED TABLE u (k bigint);
 	CREATE INDEX u_k ON u USING pmbtree (k) WITH (t_split = 16);
 	CREATE TABLE w (s text);
@@ -55,7 +58,7 @@ sub _pick
 
 sub _any_index
 {
-	return _pick(qw(t_batch t_k t_s));
+	return _pick(qw(t_batch t_k t_s t_few));
 }
 
 # The statements of a transaction, whose effect is applied to a state.
@@ -172,8 +175,9 @@ sub _index_check
 {
 	my ($index) = @_;
 	my ($table) = split /_/, $index;
+	my $predicate = $PREDICATES{$index} // 'true';
 	my $digest = "SELECT count(*), sum(hashtext(ctid || ':' || rank)) FROM"
-	  . " (SELECT ctid, rank() OVER (ORDER BY $INDEXES{$index}) FROM $table) ranked";
+	  . " (SELECT ctid, rank() OVER (ORDER BY $INDEXES{$index}) FROM $table WHERE $predicate) ranked";
 
 	return <<~"SQL";
 		DO \$\$
@@ -197,7 +201,7 @@ sub check_sql
 {
 	my (@indexes) = @_;
 
-	@indexes = qw(t_batch t_k t_s) if !@indexes;
+	@indexes = qw(t_batch t_k t_s t_few) if !@indexes;
 	return "BEGIN ISOLATION LEVEL REPEATABLE READ;\n" . join('', map { _index_check($_) } @indexes) . "COMMIT;\n";
 }
 
