@@ -81,11 +81,11 @@ SELECT compare('SELECT y FROM few LEFT JOIN t ON id = x');
 CALL on_both('INSERT INTO t (id, a, b) SELECT g, -1, g FROM generate_series(10001, 10050) g');
 SELECT compare('SELECT * FROM t WHERE id > 10000');
 
--- Keyset pagination: btree takes the whole comparison, pmbtree its first column.
+-- Keyset pagination: the index takes the whole comparison.
 SELECT compare('SELECT * FROM t WHERE (a, b) > (300, 17) ORDER BY a, b LIMIT 5');
 SELECT compare('SELECT * FROM t WHERE (a, b) <= (300, 2) ORDER BY a DESC, b DESC LIMIT 5');
 SELECT compare('SELECT * FROM t WHERE (300::bigint, 17) < (a, b) ORDER BY a, b LIMIT 5');
-SELECT compare('SELECT * FROM t WHERE (a, b) >= (7, 18) AND (a, b) < (8, 2)');
+SELECT compare('SELECT * FROM t WHERE (a, b) >= (7, 18) AND (a, b) < (8, 2) ORDER BY a, b LIMIT 9');
 SELECT compare('SELECT * FROM t WHERE (a, b) > (498, NULL)');
 SELECT compare('SELECT * FROM t WHERE (a, b, s) > (499, 17, ''8'') ORDER BY a, b');
 SELECT compare('SELECT * FROM t WHERE (a, b) > (499, 17) OR id = 3');

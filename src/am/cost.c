@@ -3,9 +3,10 @@
  *	  Size and cost estimates for the planner.
  *
  * A scan is a series of probes, each a descent in memory followed by a run of
- * leaves.  Leading equalities and one range bound a single probe.  An array
- * takes a probe for each element, and a condition on a later column takes one
- * for each distinct value of the columns that it skips.
+ * leaves.  Leading equalities and one range or row comparison bound a single
+ * probe.  An array takes a probe for each element, and of several on a column the
+ * shortest counts.  A condition on a later column takes one for each distinct value
+ * of the columns that it skips.  Probes that fall into one leaf count as one.
  *
  * The units are those of btree's estimate, so that the two are chosen in the
  * same places.
@@ -27,7 +28,6 @@
 #include "utils/syscache.h"
 
 #include "am/cost.h"
-#include "am/keyset.h"
 #include "cache/handle.h"
 
 /*
@@ -124,7 +124,7 @@ add_qual(PlannerInfo *root, ColumnQuals *column, RestrictInfo *qual, Oid family)
 			add_equality(column, Max(length, 1.0));
 		}
 	}
-	else if (castNode(NullTest, expr)->nulltesttype == IS_NULL)
+	else if (IsA(expr, NullTest) && ((NullTest *) expr)->nulltesttype == IS_NULL)
 	{
 		add_equality(column, 1.0);
 		column->null_test = true;
@@ -321,10 +321,8 @@ pmb_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 				  Selectivity *selectivity, double *correlation, double *pages)
 {
 	IndexOptInfo *index = path->indexinfo;
-	List *filters = pmb_reduce_row_comparisons(root, path);
 	List *quals = get_quals_from_indexclauses(path->indexclauses);
 	Cost arguments = index_other_operands_eval_cost(root, quals);
-	QualCost filter_cost;
 	ScanShape shape;
 
 	*selectivity = index_selectivity(root, index, quals);
@@ -332,13 +330,9 @@ pmb_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 	shape = estimate_shape(root, path, *selectivity);
 	*pages = Min(shape.blocks, index->pages);
 
-	/* Our caller counted the filters before these were among them. */
-	cost_qual_eval(&filter_cost, filters, root);
-
 	*startup_cost = arguments + descent_cost(index);
 	*total_cost = arguments + shape.probes * descent_cost(index) +
 				  read_cost(root, index, shape, loop_count) +
 				  shape.entries * (cpu_index_tuple_cost +
-								   list_length(quals) * cpu_operator_cost) +
-				  *selectivity * index->rel->tuples * filter_cost.per_tuple;
+								   list_length(quals) * cpu_operator_cost);
 }

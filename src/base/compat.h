@@ -129,6 +129,9 @@ pmb_test_for_old_snapshot(Snapshot snapshot, Relation rel, XLogRecPtr changed)
 /* From 18 core treats any index that translates its strategies like btree.  See hooks/pre18. */
 #define PMB_PRE18 (PG_VERSION_NUM < 180000)
 
+/* From 17 it knows that a list on a later column leaves a scan in order. */
+#define PMB_CORE_ORDERS_LATER_LISTS (PG_VERSION_NUM >= 170000)
+
 /* From 17 it plans the workers of a build for any index that asks. */
 #define PMB_CORE_PLANS_BUILD_WORKERS (PG_VERSION_NUM >= 170000)
 

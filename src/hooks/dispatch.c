@@ -106,6 +106,9 @@ static void
 finish_executor(QueryDesc *query)
 {
 	next_executor_finish(query);
+#if PMB_PRE18
+	pmb_restore_row_comparisons(query);
+#endif
 
 	/* An insert may run a SELECT for each row, which need not cut its bundles short. */
 	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)

@@ -8,8 +8,8 @@
  * extremes.  All hold for any ordered index with the same operators, so the
  * planner's description of a pmbtree index is given btree's OIDs.  A plan
  * names only the index and operators, so the executor never sees this.
- * Row comparisons need more work (see keyset.c), and so does ON CONFLICT
- * with an operator class (see arbiter.c).
+ * ON CONFLICT with an operator class needs more work (see arbiter.c), and
+ * before 18 so do row comparisons (see pre18/row_comparison.c).
  */
 #include "postgres.h"
 

@@ -12,14 +12,23 @@
 #include "read/interlock.h"
 #include "read/scan.h"
 
+/* Up to so many keys in a leaf are found by their fingerprints, and more by a pass over it. */
+#define MAX_MATCHES 32
+
+/* The next batch, while its leaf is locked. */
+typedef struct Step
+{
+	PmbMove move;
+	PmbSkip skip;  /* with the first range that reaches into the leaf */
+	int64 nranges; /* that do, of which the scan's state has the last */
+} Step;
+
 /* Where the last batch that any worker took has ended. */
 typedef struct SharedScan
 {
 	LWLock lock;
 	bool started;
 	bool finished;
-	bool more;
-	int64 range;
 	PmbBookmark bookmark;
 	PmbBoundary end;
 } SharedScan;
@@ -61,72 +70,88 @@ enter_for_batch(IndexScanDesc scan)
 	pmb_enter(cursor->handle);
 }
 
-static inline void
-leave_with_batch(PmbScan *state, bool found)
+static inline const PmbBounds *
+bounds_of(PmbScan *state, int64 number)
 {
-	pmb_leave(state->cursor.handle);
-	state->has_batch = found;
-	if (found && pmb_needs_filter(state->conditions))
-		pmb_filter_batch(state->conditions, &state->cursor.copy);
+	if (state->range.number != number)
+		pmb_range_set(state->conditions, number, &state->range);
+	return &state->range.bounds;
 }
 
-/* Returns false if nothing more in the range can match. */
-static pg_noinline bool
-continue_range(PmbScan *state, PmbEnd toward)
+static inline void
+lock_first_leaf(PmbScan *state, PmbEnd toward, Step *step)
 {
+	PmbEnd from = pmb_opposite(toward);
+	const PmbProbe *start = &step->skip.probe;
+
+	step->skip.range = 0;
+	if (state->conditions->nranges == 1)
+		start = &bounds_of(state, 0)->ends[from];
+	else
+		pmb_skip_to_range(state->conditions, pmb_final_range(state->conditions, from), toward, &step->skip);
+	pmb_cursor_lock_first(&state->cursor, start, toward, &step->move);
+}
+
+/* Returns false if nothing more can match. */
+static bool
+lock_next_leaf(PmbScan *state, PmbEnd toward, Step *step)
+{
+	PmbConditions *conditions = state->conditions;
 	PmbCursor *cursor = &state->cursor;
-	PmbSkip skip;
-	PmbSkipResult result = pmb_plan_skip(state->conditions, &cursor->ends[toward].fence.fence, toward, &skip);
+	const PmbFence *fence = &cursor->ends[toward].fence.fence;
+	bool can_skip = conditions->nranges > 1 || pmb_needs_filter(conditions);
+	PmbSkipResult result = PMB_SKIP_NOTHING;
 
 	/* Where fences are out of order, skipping ahead could lead back, and the scan would never end. */
-	if (pmb_needs_filter(state->conditions) && !state->met_disorder && cursor->more[pmb_opposite(toward)] &&
-		!pmb_is_ordered_by_bytes(cursor->handle->desc))
-		state->met_disorder = !pmb_fence_precedes(cursor->handle->desc, &cursor->ends[PMB_LOW].fence.fence, &cursor->ends[PMB_HIGH].fence.fence);
-	if (state->met_disorder)
-		result = PMB_SKIP_NOTHING;
+	if (can_skip && !state->met_disorder && cursor->more[pmb_opposite(toward)] && !pmb_is_ordered_by_bytes(conditions->desc))
+		state->met_disorder = !pmb_fence_precedes(conditions->desc, &cursor->ends[PMB_LOW].fence.fence,
+												  &cursor->ends[PMB_HIGH].fence.fence);
 
-	if (result == PMB_SKIP_RANGE)
+	step->skip.range = pmb_final_range(conditions, pmb_opposite(toward));
+	if (can_skip && !state->met_disorder)
+	{
+		PmbKey key = pmb_fence_key(fence);
+
+		result = pmb_plan_skip(conditions, &key, fence->has_tid, toward, &step->skip);
+	}
+	if (result == PMB_SKIP_ALL)
 		return false;
-	pmb_cursor_next(cursor, &state->range.bounds, toward, result == PMB_SKIP_AHEAD ? &skip.probe : NULL);
+	pmb_cursor_lock_next(cursor, result == PMB_SKIP_AHEAD ? &step->skip.probe : NULL, toward, &step->move);
 	return true;
 }
 
-/* The range after the current one, or the first.  It may be one that does not exist. */
-static inline int64
-next_range(const PmbScan *state, PmbEnd toward)
-{
-	if (state->has_batch)
-		return state->range.number + (toward == PMB_HIGH ? 1 : -1);
-	return toward == PMB_HIGH ? 0 : state->conditions->nranges - 1;
-}
-
+/* Lock the leaf of the next batch, and note where that ends.  Returns false at the end of the scan. */
 static inline bool
-is_range(const PmbScan *state, int64 number)
+locate(PmbScan *state, PmbEnd toward, Step *step)
 {
-	return number >= 0 && number < state->conditions->nranges;
-}
+	PmbConditions *conditions = state->conditions;
+	int64 final = pmb_final_range(conditions, toward);
+	int64 last = final;
 
-static inline bool
-advance(IndexScanDesc scan, PmbEnd toward)
-{
-	PmbScan *state = scan->opaque;
-	int64 number = next_range(state, toward);
-
-	if (state->has_batch && state->cursor.more[toward] && continue_range(state, toward))
-		return true;
-	if (!is_range(state, number))
+	if (!state->has_batch)
+		lock_first_leaf(state, toward, step);
+	else if (!lock_next_leaf(state, toward, step))
 		return false;
 
-	pgstat_count_index_scan(scan->indexRelation);
-	pmb_count_search(scan);
-	pmb_range_set(state->conditions, number, &state->range);
-	pmb_cursor_first(&state->cursor, &state->range.bounds, toward);
+	if (step->skip.range != final && !state->met_disorder && pmb_fence_at(step->move.place, toward) != NULL)
+	{
+		last = pmb_last_range_before(conditions, pmb_fence_at(step->move.place, toward), toward);
+		last = toward == PMB_HIGH ? Max(last, step->skip.range) : Min(last, step->skip.range);
+	}
+	step->nranges = (toward == PMB_HIGH ? last - step->skip.range : step->skip.range - last) + 1;
+
+	/* Among fences that are out of order, a list may have matches anywhere. */
+	pmb_cursor_note_end(&state->cursor, &step->move, bounds_of(state, last),
+						last == final && !(state->met_disorder && conditions->nranges > 1));
 	return true;
 }
 
-/* Take up the position of whichever worker moved last, move on, and publish. */
+/*
+ * Take up the position of whichever worker moved last, and publish the next.
+ * The leaf is read after that, so the workers wait for none of each other's reads.
+ */
 static bool
-advance_shared(IndexScanDesc scan, PmbEnd toward)
+locate_shared(IndexScanDesc scan, PmbEnd toward, Step *step)
 {
 	SharedScan *shared = pmb_parallel_scan_state(scan);
 	PmbScan *state = scan->opaque;
@@ -134,23 +159,106 @@ advance_shared(IndexScanDesc scan, PmbEnd toward)
 	bool found;
 
 	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
-	if (shared->started && !shared->finished)
-	{
-		pmb_range_set(state->conditions, shared->range, &state->range);
-		pmb_cursor_adopt(cursor, toward, shared->more ? &shared->end : NULL, &shared->bookmark);
-	}
 	state->has_batch = shared->started;
-	found = !shared->finished && advance(scan, toward);
+	if (shared->started && !shared->finished)
+		pmb_cursor_adopt(cursor, toward, &shared->end, &shared->bookmark);
+	found = !shared->finished && locate(state, toward, step);
 
 	shared->started = true;
-	shared->finished = !found;
-	shared->range = state->range.number;
-	shared->more = found && cursor->more[toward];
-	shared->bookmark = cursor->bookmark;
-	if (shared->more)
+	shared->finished = !found || !cursor->more[toward];
+	if (!shared->finished)
+	{
+		shared->bookmark = cursor->bookmark;
 		pmb_boundary_copy(&shared->end, &cursor->ends[toward]);
+	}
 	LWLockRelease(&shared->lock);
 	return found;
+}
+
+/* Are the ranges in the leaf a few whole keys, which are best found by their fingerprints? */
+static inline bool
+prefers_matches(const PmbScan *state, const Step *step)
+{
+	const PmbMove *move = &step->move;
+
+	if (state->range.bounds.match == NULL || step->nranges > MAX_MATCHES || state->met_disorder ||
+		move->limits[pmb_opposite(move->toward)] == &move->resume)
+		return false;
+
+	/* A key that crosses a fence is likely to fill the leaf, and then fingerprints rule out nothing. */
+	return (move->limits[PMB_LOW] != NULL && move->limits[PMB_HIGH] != NULL) ||
+		   !pmb_is_ordered_by_bytes(state->conditions->desc);
+}
+
+/* Copy the entries of those keys.  Returns false if one has no fingerprint. */
+static inline bool
+copy_matches(PmbScan *state, const Step *step)
+{
+	PmbCursor *cursor = &state->cursor;
+	int64 lowest = Min(step->skip.range, state->range.number);
+
+	for (int i = 0; i < step->nranges; i++)
+	{
+		PmbKeyBuffer formed;
+		const PmbKeyBuffer *key = lowest + i == state->range.number ? state->range.bounds.match : &formed;
+
+		if (key == &formed && !pmb_range_match(state->conditions, lowest + i, &formed))
+			return false;
+		if (i == 0)
+			pmb_leaf_match(cursor->handle, step->move.place, key, cursor->skip_hinted, &cursor->copy);
+		else
+			pmb_leaf_match_more(cursor->handle, step->move.place, key, cursor->skip_hinted, &cursor->copy);
+	}
+	return true;
+}
+
+/* Read and unlock the leaf.  Returns true if the batch has only entries that are within ranges. */
+static inline bool
+read_leaf(IndexScanDesc scan, Step *step)
+{
+	PmbScan *state = scan->opaque;
+	PmbReadMode mode = PMB_READ_ALL;
+
+	if (prefers_matches(state, step) && copy_matches(state, step))
+	{
+		pmb_cursor_release(&state->cursor, step->move.place);
+		return true;
+	}
+
+	/* The filter skips among entries that are in order. */
+	if (state->for_bitmap && step->nranges == 1 && !pmb_needs_filter(state->conditions))
+		mode = PMB_READ_UNORDERED;
+	else if (!state->for_bitmap && !state->has_batch && scan->parallel_scan == NULL)
+		mode = PMB_READ_FEW;
+	pmb_cursor_read(&state->cursor, &step->move, mode);
+	return step->nranges == 1;
+}
+
+static inline bool
+read_next_batch(IndexScanDesc scan, PmbEnd toward)
+{
+	PmbScan *state = scan->opaque;
+	PmbConditions *conditions = state->conditions;
+	Step step;
+	bool found;
+	bool in_ranges = true;
+
+	enter_for_batch(scan);
+	found = scan->parallel_scan != NULL ? locate_shared(scan, toward, &step) : locate(state, toward, &step);
+	if (found)
+		in_ranges = read_leaf(scan, &step);
+	pmb_leave(state->cursor.handle);
+	if (!found)
+		return false;
+
+	if (step.move.descended)
+	{
+		pgstat_count_index_scan(scan->indexRelation);
+		pmb_count_search(scan);
+	}
+	if (!in_ranges || pmb_needs_filter(conditions))
+		pmb_filter_batch(conditions, in_ranges ? conditions->nsettled : conditions->nfixed, &state->cursor.copy);
+	return true;
 }
 
 /* Read the next batch, which may be empty.  Returns false at the end of the scan. */
@@ -158,15 +266,11 @@ bool
 pmb_next_batch(IndexScanDesc scan, PmbEnd toward)
 {
 	PmbScan *state = scan->opaque;
-	bool parallel = scan->parallel_scan != NULL;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!parallel && !(state->has_batch && state->cursor.more[toward]) && !is_range(state, next_range(state, toward)))
-	{
+	if (state->conditions->nranges == 0 || (state->has_batch && !state->cursor.more[toward]))
 		state->has_batch = false;
-		return false;
-	}
-	enter_for_batch(scan);
-	leave_with_batch(state, parallel ? advance_shared(scan, toward) : advance(scan, toward));
+	else
+		state->has_batch = read_next_batch(scan, toward);
 	return state->has_batch;
 }

@@ -1,20 +1,18 @@
 /*
  * conditions.c
- *	  Turning a scan's keys into ranges of the index.
+ *	  Turning a scan's keys into one condition for each column.
  */
 #include "postgres.h"
 
 #include "access/nbtree.h"
 #include "catalog/pg_type.h"
+#include "common/int.h"
 #include "lib/qunique.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "read/conditions.h"
-
-/* Further arrays are enumerated while that makes no more ranges than this. */
-#define MAX_COMBINATIONS 4096
 
 static const PmbValue null_value = {.isnull = true};
 
@@ -25,14 +23,12 @@ typedef struct ElementOrder
 } ElementOrder;
 
 PmbConditions *
-pmb_conditions_create(Relation rel, const PmbKeyDesc *desc, int nkeys)
+pmb_conditions_create(Relation rel, const PmbKeyDesc *desc)
 {
-	Size size = MAXALIGN(offsetof(PmbConditions, columns) + desc->nkeys * sizeof(PmbCondition));
-	PmbConditions *conditions = palloc0(size + nkeys * sizeof(PmbArgument));
+	PmbConditions *conditions = palloc0(offsetof(PmbConditions, columns) + desc->nkeys * sizeof(PmbCondition));
 
 	conditions->rel = rel;
 	conditions->desc = desc;
-	conditions->arguments = (PmbArgument *) ((char *) conditions + size);
 	return conditions;
 }
 
@@ -41,6 +37,8 @@ pmb_conditions_free(PmbConditions *conditions)
 {
 	if (conditions->arrays != NULL)
 		MemoryContextDelete(conditions->arrays);
+	if (conditions->arguments != NULL)
+		pfree(conditions->arguments);
 	pfree(conditions);
 }
 
@@ -57,13 +55,13 @@ type_of(const PmbConditions *conditions, ScanKey key)
 }
 
 static Oid
-family_proc(const PmbConditions *conditions, ScanKey key, Oid left, Oid right, bool missing_ok)
+family_proc(const PmbConditions *conditions, int column, Oid left, Oid right, bool missing_ok)
 {
-	Oid proc = get_opfamily_proc(conditions->rel->rd_opfamily[key->sk_attno - 1], left, right, BTORDER_PROC);
+	Oid proc = get_opfamily_proc(conditions->rel->rd_opfamily[column], left, right, BTORDER_PROC);
 
 	if (!OidIsValid(proc) && !missing_ok)
 		elog(ERROR, "missing support function %d(%u,%u) for attribute %d of index \"%s\"",
-			 BTORDER_PROC, left, right, key->sk_attno, RelationGetRelationName(conditions->rel));
+			 BTORDER_PROC, left, right, column + 1, RelationGetRelationName(conditions->rel));
 	return proc;
 }
 
@@ -104,10 +102,11 @@ make_value(PmbConditions *conditions, PmbArgument *argument, Datum datum)
 		return (PmbValue){datum, false, NULL};
 	if (argument->cross_type != type)
 	{
-		fmgr_info_cxt(family_proc(conditions, argument->key, column->type, type, false),
+		fmgr_info_cxt(family_proc(conditions, argument->key->sk_attno - 1, column->type, type, false),
 					  &argument->cross, GetMemoryChunkContext(conditions));
 		argument->cross_type = type;
 	}
+	argument->has_cross = true;
 	return (PmbValue){datum, false, &argument->cross};
 }
 
@@ -130,7 +129,7 @@ sort_elements(PmbConditions *conditions, PmbArgument *argument)
 
 	if (type != order.column->type)
 	{
-		fmgr_info(family_proc(conditions, argument->key, type, type, false), &compare);
+		fmgr_info(family_proc(conditions, argument->key->sk_attno - 1, type, type, false), &compare);
 		order.compare = &compare;
 	}
 	qsort_arg(argument->datums, argument->nvalues, sizeof(Datum), compare_elements, &order);
@@ -170,19 +169,22 @@ read_array(PmbConditions *conditions, PmbArgument *argument)
 	MemoryContextSwitchTo(caller);
 }
 
-/* No values means that no row can satisfy the key. */
-static inline void
-read_argument(PmbConditions *conditions, PmbArgument *argument, ScanKey key)
+/* Add an argument.  Returns false if no row can satisfy its key. */
+static inline bool
+read_key(PmbConditions *conditions, ScanKey key)
 {
+	PmbArgument *argument = &conditions->arguments[conditions->narguments++];
+
 	argument->key = key;
-	argument->is_filter = false;
+	argument->is_filter = argument->has_cross = argument->is_member = false;
+	argument->nmembers = 0;
+	argument->strategy = key->sk_flags & SK_SEARCHNULL ? BTEqualStrategyNumber : key->sk_strategy;
 	argument->nvalues = 1;
 	argument->datums = &key->sk_argument;
 	argument->values = &argument->single;
+	conditions->ncolumns = Max(conditions->ncolumns, key->sk_attno);
 
-	if (unlikely(key->sk_flags & SK_ROW_HEADER))
-		elog(ERROR, "pmbtree does not support row comparisons as index conditions");
-	else if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
+	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
 		argument->single = null_value;
 	else if (key->sk_flags & SK_ISNULL)
 		argument->nvalues = 0;
@@ -190,96 +192,338 @@ read_argument(PmbConditions *conditions, PmbArgument *argument, ScanKey key)
 		read_array(conditions, argument);
 	else
 		argument->single = make_value(conditions, argument, key->sk_argument);
+	return argument->nvalues > 0;
 }
 
+/* The members of the comparison that begins at a key.  Any but a row comparison has one: itself. */
+static inline int
+find_members(ScanKey key, ScanKey *members)
+{
+	int n = 1;
+
+	if (unlikely(key->sk_flags & SK_ROW_HEADER))
+	{
+		*members = (ScanKey) DatumGetPointer(key->sk_argument);
+		while (!((*members)[n - 1].sk_flags & SK_ROW_END))
+			n++;
+		return n;
+	}
+	*members = key;
+	while (PMB_PRE18 && unlikely(key[n - 1].sk_func.fn_oid == PMB_ROW_GOES_ON))
+		n++;
+	return n;
+}
+
+/*
+ * Add the members of a row comparison.  A tie passes on to the next member, and
+ * fails if that is NULL.  Returns false if no row can satisfy the comparison.
+ */
+static bool
+read_row(PmbConditions *conditions, ScanKey members, int nmembers)
+{
+	PmbArgument *first = &conditions->arguments[conditions->narguments];
+	bool less = members->sk_strategy < BTEqualStrategyNumber;
+	int n = 0;
+
+	for (; n < nmembers && !(members[n].sk_flags & SK_ISNULL); n++)
+	{
+		read_key(conditions, &members[n]);
+		if (n > 0)
+		{
+			first[n - 1].strategy = less ? BTLessEqualStrategyNumber : BTGreaterEqualStrategyNumber;
+			first[n - 1].is_member = first[n].is_member = true;
+			first->nmembers = n + 1;
+			conditions->columns[members[n].sk_attno - 1].has_ties = true;
+			conditions->has_rows = true;
+		}
+	}
+	if (n > 0 && n < nmembers)
+		first[n - 1].strategy = less ? BTLessStrategyNumber : BTGreaterStrategyNumber;
+	return n > 0;
+}
+
+static pg_noinline void
+allocate_arguments(PmbConditions *conditions, int n)
+{
+	if (conditions->arguments != NULL)
+		pfree(conditions->arguments);
+	conditions->arguments = MemoryContextAllocZero(GetMemoryChunkContext(conditions), n * sizeof(PmbArgument));
+	conditions->max_arguments = n;
+}
+
+/* Returns false if no row can satisfy one of the keys. */
 static inline bool
-is_equality(ScanKey key)
+read_keys(PmbConditions *conditions, ScanKey keys, int nkeys)
 {
-	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
-		return (key->sk_flags & SK_SEARCHNULL) != 0;
-	return key->sk_strategy == BTEqualStrategyNumber;
+	ScanKey members;
+	int needed = 0;
+
+	for (int i = 0; i < nkeys; i++)
+		needed += keys[i].sk_flags & SK_ROW_HEADER ? find_members(&keys[i], &members) : 1;
+	if (needed > conditions->max_arguments)
+		allocate_arguments(conditions, needed);
+
+	for (int i = 0; i < nkeys;)
+	{
+		int n = find_members(&keys[i], &members);
+
+		if (!(n > 1 ? read_row(conditions, members, n) : read_key(conditions, members)))
+			return false;
+		i += members == &keys[i] ? n : 1;
+	}
+	return true;
 }
 
-/* The equality with the fewest values becomes the column's condition. */
+/* A family need not compare two types that it compares with the column's. */
+static bool
+is_comparable(const PmbConditions *conditions, const PmbArgument *argument)
+{
+	int column = argument->key->sk_attno - 1;
+
+	for (const PmbArgument *other = conditions->arguments; other < argument; other++)
+	{
+		if (other->has_cross && !other->is_filter && other->key->sk_attno - 1 == column &&
+			(!OidIsValid(family_proc(conditions, column, argument->cross_type, other->cross_type, true)) ||
+			 !OidIsValid(family_proc(conditions, column, other->cross_type, argument->cross_type, true))))
+			return false;
+	}
+	return true;
+}
+
+static inline Oid
+cross_type_of(const PmbValue *value)
+{
+	return ((const PmbArgument *) ((const char *) value->cross - offsetof(PmbArgument, cross)))->cross_type;
+}
+
+static pg_noinline int
+compare_with_cross(PmbConditions *conditions, int column, const PmbValue *a, const PmbValue *b)
+{
+	const PmbColumn *described = &conditions->desc->columns[column];
+	PmbValue mixed = {a->datum, false, &conditions->mixed};
+	Oid proc;
+	int order;
+
+	if (a->cross == NULL)
+	{
+		order = pmb_compare_value(described, b, a->datum, a->isnull);
+		INVERT_COMPARE_RESULT(order);
+		return order;
+	}
+	if (a->cross == b->cross && a->datum == b->datum)
+		return 0;
+	proc = family_proc(conditions, column, cross_type_of(b), cross_type_of(a), false);
+	if (conditions->mixed.fn_oid != proc)
+		fmgr_info_cxt(proc, &conditions->mixed, GetMemoryChunkContext(conditions));
+	return pmb_compare_value(described, &mixed, b->datum, false);
+}
+
+/* In the index's order.  Each value is stored, or of an argument that is not a filter. */
+static inline int
+compare_values(PmbConditions *conditions, int column, const PmbValue *a, const PmbValue *b)
+{
+	if (unlikely(b->cross != NULL))
+		return compare_with_cross(conditions, column, a, b);
+	return pmb_compare_value(&conditions->desc->columns[column], a, b->datum, b->isnull);
+}
+
+/*
+ * The number of points before a value, and whether the next equals it.  A scan
+ * meets values mostly in order, so the search widens from where the last ended.
+ */
+int
+pmb_rank_among_points(PmbConditions *conditions, int column, PmbCondition *condition, const PmbValue *value,
+					  bool *found)
+{
+	int from = 0;
+	int to = condition->npoints;
+	int at = Min(condition->hint, to - 1);
+
+	*found = false;
+	for (int step = 1; from < to; step = Min(2 * step, condition->npoints))
+	{
+		int order = compare_values(conditions, column, &condition->points[at], value);
+
+		if (order == 0)
+		{
+			*found = true;
+			return condition->hint = at;
+		}
+		if (order < 0)
+			from = at + 1;
+		else
+			to = at;
+		at += order < 0 ? step : -step;
+		if (at < from || at >= to)
+			at = (from + to) / 2;
+	}
+	return condition->hint = from;
+}
+
+/* Does a stored value meet a condition of its column? */
+bool
+pmb_satisfies(PmbConditions *conditions, int column, PmbCondition *condition, const PmbValue *value)
+{
+	const PmbColumn *described = &conditions->desc->columns[column];
+	bool found;
+
+	if (condition->npoints == 0)
+		return !condition->is_empty && !pmb_exceeds(described, &condition->limits[PMB_LOW], PMB_LOW, value) &&
+			   !pmb_exceeds(described, &condition->limits[PMB_HIGH], PMB_HIGH, value);
+	pmb_rank_among_points(conditions, column, condition, value, &found);
+	return found;
+}
+
 static inline void
-offer_points(PmbCondition *condition, const PmbArgument *argument)
+set_points(PmbCondition *condition, const PmbValue *points, int npoints)
 {
-	if (condition->npoints > 0 && condition->npoints <= argument->nvalues)
+	condition->points = points;
+	condition->npoints = npoints;
+	condition->is_empty = npoints == 0;
+	if (npoints == 0)
 		return;
-	condition->points = argument->values;
-	condition->npoints = argument->nvalues;
-	condition->limits[PMB_LOW] = (PmbLimit){true, false, argument->values[0]};
-	condition->limits[PMB_HIGH] = (PmbLimit){true, false, argument->values[argument->nvalues - 1]};
+	condition->limits[PMB_LOW] = (PmbLimit){true, false, points[0]};
+	condition->limits[PMB_HIGH] = (PmbLimit){true, false, points[npoints - 1]};
 }
 
-/* Compare two arguments for one column, in the index's order, if the family can. */
-static bool
-compare_limits(PmbConditions *conditions, const PmbArgument *argument, const PmbValue *value,
-			   const PmbValue *other, int *order)
+/* Keep the points that an equality has too.  Equalities come before limits. */
+static inline void
+narrow_to_points(PmbConditions *conditions, int column, PmbCondition *condition, PmbArgument *argument)
 {
-	const PmbColumn *column = column_of(conditions, argument->key);
-	PmbValue probe = *value;
-	FmgrInfo compare;
+	int kept = condition->npoints > 0 ? 0 : argument->nvalues;
 
-	if (other->cross != NULL)
+	for (int i = 0; condition->npoints > 0 && i < argument->nvalues; i++)
 	{
-		Oid other_type = ((PmbArgument *) ((char *) other->cross - offsetof(PmbArgument, cross)))->cross_type;
-		Oid proc = family_proc(conditions, argument->key, other_type,
-							   value->cross != NULL ? argument->cross_type : column->type, true);
+		bool found;
 
-		if (!OidIsValid(proc))
-			return false;
-		fmgr_info(proc, &compare);
-		probe.cross = &compare;
+		pmb_rank_among_points(conditions, column, condition, &argument->values[i], &found);
+		if (found)
+			argument->values[kept++] = argument->values[i];
 	}
-	*order = pmb_compare_value(column, &probe, other->datum, other->isnull);
-	return true;
+	set_points(condition, argument->values, kept);
 }
 
-/* Returns false if the key must be a filter instead. */
-static bool
-offer_limit(PmbConditions *conditions, PmbCondition *condition, const PmbArgument *argument)
-{
-	ScanKey key = argument->key;
-	const PmbColumn *column = column_of(conditions, key);
-	PmbLimit *null_end = &condition->limits[column->nulls_first ? PMB_LOW : PMB_HIGH];
-	PmbEnd end;
-	PmbLimit limit;
-	int order = 0;
-
-	if (!null_end->set)
-		*null_end = (PmbLimit){true, true, null_value};
-	if (key->sk_flags & SK_SEARCHNOTNULL)
-		return true;
-
-	/* Of an array, the element that admits the most. */
-	end = (key->sk_strategy < BTEqualStrategyNumber) != column->descending ? PMB_HIGH : PMB_LOW;
-	limit = (PmbLimit){true, key->sk_strategy == BTLessStrategyNumber || key->sk_strategy == BTGreaterStrategyNumber,
-					   argument->values[end == PMB_HIGH ? argument->nvalues - 1 : 0]};
-
-	if (condition->limits[end].set && !condition->limits[end].value.isnull)
-	{
-		if (!compare_limits(conditions, argument, &limit.value, &condition->limits[end].value, &order))
-			return false;
-		if (order == 0 ? !limit.strict : (order > 0) == (end == PMB_HIGH))
-			return true;
-	}
-	condition->limits[end] = limit;
-	return true;
-}
-
+/* Keep what is within a limit at one end. */
 static void
-choose_ranges(PmbConditions *conditions)
+narrow_to_limit(PmbConditions *conditions, int column, PmbCondition *condition, PmbEnd end, const PmbLimit *limit)
+{
+	const PmbLimit *old = &condition->limits[end];
+	const PmbLimit *opposite = &condition->limits[pmb_opposite(end)];
+	int order;
+
+	if (condition->npoints > 0)
+	{
+		bool found;
+		int rank = pmb_rank_among_points(conditions, column, condition, &limit->value, &found);
+
+		rank += found && limit->strict == (end == PMB_LOW);
+		if (end == PMB_LOW)
+			set_points(condition, condition->points + rank, condition->npoints - rank);
+		else
+			set_points(condition, condition->points, rank);
+		return;
+	}
+	if (old->set)
+	{
+		order = compare_values(conditions, column, &limit->value, &old->value);
+		if (order == 0 ? !limit->strict : (order > 0) == (end == PMB_HIGH))
+			return;
+	}
+	condition->limits[end] = *limit;
+	if (opposite->set)
+	{
+		order = compare_values(conditions, column, &limit->value, &opposite->value);
+		condition->is_empty |= order == 0 ? limit->strict || opposite->strict : (order < 0) == (end == PMB_HIGH);
+	}
+}
+
+/* Keep what meets an inequality or IS NOT NULL. */
+static void
+narrow_to_inequality(PmbConditions *conditions, int column, PmbCondition *condition, const PmbArgument *argument)
+{
+	static const PmbLimit not_null = {true, true, {.isnull = true}};
+	const PmbColumn *described = &conditions->desc->columns[column];
+	PmbEnd null_end = described->nulls_first ? PMB_LOW : PMB_HIGH;
+
+	if (!(argument->key->sk_flags & SK_SEARCHNOTNULL))
+	{
+		PmbEnd end;
+		PmbLimit limit = pmb_argument_limit(described, argument, &end);
+
+		narrow_to_limit(conditions, column, condition, end, &limit);
+	}
+	if (!condition->limits[null_end].set)
+		condition->limits[null_end] = not_null;
+	else if (condition->limits[null_end].value.isnull)
+		narrow_to_limit(conditions, column, condition, null_end, &not_null);
+}
+
+/* Narrow a column's condition by the row comparisons that the values of the earlier columns leave tied. */
+void
+pmb_apply_ties(PmbConditions *conditions, int column, const PmbValue *earlier, PmbCondition *condition)
+{
+	for (int i = 0; i < conditions->narguments; i++)
+	{
+		const PmbArgument *members = &conditions->arguments[i];
+
+		for (int m = 0; m < members->nmembers && !members[m].is_filter; m++)
+		{
+			int own = members[m].key->sk_attno - 1;
+
+			if (own == column && m > 0)
+				narrow_to_inequality(conditions, column, condition, &members[m]);
+			if (own >= column || compare_values(conditions, own, &members[m].single, &earlier[own]) != 0)
+				break;
+		}
+	}
+}
+
+/* Returns false if the keys of some column contradict each other. */
+static inline bool
+intersect(PmbConditions *conditions)
+{
+	PmbArgument *end = conditions->arguments + conditions->narguments;
+
+	for (PmbArgument *argument = conditions->arguments; argument < end; argument++)
+	{
+		int column = argument->key->sk_attno - 1;
+
+		if (unlikely(argument->has_cross) && !is_comparable(conditions, argument))
+			conditions->has_filters = argument->is_filter = true;
+		else if (argument->strategy == BTEqualStrategyNumber)
+			narrow_to_points(conditions, column, &conditions->columns[column], argument);
+		if (conditions->columns[column].is_empty)
+			return false;
+	}
+	for (PmbArgument *argument = conditions->arguments; argument < end; argument++)
+	{
+		int column = argument->key->sk_attno - 1;
+
+		if (argument->is_filter || argument->strategy == BTEqualStrategyNumber ||
+			(argument->is_member && argument->nmembers == 0))
+			continue;
+		narrow_to_inequality(conditions, column, &conditions->columns[column], argument);
+		if (conditions->columns[column].is_empty)
+			return false;
+	}
+	return true;
+}
+
+static inline void
+count_ranges(PmbConditions *conditions)
 {
 	const PmbCondition *next = conditions->columns;
 	const PmbCondition *end = next + conditions->ncolumns;
+	int64 product;
 
 	conditions->nranges = 1;
-	for (; next < end && next->npoints > 0; next++)
+	conditions->nfixed = 0;
+	for (; next < end && next->npoints > 0 && !next->has_ties; next++)
 	{
-		if (conditions->nranges > 1 && next->npoints > 1 && conditions->nranges * next->npoints > MAX_COMBINATIONS)
+		if (pg_mul_s64_overflow(conditions->nranges, next->npoints, &product))
 			break;
-		conditions->nranges *= next->npoints;
+		conditions->nranges = product;
+		conditions->nfixed += product == 1;
 	}
 	conditions->nleading = next - conditions->columns;
 	conditions->nsettled = conditions->nleading + (next < end && next->npoints == 0);
@@ -289,94 +533,13 @@ choose_ranges(PmbConditions *conditions)
 void
 pmb_conditions_set(PmbConditions *conditions, ScanKey keys, int nkeys)
 {
-	PmbArgument *arguments = conditions->arguments;
-
 	if (conditions->arrays != NULL)
 		MemoryContextReset(conditions->arrays);
 	memset(conditions->columns, 0, conditions->desc->nkeys * sizeof(PmbCondition));
-	conditions->narguments = nkeys;
+	conditions->narguments = 0;
 	conditions->nranges = 0;
 	conditions->ncolumns = 0;
-	conditions->has_filters = false;
-
-	for (int i = 0; i < nkeys; i++)
-	{
-		read_argument(conditions, &arguments[i], &keys[i]);
-		if (arguments[i].nvalues == 0)
-			return;
-		if (is_equality(&keys[i]))
-			offer_points(&conditions->columns[keys[i].sk_attno - 1], &arguments[i]);
-		conditions->ncolumns = Max(conditions->ncolumns, keys[i].sk_attno);
-	}
-
-	for (int i = 0; i < nkeys; i++)
-	{
-		PmbCondition *condition = &conditions->columns[keys[i].sk_attno - 1];
-
-		if (condition->npoints > 0)
-			arguments[i].is_filter = condition->points != arguments[i].values;
-		else
-			arguments[i].is_filter = !offer_limit(conditions, condition, &arguments[i]);
-		conditions->has_filters |= arguments[i].is_filter;
-	}
-	choose_ranges(conditions);
-}
-
-/* Can the range's one key be found by its fingerprint? */
-static inline bool
-form_match(const PmbKeyDesc *desc, const PmbValue *values, PmbKeyBuffer *match)
-{
-	Datum datums[INDEX_MAX_KEYS];
-	bool isnull[INDEX_MAX_KEYS];
-	int i = 0;
-
-	do
-	{
-		if (values[i].cross != NULL)
-			return false;
-		datums[i] = values[i].datum;
-		isnull[i] = values[i].isnull;
-	} while (++i < desc->nkeys);
-	return desc->matchable && pmb_key_form_match(desc, datums, isnull, match);
-}
-
-/* Ranges are numbered in the index's order. */
-void
-pmb_range_set(const PmbConditions *conditions, int64 number, PmbScanRange *range)
-{
-	const PmbKeyDesc *desc = conditions->desc;
-	PmbBounds *bounds = &range->bounds;
-	PmbValue *values = range->cuts[PMB_LOW].values;
-	int n = conditions->nleading;
-
-	range->number = number;
-	for (int i = n - 1; i >= 0; i--)
-	{
-		int npoints = conditions->columns[i].npoints;
-
-		values[i] = conditions->columns[i].points[npoints > 1 ? number % npoints : 0];
-		if (npoints > 1)
-			number /= npoints;
-	}
-
-	if (n == desc->nkeys)
-	{
-		bounds->match = form_match(desc, values, &range->match) ? &range->match : NULL;
-		pmb_probe_from_values(desc, values, n, PMB_BEFORE, range->cuts[PMB_LOW].ordered, &bounds->ends[PMB_LOW]);
-		bounds->ends[PMB_HIGH] = bounds->ends[PMB_LOW];
-		bounds->ends[PMB_HIGH].side = PMB_AFTER;
-		return;
-	}
-
-	bounds->match = NULL;
-	memcpy(range->cuts[PMB_HIGH].values, values, n * sizeof(PmbValue));
-	for (int end = PMB_LOW; end <= PMB_HIGH; end++)
-	{
-		const PmbLimit *limit = &conditions->columns[n].limits[end];
-		PmbCut *cut = &range->cuts[end];
-
-		cut->values[n] = limit->value;
-		pmb_probe_from_values(desc, cut->values, n + limit->set, pmb_limit_side(limit, end),
-							  cut->ordered, &bounds->ends[end]);
-	}
+	conditions->has_filters = conditions->has_rows = false;
+	if (read_keys(conditions, keys, nkeys) && intersect(conditions))
+		count_ranges(conditions);
 }

@@ -1,17 +1,24 @@
 /*
  * conditions.h
- *	  A scan's keys, as ranges of the index and a filter.
+ *	  A scan's keys, as one condition for each column.
  *
- * Each combination of values for the leading columns that have equalities is a
- * range, which the next column's limits narrow.  What is left is checked entry
- * by entry, and also tells how far ahead the next match can be.
+ * The keys on a column are intersected, so that it is left with either a list
+ * of values or two limits.  A row comparison limits its first column, and each
+ * later one for as long as those before it tie.
  */
 #ifndef PMB_READ_CONDITIONS_H
 #define PMB_READ_CONDITIONS_H
 
 #include "access/skey.h"
+#include "utils/fmgroids.h"
 
 #include "read/cursor.h"
+
+/*
+ * Before PostgreSQL 18 a row comparison comes as one plain key for each member.
+ * All but the last name this function, which no operator can have.
+ */
+#define PMB_ROW_GOES_ON F_BTRECORDCMP
 
 typedef struct PmbLimit
 {
@@ -24,15 +31,22 @@ typedef struct PmbLimit
 typedef struct PmbCondition
 {
 	PmbLimit limits[2];
-	int npoints; /* if not zero, only these values between the limits */
+	bool is_empty;
+	bool has_ties; /* is the column a later member of a row comparison? */
+	int npoints;   /* if not zero, only these values, of which the limits are the first and last */
+	int hint;	   /* the point at which the next search begins */
 	const PmbValue *points;
 } PmbCondition;
 
-/* A scan key, and what is kept for it from one rescan to the next. */
+/* A scan key or a member of a row comparison, and what is kept for it from one rescan to the next. */
 typedef struct PmbArgument
 {
 	ScanKey key;
-	bool is_filter; /* no condition covers it, so its operator is called */
+	bool is_filter; /* it cannot be compared with the column's other arguments, so no condition covers it */
+	bool has_cross; /* is a value of another type than the column's? */
+	bool is_member; /* of a row comparison */
+	int nmembers;	/* of the row comparison that begins here, or 0 */
+	StrategyNumber strategy;
 	int nvalues;
 	Datum *datums;	  /* as given, without NULLs */
 	PmbValue *values; /* sorted, and converted where possible */
@@ -47,68 +61,52 @@ typedef struct PmbConditions
 	const PmbKeyDesc *desc;
 	MemoryContext arrays; /* reset at each rescan */
 	int narguments;
+	int max_arguments;
 	PmbArgument *arguments;
+	FmgrInfo mixed; /* what last compared two values of which neither had the column's type */
 
-	int64 nranges; /* zero if nothing can match */
-	int nleading;  /* columns that are fixed within a range */
-	int nsettled;  /* columns that a range's bounds take care of */
-	int ncolumns;  /* up to the last that has a key */
+	int ncolumns; /* up to the last that has a key */
 	bool has_filters;
+	bool has_rows;
+
+	/* See ranges.h. */
+	int64 nranges; /* zero if nothing can match */
+	int nfixed;	   /* columns that have one value in all ranges */
+	int nleading;  /* columns that have one value in each */
+	int nsettled;  /* columns that a range's bounds take care of */
+
 	PmbCondition columns[FLEXIBLE_ARRAY_MEMBER];
 } PmbConditions;
 
-/* A probe with room for its values. */
-typedef struct PmbCut
-{
-	PmbValue values[INDEX_MAX_KEYS];
-	char ordered[PMB_MAX_ORDERED + PMB_KEY_SLACK];
-} PmbCut;
-
-typedef struct PmbScanRange
-{
-	int64 number;
-	PmbBounds bounds;
-	PmbCut cuts[2];
-	PmbKeyBuffer match;
-} PmbScanRange;
-
-/* Where a scan may skip to. */
-typedef struct PmbSkip
-{
-	PmbProbe probe;
-	PmbCut cut;
-	PmbDatums fence;
-} PmbSkip;
-
-/* conditions.c */
-extern PmbConditions *pmb_conditions_create(Relation rel, const PmbKeyDesc *desc, int nkeys);
+extern PmbConditions *pmb_conditions_create(Relation rel, const PmbKeyDesc *desc);
 extern void pmb_conditions_set(PmbConditions *conditions, ScanKey keys, int nkeys);
 extern void pmb_conditions_free(PmbConditions *conditions);
-extern void pmb_range_set(const PmbConditions *conditions, int64 number, PmbScanRange *range);
+extern int pmb_rank_among_points(PmbConditions *conditions, int column, PmbCondition *condition,
+								 const PmbValue *value, bool *found);
+extern bool pmb_satisfies(PmbConditions *conditions, int column, PmbCondition *condition, const PmbValue *value);
+extern void pmb_apply_ties(PmbConditions *conditions, int column, const PmbValue *earlier, PmbCondition *condition);
 
-/* filter.c */
-typedef enum PmbSkipResult
-{
-	PMB_SKIP_NOTHING,
-	PMB_SKIP_AHEAD,
-	PMB_SKIP_RANGE
-} PmbSkipResult;
-
-extern void pmb_filter_batch(const PmbConditions *conditions, PmbLeafCopy *copy);
-extern PmbSkipResult pmb_plan_skip(const PmbConditions *conditions, const PmbFence *fence,
-								   PmbEnd toward, PmbSkip *skip);
-
+/* Is a stored value outside the limit at that end? */
 static inline bool
-pmb_needs_filter(const PmbConditions *conditions)
+pmb_exceeds(const PmbColumn *column, const PmbLimit *limit, PmbEnd end, const PmbValue *stored)
 {
-	return conditions->has_filters || conditions->nsettled < conditions->ncolumns;
+	int order;
+
+	if (!limit->set)
+		return false;
+	order = pmb_compare_value(column, &limit->value, stored->datum, stored->isnull);
+	return order == 0 ? limit->strict : (order < 0) == (end == PMB_HIGH);
 }
 
-/* On which side of its value a limit cuts. */
-static inline PmbSide
-pmb_limit_side(const PmbLimit *limit, PmbEnd end)
+/* The limit that an inequality sets, and at which end.  Of an array, the element that admits the most counts. */
+static inline PmbLimit
+pmb_argument_limit(const PmbColumn *column, const PmbArgument *argument, PmbEnd *end)
 {
-	return (end == PMB_HIGH) != (limit->set && limit->strict) ? PMB_AFTER : PMB_BEFORE;
+	StrategyNumber strategy = argument->strategy;
+
+	*end = (strategy < BTEqualStrategyNumber) != column->descending ? PMB_HIGH : PMB_LOW;
+	return (PmbLimit){true, strategy == BTLessStrategyNumber || strategy == BTGreaterStrategyNumber,
+					  argument->values[*end == PMB_HIGH ? argument->nvalues - 1 : 0]};
 }
 
 #endif /* PMB_READ_CONDITIONS_H */

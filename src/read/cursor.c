@@ -12,47 +12,141 @@
 /* A scan that has come so far is likely to go on, and reads ahead. */
 #define LONG_SCAN_STEPS 4
 
-/* NULL at an end of the index. */
-static inline const PmbFence *
-fence_at(PmbPlace place, PmbEnd end)
+/* Where a cut lies, seen from inside a leaf: positive if beyond its fence at that end, zero if at it. */
+static inline int
+compare_with_end(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd end)
 {
-	const PmbFence *low = pmb_leaf_at(place)->fence;
+	const PmbFence *fence = pmb_fence_at(place, end);
+	int order;
 
-	if (end == PMB_HIGH)
-		return pmb_high_fence(place.node, place.position);
-	return low->natts > 0 ? low : NULL;
+	if (fence == NULL)
+		return -1;
+	order = pmb_compare_fence(desc, probe, fence);
+	if (end == PMB_LOW)
+		INVERT_COMPARE_RESULT(order);
+	return order;
 }
 
-/* Does the cut lie outside the leaf, on that side? */
+/* The id of the boundary at an end of a leaf. */
+static inline uint32
+boundary_id(PmbPlace place, PmbEnd end)
+{
+	return end == PMB_HIGH ? pmb_leaf_at(place)->shape.next : pmb_leaf_at(place)->id;
+}
+
+/* Lock the leaf at which a scan in a direction starts. */
+void
+pmb_cursor_lock_first(PmbCursor *cursor, const PmbProbe *start, PmbEnd toward, PmbMove *move)
+{
+	move->place = pmb_lock_by_key(cursor->handle, start, toward == PMB_LOW, LW_SHARED);
+	move->toward = toward;
+	move->descended = true;
+	move->limits[pmb_opposite(toward)] = start->natts > 0 ? start : NULL;
+	cursor->more[pmb_opposite(toward)] = false;
+	cursor->steps = 0;
+}
+
+/* Lock the leaf beyond the batch's end.  Returns false if a merge has removed that boundary. */
+static bool
+lock_neighbour(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
+{
+	if (likely(pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place)))
+	{
+		if (toward == PMB_HIGH)
+			pmb_step_right(place, LW_SHARED);
+		if (toward == PMB_HIGH || pmb_step_left(place, LW_SHARED))
+			return true;
+	}
+	do
+	{
+		if (!pmb_lock_boundary(cursor->handle, &cursor->ends[toward], &cursor->bookmark, LW_SHARED, place))
+			return false;
+	} while (toward == PMB_LOW && !pmb_step_left(place, LW_SHARED));
+	return true;
+}
+
+/*
+ * Lock the leaf of a cut ahead without a descent, if it is the nearest one that
+ * is left to read.  After a leap the neighbour is unlikely, and is not tried.
+ */
+static bool
+lock_nearby(PmbCursor *cursor, const PmbProbe *cut, PmbEnd toward, PmbPlace *place)
+{
+	if (cursor->ends[toward].id == PMB_NO_LEAF)
+	{
+		if (!pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place))
+			return false;
+	}
+	else if (cursor->steps == 0 || !lock_neighbour(cursor, toward, place))
+		return false;
+
+	if (compare_with_end(cursor->handle->desc, cut, *place, toward) < 0)
+		return true;
+	pmb_unlock(place->node);
+	return false;
+}
+
+/*
+ * Lock the leaf of the next batch, which more[toward] promises.  With a cut to
+ * skip to, which lies ahead, what is before that is passed over.
+ */
+void
+pmb_cursor_lock_next(PmbCursor *cursor, const PmbProbe *skip_to, PmbEnd toward, PmbMove *move)
+{
+	PmbEnd from = pmb_opposite(toward);
+	PmbBoundary *behind = &cursor->ends[from];
+
+	Assert(cursor->more[toward]);
+	cursor->more[from] = true;
+	pmb_boundary_copy(behind, &cursor->ends[toward]);
+	move->toward = toward;
+	move->descended = false;
+	move->limits[from] = skip_to;
+	if (skip_to == NULL)
+	{
+		if (likely(behind->id != PMB_NO_LEAF && lock_neighbour(cursor, toward, &move->place)))
+		{
+			cursor->steps++;
+			return;
+		}
+		cursor->steps = 0;
+		pmb_probe_from_fence(cursor->handle->desc, &behind->fence.fence, &move->space, &move->resume);
+		move->limits[from] = &move->resume;
+	}
+
+	move->descended = !lock_nearby(cursor, move->limits[from], toward, &move->place);
+	if (move->descended)
+		move->place = pmb_lock_by_key(cursor->handle, move->limits[from], toward == PMB_LOW, LW_SHARED);
+	cursor->steps = behind->id == boundary_id(move->place, from) ? cursor->steps + 1 : 0;
+
+	/* Whether the leaf begins at that boundary matters only to a scan that turns back, which can search. */
+	behind->id = PMB_NO_LEAF;
+}
+
+/* Does a range go on past an end of the leaf? */
 static inline bool
-is_beyond(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd end)
+goes_on(const PmbKeyDesc *desc, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
 {
-	const PmbFence *fence = fence_at(place, end);
-	int order = fence != NULL ? pmb_compare_fence(desc, probe, fence) : 0;
-
-	return end == PMB_HIGH ? order > 0 : order < 0;
-}
-
-static inline void
-note_boundary(PmbCursor *cursor, PmbPlace place, PmbEnd end)
-{
-	const PmbLeaf *leaf = pmb_leaf_at(place);
-
-	pmb_boundary_set(&cursor->ends[end], end == PMB_HIGH ? leaf->shape.next : leaf->id, fence_at(place, end));
-}
-
-/* Note whether the range goes on past an end of the leaf. */
-static inline void
-note_end(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place, PmbEnd end)
-{
-	const PmbKeyDesc *desc = cursor->handle->desc;
-
 	if (bounds->match != NULL && end == PMB_HIGH)
-		cursor->more[end] = pmb_key_continues(desc, place, &bounds->ends[end]);
-	else
-		cursor->more[end] = is_beyond(desc, &bounds->ends[end], place, end);
+		return pmb_key_continues(desc, place, &bounds->ends[end]);
+	return compare_with_end(desc, &bounds->ends[end], place, end) > 0;
+}
+
+/*
+ * Note where the batch will end, given the last range that reaches into its leaf,
+ * and whether that is the scan's last.
+ */
+void
+pmb_cursor_note_end(PmbCursor *cursor, PmbMove *move, const PmbBounds *bounds, bool is_final)
+{
+	PmbEnd end = move->toward;
+	bool is_open = goes_on(cursor->handle->desc, bounds, move->place, end);
+
+	move->limits[end] = is_open || bounds->ends[end].natts == 0 ? NULL : &bounds->ends[end];
+	cursor->more[end] = is_open || (!is_final && pmb_fence_at(move->place, end) != NULL);
 	if (cursor->more[end])
-		note_boundary(cursor, place, end);
+		pmb_boundary_set(&cursor->ends[end], boundary_id(move->place, end), pmb_fence_at(move->place, end));
+	cursor->bookmark = pmb_bookmark(cursor->handle, move->place);
 }
 
 static pg_noinline void
@@ -69,167 +163,110 @@ fill_extras(PmbCursor *cursor, bool mirror)
 	pmb_unlock(place.node);
 }
 
-/*
- * Make the batch from a locked leaf, and unlock it.  The caller has set more[].
- * Each limit is a cut within the leaf, or NULL to take all on that side.
- */
-static inline void
-read_batch(PmbCursor *cursor, PmbPlace place, const PmbKeyBuffer *match, const PmbProbe *const *limits)
+/* Unlock a leaf that has been copied.  Returns true if it wants a mirror. */
+static inline bool
+let_go(PmbCursor *cursor, PmbPlace place)
 {
 	PmbHandle *handle = cursor->handle;
 	bool mirror = pmb_wants_mirror(handle, place);
 
-	if (match != NULL)
-		pmb_leaf_match(handle, place, match, cursor->skip_hinted, &cursor->copy);
-	else
-		pmb_leaf_copy(handle, place, cursor->skip_hinted, &cursor->copy);
 	if (cursor->serializable != NULL)
 		PredicateLockPage(handle->storage.rel, pmb_leaf_at(place)->id, cursor->serializable);
-
 	pmb_test_for_old_snapshot(cursor->snapshot, handle->storage.rel, pmb_node_thinned_at(place.node));
-
-	cursor->is_cut = false;
-	cursor->bookmark = pmb_bookmark(handle, place);
 	if (cursor->pin != NULL)
 		pmb_pin_set(cursor->pin, &handle->storage.id, &cursor->bookmark, pmb_leaf_at(place));
 	pmb_unlock(place.node);
+	return mirror;
+}
 
-	if (match == NULL)
-		pmb_copy_select(handle->desc, &cursor->copy, limits[PMB_LOW], limits[PMB_HIGH]);
+void
+pmb_cursor_release(PmbCursor *cursor, PmbPlace place)
+{
+	if (unlikely(let_go(cursor, place)))
+		fill_extras(cursor, true);
+}
+
+/* Can the read do without the order of the whole leaf?  Only a run tells where its first few entries end. */
+static inline bool
+suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
+{
+	int nlimits = (move->limits[PMB_LOW] != NULL) + (move->limits[PMB_HIGH] != NULL);
+
+	if (pmb_is_ordered_by_bytes(desc))
+		return mode == PMB_READ_UNORDERED || nlimits == 2 ||
+			   (mode == PMB_READ_FEW && pmb_leaf_at(move->place)->shape.nsorted > 0);
+	return mode == PMB_READ_UNORDERED && nlimits == 0;
+}
+
+/* Read and unlock a part of a leaf.  Returns true if it wants a mirror. */
+static bool
+read_window(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
+{
+	PmbHandle *handle = cursor->handle;
+	PmbBoundary *end = &cursor->ends[move->toward];
+	bool mirror;
+
+	if (pmb_window_copy(handle, move->place, cursor->skip_hinted, move->limits, move->toward,
+						mode == PMB_READ_FEW ? &end->fence.fence : NULL, &cursor->copy))
+	{
+		end->id = PMB_NO_LEAF;
+		cursor->more[move->toward] = true;
+		pmb_probe_from_fence(handle->desc, &end->fence.fence, &move->space, &move->resume);
+		move->limits[move->toward] = &move->resume;
+	}
+	mirror = let_go(cursor, move->place);
+	pmb_window_select(handle->desc, &cursor->copy, move->limits, mode != PMB_READ_UNORDERED);
+	return mirror;
+}
+
+/* Make the batch from the entries between a move's limits.  Only a scan's first may be of a few. */
+void
+pmb_cursor_read(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
+{
+	PmbHandle *handle = cursor->handle;
+	bool mirror;
+
+	Assert(mode != PMB_READ_FEW || !cursor->more[pmb_opposite(move->toward)]);
+	if (cursor->steps >= LONG_SCAN_STEPS)
+		pmb_read_ahead(handle, move->place, move->toward == PMB_HIGH ? 1 : -1);
+
+	if (suits_window(handle->desc, move, mode))
+		mirror = read_window(cursor, move, mode);
+	else
+	{
+		pmb_leaf_copy(handle, move->place, cursor->skip_hinted, &cursor->copy);
+		mirror = let_go(cursor, move->place);
+		pmb_copy_select(handle->desc, &cursor->copy, move->limits[PMB_LOW], move->limits[PMB_HIGH]);
+	}
 	if (unlikely(mirror || cursor->copy.order_is_news))
 		fill_extras(cursor, mirror);
 }
 
-static inline void
-read_within_bounds(PmbCursor *cursor, const PmbBounds *bounds, PmbPlace place)
-{
-	const PmbProbe *limits[2];
-
-	for (int end = PMB_LOW; end <= PMB_HIGH; end++)
-		limits[end] = cursor->more[end] ? NULL : &bounds->ends[end];
-	read_batch(cursor, place, bounds->match, limits);
-}
-
-/* Read the first batch of a range, from the end opposite to a direction. */
-void
-pmb_cursor_first(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward)
-{
-	PmbPlace place = pmb_lock_by_key(cursor->handle, &bounds->ends[pmb_opposite(toward)], toward == PMB_LOW, LW_SHARED);
-
-	cursor->steps = 0;
-	cursor->more[pmb_opposite(toward)] = false;
-	note_end(cursor, bounds, place, toward);
-	read_within_bounds(cursor, bounds, place);
-}
-
-/* Read the leaf of a cut that lies within the bounds. */
+/* Read what a range has in the leaf of a cut within it.  The cursor cannot move on from there. */
 void
 pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe)
 {
-	PmbPlace place = pmb_lock_by_key(cursor->handle, probe, false, LW_SHARED);
+	PmbMove move;
 
-	cursor->steps = 0;
-	note_end(cursor, bounds, place, PMB_LOW);
-	note_end(cursor, bounds, place, PMB_HIGH);
-	read_within_bounds(cursor, bounds, place);
-}
-
-static inline void
-count_step(PmbCursor *cursor, PmbPlace place, PmbEnd toward)
-{
-	if (++cursor->steps >= LONG_SCAN_STEPS)
-		pmb_read_ahead(cursor->handle, place, toward == PMB_HIGH ? 1 : -1);
-}
-
-/* Lock the leaf beyond the batch's end.  Returns false if a merge has removed that boundary. */
-static bool
-lock_neighbour(PmbCursor *cursor, PmbEnd toward, PmbPlace *place)
-{
-	if (likely(!cursor->is_cut && pmb_lock_by_bookmark(cursor->handle, &cursor->bookmark, LW_SHARED, place)))
-	{
-		if (toward == PMB_HIGH)
-			pmb_step_right(place, LW_SHARED);
-		if (toward == PMB_HIGH || pmb_step_left(place, LW_SHARED))
-			return true;
-	}
-	do
-	{
-		if (!pmb_lock_boundary(cursor->handle, &cursor->ends[toward], &cursor->bookmark, LW_SHARED, place))
-			return false;
-	} while (toward == PMB_LOW && !pmb_step_left(place, LW_SHARED));
-	return true;
-}
-
-/* Search for the next leaf, which may begin before the last one ended. */
-static pg_noinline void
-resume_by_fence(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
-{
-	const PmbKeyDesc *desc = cursor->handle->desc;
-	PmbEnd from = pmb_opposite(toward);
-	const PmbFence *behind = &cursor->ends[from].fence.fence;
-	const PmbProbe *limits[2];
-	PmbProbeSpace space;
-	PmbProbe resume;
-	PmbPlace place;
-	const PmbFence *fence;
-	int order;
-
-	pmb_probe_from_fence(desc, behind, &space, &resume);
-	place = pmb_lock_by_key(cursor->handle, skip_to != NULL ? skip_to : &resume, toward == PMB_LOW, LW_SHARED);
-	note_end(cursor, bounds, place, toward);
-	if (skip_to != NULL)
-		cursor->steps = 0;
-	count_step(cursor, place, toward);
-
-	fence = fence_at(place, from);
-	order = fence != NULL ? pmb_compare_fence(desc, &resume, fence) : 0;
-	limits[toward] = cursor->more[toward] ? NULL : &bounds->ends[toward];
-	if (fence == NULL || (toward == PMB_HIGH ? order > 0 : order < 0))
-	{
-		limits[from] = &resume;
-		read_batch(cursor, place, NULL, limits);
-		cursor->is_cut = true;
-	}
+	pmb_cursor_lock_first(cursor, probe, PMB_HIGH, &move);
+	pmb_cursor_note_end(cursor, &move, bounds, true);
+	move.limits[PMB_LOW] = &bounds->ends[PMB_LOW];
+	if (bounds->match == NULL)
+		pmb_cursor_read(cursor, &move, PMB_READ_ALL);
 	else
 	{
-		limits[from] = NULL;
-		note_boundary(cursor, place, from);
-		read_batch(cursor, place, bounds->match, limits);
+		pmb_leaf_match(cursor->handle, move.place, bounds->match, cursor->skip_hinted, &cursor->copy);
+		pmb_cursor_release(cursor, move.place);
 	}
 }
 
-/*
- * Read the next batch, which more[toward] promises.  With a cut to skip to,
- * which lies ahead, leaves before it are passed over.
- */
-void
-pmb_cursor_next(PmbCursor *cursor, const PmbBounds *bounds, PmbEnd toward, const PmbProbe *skip_to)
-{
-	PmbEnd from = pmb_opposite(toward);
-	PmbPlace place;
-
-	Assert(cursor->more[toward]);
-	cursor->more[from] = true;
-	pmb_boundary_copy(&cursor->ends[from], &cursor->ends[toward]);
-	if (skip_to != NULL || !lock_neighbour(cursor, toward, &place))
-	{
-		resume_by_fence(cursor, bounds, toward, skip_to);
-		return;
-	}
-	count_step(cursor, place, toward);
-	note_end(cursor, bounds, place, toward);
-	read_within_bounds(cursor, bounds, place);
-}
-
-/* Go on from where another process's batch ended.  The end is NULL if its range did too. */
+/* Go on from where another process's batch ended. */
 void
 pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbBoundary *end, const PmbBookmark *bookmark)
 {
 	cursor->bookmark = *bookmark;
-	cursor->is_cut = false; /* if it was, then not at this end */
-	cursor->more[toward] = end != NULL;
-	if (end != NULL)
-		pmb_boundary_copy(&cursor->ends[toward], end);
+	cursor->more[toward] = true;
+	pmb_boundary_copy(&cursor->ends[toward], end);
 }
 
 /* Hint the batch's dead entries.  A slot is never reused, so no TID can be mistaken. */

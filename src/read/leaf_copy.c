@@ -58,27 +58,40 @@ verify(PmbHandle *handle, PmbLeaf *leaf, const PmbLeafCopy *copy)
 }
 
 static inline const char *
+page_of(PmbHandle *handle, const PmbLeaf *leaf)
+{
+	return likely(pmb_mirror_page(leaf) == NULL) ? pmb_pool_page(&handle->pool, leaf->shape.page) : pmb_mirror_page(leaf);
+}
+
+/* The same, counted as a read of the leaf. */
+static inline const char *
 page_to_read(PmbHandle *handle, const PmbLeaf *leaf)
 {
 	pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
-	if (likely(pmb_mirror_page(leaf) == NULL))
-		return pmb_pool_page(&handle->pool, leaf->shape.page);
-	pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
-	return pmb_mirror_page(leaf);
+	if (unlikely(pmb_mirror_page(leaf) != NULL))
+		pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
+	return page_of(handle, leaf);
 }
 
+/* Copy all but the items of the slots before the first. */
 static void
-copy_page(const char *page, PmbPlace place, char *to)
+copy_page(const char *page, PmbPlace place, int first, char *to)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	int width = leaf->shape.width;
 
 	if (width > 0)
-		memcpy(to, page, pmb_packed_offset(width, leaf->fill.count));
+	{
+		int start = first > 0 ? pmb_packed_offset(width, first) : 0;
+
+		memcpy(to + start, page + start, pmb_packed_offset(width, leaf->fill.count) - start);
+	}
 	else
 	{
+		int end = first > 0 ? pmb_get16(page + pmb_pointer_offset(first - 1)) : PMB_PAGE_SIZE;
+
 		memcpy(to, page, pmb_groups_end(leaf->fill.count));
-		memcpy(to + leaf->fill.low, page + leaf->fill.low, PMB_PAGE_SIZE - leaf->fill.low);
+		memcpy(to + leaf->fill.low, page + leaf->fill.low, end - leaf->fill.low);
 	}
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
 		pmb_slot_put(to, &iter.slot);
@@ -90,8 +103,42 @@ pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 {
 	PmbLeafCopy copy;
 
-	copy_page(pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page), place, copy.page);
+	copy_page(pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page), place, 0, copy.page);
 	verify(handle, pmb_leaf_at(place), &copy);
+}
+
+static inline void
+copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
+{
+	uint8 hint_mask = skip_hinted ? 0xff : 0;
+
+	copy->shape = leaf->shape;
+	copy->fill = leaf->fill;
+	copy->nrefs = 0;
+	copy->order_is_news = false;
+	memcpy(copy->key, leaf->fence->data, leaf->shape.prefix);
+
+	copy->has_gone = (leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS)) != 0;
+	for (int i = 0; copy->has_gone && i < PMB_BITMAP_BYTES; i++)
+		copy->gone[i] = leaf->dead[i] | (leaf->hints[i] & hint_mask);
+}
+
+/*
+ * Copy a leaf without the items of its sorted run.  Returns the page from which
+ * the caller may copy those, for as long as it holds the lock.
+ */
+const char *
+pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const char *page = page_to_read(handle, leaf);
+
+	__builtin_prefetch(leaf->fence);
+	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
+		pmb_leaf_check(handle, place);
+	copy_page(page, place, leaf->shape.nsorted, copy->page);
+	copy_header(leaf, skip_hinted, copy);
+	return page;
 }
 
 /* Copy a leaf with its buffered entries.  None is selected yet. */
@@ -99,23 +146,13 @@ void
 pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
-	uint8 hint_mask = skip_hinted ? 0xff : 0;
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(page_to_read(handle, leaf), place, copy->page);
+	copy_page(page_to_read(handle, leaf), place, 0, copy->page);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(handle, leaf, copy);
+	copy_header(leaf, skip_hinted, copy);
 
-	copy->shape = leaf->shape;
-	copy->fill = leaf->fill;
-	copy->nrefs = 0;
-	memcpy(copy->key, leaf->fence->data, leaf->shape.prefix);
-
-	copy->has_gone = (leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS)) != 0;
-	for (int i = 0; copy->has_gone && i < PMB_BITMAP_BYTES; i++)
-		copy->gone[i] = leaf->dead[i] | (leaf->hints[i] & hint_mask);
-
-	copy->order_is_news = false;
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
 	if (copy->nordered > 0)
 	{
@@ -149,9 +186,9 @@ is_gone(const PmbLeaf *leaf, int slot, bool skip_hinted)
 	return pmb_bit_test(leaf->dead, slot) || (skip_hinted && pmb_bit_test(leaf->hints, slot));
 }
 
-/* Select an item's entries, keeping all in the order of their TIDs. */
+/* Select an item's entries, keeping those of its key, which begin at first, in the order of their TIDs. */
 static void
-add_matches(PmbLeafCopy *copy, const char *item, PmbRange range, int slot)
+add_matches(PmbLeafCopy *copy, int first, const char *item, PmbRange range, int slot)
 {
 	int key_len;
 	int ntids = pmb_item_tids(item, range.len, &key_len);
@@ -163,7 +200,7 @@ add_matches(PmbLeafCopy *copy, const char *item, PmbRange range, int slot)
 		PmbTid tid = pmb_ref_tid(copy, &ref);
 		int at = copy->nrefs++;
 
-		for (; at > 0 && pmb_ref_tid(copy, &copy->refs[at - 1]) > tid; at--)
+		for (; at > first && pmb_ref_tid(copy, &copy->refs[at - 1]) > tid; at--)
 			copy->refs[at] = copy->refs[at - 1];
 		copy->refs[at] = ref;
 	}
@@ -178,7 +215,7 @@ item_matches(const char *item, int len, const PmbKeyBuffer *key, int prefix)
 
 static inline void
 match_page(const char *page, const PmbLeaf *leaf, const PmbKeyBuffer *key, bool skip_hinted,
-		   PmbLeafCopy *copy)
+		   PmbLeafCopy *copy, int first_ref)
 {
 	int width = leaf->shape.width;
 	int written = leaf->fill.count - leaf->nbuffered - leaf->nkept;
@@ -196,7 +233,7 @@ match_page(const char *page, const PmbLeaf *leaf, const PmbKeyBuffer *key, bool 
 				continue;
 			range = pmb_item_range(page, width, slot);
 			if (item_matches(page + range.offset, range.len, key, leaf->shape.prefix))
-				add_matches(copy, page + range.offset, range, slot);
+				add_matches(copy, first_ref, page + range.offset, range, slot);
 		}
 	}
 }
@@ -206,6 +243,7 @@ static inline bool
 match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCopy *copy)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
+	int first_ref = copy->nrefs;
 
 	if (!(leaf->cell_filter & pmb_filter_bit(key->fingerprint)))
 		return false;
@@ -216,7 +254,7 @@ match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCo
 		if (slot->fingerprint != key->fingerprint || is_gone(leaf, slot->number, skip_hinted) ||
 			!item_matches(slot->item, slot->len, key, leaf->shape.prefix))
 			continue;
-		add_matches(copy, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
+		add_matches(copy, first_ref, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
 		if (iter.cell->version & PMB_CELL_SOLE)
 			return true;
 	}
@@ -257,7 +295,20 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
 		pmb_count_locally(handle, PMB_COUNT_SOLE_HITS);
 	}
 	else
-		match_page(page_to_read(handle, leaf), leaf, key, skip_hinted, copy);
+		match_page(page_to_read(handle, leaf), leaf, key, skip_hinted, copy, 0);
+}
+
+/* After pmb_leaf_match, and under the same lock, add the entries of a greater key. */
+void
+pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted,
+					PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	int first_ref = copy->nrefs;
+
+	Assert(key->match_len >= leaf->shape.prefix && memcmp(key->data, copy->key, leaf->shape.prefix) == 0);
+	if (!match_cells(place, key, skip_hinted, copy))
+		match_page(page_of(handle, leaf), leaf, key, skip_hinted, copy, first_ref);
 }
 
 /*

@@ -23,6 +23,8 @@ typedef struct PmbLeafCopy
 	PmbLeafFill fill;
 	bool has_gone;				  /* is any bit set in the next? */
 	uint8 gone[PMB_BITMAP_BYTES]; /* the slots to leave out */
+	int run_from;				  /* the slots of the sorted run that a window has */
+	int run_to;
 	int nordered;
 	bool order_is_news; /* the tree would gain by keeping it */
 	uint16 order[PMB_MAX_SLOTS];
@@ -37,8 +39,11 @@ typedef struct PmbLeafCopy
 
 /* leaf_copy.c: these need the node's lock */
 extern void pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
+extern const char *pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
+extern void pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
+								bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step);
 extern void pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 	__attribute__((noreturn));
@@ -50,8 +55,17 @@ extern void pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *i
 extern void pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy);
 extern void pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy,
 							const PmbProbe *lower, const PmbProbe *upper);
-extern int pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe);
+extern void pmb_sort_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, int nrun);
+extern void pmb_select_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower, const PmbProbe *upper);
+extern int pmb_search_refs(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, int from, int to);
 extern void pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entries);
+
+/* Does a cut lie among the entries of one key, and so perhaps inside a posting list? */
+static inline bool
+pmb_cuts_key(const PmbProbe *probe)
+{
+	return probe != NULL && probe->side == PMB_AT_TID;
+}
 
 static inline PmbTid
 pmb_ref_tid(const PmbLeafCopy *copy, const PmbRef *ref)

@@ -14,39 +14,35 @@
 #define FEW_TIES 8
 
 /* The bytes of every item that heads are taken from.  With no length, they come from the ordered part. */
-typedef struct Window
+typedef struct HeadSource
 {
 	int offset;
 	int len;
-} Window;
+} HeadSource;
 
-/* The ordered bytes of a slot's key, after the leaf's prefix. */
-static inline const char *
-slot_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int slot, int *len)
+/* The length of an entry's ordered bytes, after the leaf's prefix. */
+static inline int
+ordered_suffix_len(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *ref)
 {
-	PmbRef ref = pmb_slot_ref(copy, slot);
-	const char *suffix = copy->page + ref.offset;
 	int prefix = copy->shape.prefix;
 
-	*len = pmb_ordered_len(desc, suffix + ref.key_len, prefix + ref.key_len) - prefix;
-	return suffix;
+	return pmb_ordered_len(desc, copy->page + ref->offset + ref->key_len, prefix + ref->key_len) - prefix;
 }
 
 static inline uint64
-slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, Window window, int slot)
+slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, HeadSource source, int slot)
 {
-	int len;
-	const char *bytes = slot_bytes(desc, copy, slot, &len);
+	PmbRef ref = pmb_slot_ref(copy, slot);
 
-	return pmb_head(bytes + window.offset, window.len > 0 ? window.len : len);
+	return pmb_head(copy->page + ref.offset + source.offset, source.len > 0 ? source.len : ordered_suffix_len(desc, copy, &ref));
 }
 
 /*
  * If all of a leaf's keys agree in the columns that need the operator class, as
  * in one tenant's part of (name, id), the encoded columns after those order them.
  */
-static Window
-later_window(const PmbKeyDesc *desc, PmbLeafCopy *copy)
+static HeadSource
+later_source(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
 	PmbRef first = pmb_slot_ref(copy, 0);
 	PmbKey key = pmb_ref_key(desc, copy, &first);
@@ -61,45 +57,46 @@ later_window(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 			shared = pmb_common_prefix(copy->page + first.offset, copy->page + ref.offset, Min(shared, ref.key_len));
 	}
 	if (offset < 0 || shared < offset || shared == offset + desc->later_len)
-		return (Window){0};
-	return (Window){shared, offset + desc->later_len - shared};
+		return (HeadSource){0};
+	return (HeadSource){shared, offset + desc->later_len - shared};
 }
 
 static inline void
-get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, Window window, int first, int n, uint64 *heads)
+get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, HeadSource source, const uint16 *slots, int n, uint64 *heads)
 {
 	int width = copy->shape.width;
-	int len = window.len > 0 ? window.len : desc->ordered_len - copy->shape.prefix;
+	int len = source.len > 0 ? source.len : desc->ordered_len - copy->shape.prefix;
 
 	if (width > 0 && len > 0)
 	{
-		const char *item = copy->page + pmb_packed_offset(width, first) + window.offset;
+		const char *items = copy->page + pmb_packed_offset(width, 0) + source.offset;
 		uint64 mask = PG_UINT64_MAX << 8 * Max(8 - len, 0);
 
-		for (int i = 0; i < n; i++, item += width)
-			heads[i] = pmb_get_big_endian(item) & mask;
+		for (int i = 0; i < n; i++)
+			heads[i] = pmb_get_big_endian(items + slots[i] * width) & mask;
 		return;
 	}
 	for (int i = 0; i < n; i++)
-		heads[i] = slot_head(desc, copy, window, first + i);
+		heads[i] = slot_head(desc, copy, source, slots[i]);
 }
 
 /* Slots with equal heads stay in their order.  Returns true if one of the tail is among such. */
 static bool
-sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
+sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int nsorted)
 {
-	int count = copy->fill.count;
-	int nsorted = copy->shape.nsorted;
+	int count = copy->nordered;
 	int ntail = count - nsorted;
+	int first_slot = copy->order[0];
 	uint64 run[PMB_MAX_SLOTS + 1];
 	uint64 unsorted[PMB_MAX_SLOTS + PMB_HEAD_STRIDE];
 	uint64 tail[PMB_MAX_SLOTS + 1];
 	uint16 tail_slots[PMB_MAX_SLOTS + 1];
-	uint16 equals[PMB_MAX_SLOTS] = {0};
+	uint16 equals[PMB_MAX_SLOTS];
 	bool tie = false;
 
-	get_heads(desc, copy, window, 0, nsorted, run);
-	get_heads(desc, copy, window, nsorted, ntail, unsorted);
+	memset(equals, 0, ntail * sizeof(uint16));
+	get_heads(desc, copy, source, copy->order, nsorted, run);
+	get_heads(desc, copy, source, copy->order + nsorted, ntail, unsorted);
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
@@ -109,7 +106,7 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 		int rank = below + equals[below]++;
 
 		tail[rank] = unsorted[i];
-		tail_slots[rank] = nsorted + i;
+		tail_slots[rank] = copy->order[nsorted + i];
 		tie |= rank != below;
 	}
 
@@ -120,7 +117,7 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 		bool from_tail = (tail[t] < run[r]) | (r == nsorted);
 
 		tie |= tail[t] == run[r];
-		copy->order[r + t] = from_tail ? tail_slots[t] : r;
+		copy->order[r + t] = from_tail ? tail_slots[t] : first_slot + r;
 		t += from_tail;
 		r += !from_tail;
 	}
@@ -145,44 +142,125 @@ count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, 
 	return from;
 }
 
+static inline bool
+same_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
+{
+	return a->key_len == b->key_len && memcmp(copy->page + a->offset, copy->page + b->offset, a->key_len) == 0;
+}
+
+/* The order of two entries, or zero if their bytes do not show it. */
+static inline int
+compare_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
+{
+	int len = Min(ordered_suffix_len(desc, copy, a), ordered_suffix_len(desc, copy, b));
+	uint64 head_a = pmb_head(copy->page + a->offset, len);
+	uint64 head_b = pmb_head(copy->page + b->offset, len);
+	int order;
+
+	if (head_a != head_b)
+		return head_a < head_b ? -1 : 1;
+	order = len > 8 ? memcmp(copy->page + a->offset, copy->page + b->offset, len) : 0;
+	if (order == 0 && ((pmb_is_ordered_by_bytes(desc) && copy->shape.prefix + len < PMB_MAX_ORDERED) || same_key(copy, a, b)))
+		return pmb_ref_tid(copy, a) < pmb_ref_tid(copy, b) ? -1 : 1;
+	return order;
+}
+
+/* An entry that is being put in its place.  Its probe is made when the operator class is first needed. */
+typedef struct Newcomer
+{
+	PmbRef ref;
+	bool has_probe;
+	PmbProbe probe;
+	PmbProbeSpace space;
+	char bytes[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
+} Newcomer;
+
+static inline bool
+follows_slot(const PmbKeyDesc *desc, PmbLeafCopy *copy, Newcomer *newcomer, int slot)
+{
+	PmbRef ref = pmb_slot_ref(copy, slot);
+	int order = compare_bytes(desc, copy, &newcomer->ref, &ref);
+	PmbKey key;
+
+	if (order != 0)
+		return order > 0;
+	if (!newcomer->has_probe)
+	{
+		key = pmb_ref_key(desc, copy, &newcomer->ref);
+		key.data = memcpy(newcomer->bytes, key.data, key.len);
+		pmb_probe_from_key(desc, &key, PMB_AT_TID, pmb_ref_tid(copy, &newcomer->ref), &newcomer->space, &newcomer->probe);
+		newcomer->has_probe = true;
+	}
+	key = pmb_ref_key(desc, copy, &ref);
+	return pmb_probe_follows(desc, &newcomer->probe, &key, pmb_ref_tid(copy, &ref));
+}
+
+/* Where the last slot was placed, and whether that was next to the one before. */
+typedef struct Streak
+{
+	int last;
+	bool goes_on;
+} Streak;
+
 /*
  * Move the slot at a position of the order to its place among those before it,
- * which are in order from first on.  Returns true if it stayed.  Ascending keys
- * and duplicates keep doing so, which one comparison then shows.
+ * which are in order from first on.  Ascending keys, descending ones and
+ * duplicates each land next to the last, which two comparisons then show.
  */
-static bool
-place_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy, int first, int position, bool likely_stays)
+static void
+place_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy, int first, int position, Streak *streak)
 {
-	char bytes[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
-	int slot = copy->order[position];
-	PmbRef ref = pmb_slot_ref(copy, slot);
-	PmbKey key = pmb_ref_key(desc, copy, &ref);
-	PmbProbeSpace space;
-	PmbProbe probe;
-	int at;
+	int guesses = streak->goes_on && streak->last >= first ? 2 : 0;
+	int middle = streak->last;
+	int from = first;
+	int to = position;
+	Newcomer newcomer;
 
-	key.data = memcpy(bytes, key.data, key.len);
-	pmb_probe_from_key(desc, &key, PMB_AT_TID, pmb_ref_tid(copy, &ref), &space, &probe);
-	if (likely_stays && count_left_of(desc, copy, &probe, position - 1, position) == position)
-		return true;
-	at = count_left_of(desc, copy, &probe, first, position);
-	memmove(&copy->order[at + 1], &copy->order[at], (position - at) * sizeof(uint16));
-	copy->order[at] = slot;
-	return at == position;
+	newcomer.ref = pmb_slot_ref(copy, copy->order[position]);
+	newcomer.has_probe = false;
+	while (from < to)
+	{
+		if (guesses-- <= 0)
+			middle = (from + to) / 2;
+		if (follows_slot(desc, copy, &newcomer, copy->order[middle]))
+			from = ++middle;
+		else
+			to = middle--;
+	}
+	memmove(&copy->order[from + 1], &copy->order[from], (position - from) * sizeof(uint16));
+	copy->order[from] = newcomer.ref.slot;
+	*streak = (Streak){from, from == streak->last || from == streak->last + 1};
+}
+
+/* Do the bytes show that the order, which is right up to a position, is so to its end? */
+static bool
+is_in_order(const PmbKeyDesc *desc, const PmbLeafCopy *copy, int from)
+{
+	PmbRef previous = pmb_slot_ref(copy, copy->order[from - 1]);
+
+	for (; from < copy->nordered; from++)
+	{
+		PmbRef ref = pmb_slot_ref(copy, copy->order[from]);
+
+		if (compare_bytes(desc, copy, &previous, &ref) >= 0)
+			return false;
+		previous = ref;
+	}
+	return true;
 }
 
 /* Finish what sort_by_heads began. */
 static void
-break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
+break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source)
 {
-	uint64 head = slot_head(desc, copy, window, copy->order[0]);
+	uint64 head = slot_head(desc, copy, source, copy->order[0]);
 	int first = 0; /* with that head */
 	int nties = 0;
-	bool stayed = false;
+	Streak streak = {0};
 
-	for (int i = 1; i < copy->fill.count; i++)
+	for (int i = 1; i < copy->nordered; i++)
 	{
-		uint64 next = slot_head(desc, copy, window, copy->order[i]);
+		uint64 next = slot_head(desc, copy, source, copy->order[i]);
 
 		if (next != head)
 		{
@@ -191,7 +269,7 @@ break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 		}
 		else if (copy->order[i] >= copy->shape.nsorted)
 		{
-			stayed = place_by_comparing(desc, copy, first, i, stayed);
+			place_by_comparing(desc, copy, first, i, &streak);
 			nties++;
 		}
 	}
@@ -201,35 +279,33 @@ break_ties(const PmbKeyDesc *desc, PmbLeafCopy *copy, Window window)
 static void
 sort_by_comparing(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
-	bool stayed = false;
+	Streak streak = {0};
 
 	for (; copy->nordered < copy->fill.count; copy->nordered++)
 	{
 		copy->order[copy->nordered] = copy->nordered;
-		stayed = place_by_comparing(desc, copy, 0, copy->nordered, stayed);
+		place_by_comparing(desc, copy, 0, copy->nordered, &streak);
 	}
 	copy->order_is_news = !PMB_WITHOUT(PMB_CACHED_ORDER);
 }
 
-/* Ascending keys leave a tail that only goes on from the run.  Their heads may tie. */
-static bool
-is_in_order(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
+static void
+sort_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int nrun)
 {
-	int slot = Max(copy->shape.nsorted - 1, 0);
-	int previous_len;
-	const char *previous = slot_bytes(desc, copy, slot, &previous_len);
+	int in_order = Max(nrun, 1);
 
-	while (++slot < copy->fill.count)
-	{
-		int len;
-		const char *bytes = slot_bytes(desc, copy, slot, &len);
+	/* Ascending keys and duplicates leave a tail that only goes on from the run. */
+	if (in_order < copy->nordered && !is_in_order(desc, copy, in_order) && sort_by_heads(desc, copy, source, nrun))
+		break_ties(desc, copy, source);
+}
 
-		if (Min(len, previous_len) <= 0 || memcmp(previous, bytes, Min(len, previous_len)) >= 0)
-			return false;
-		previous = bytes;
-		previous_len = len;
-	}
-	return true;
+/* Sort the slots that the copy's order lists: first nrun adjacent ones of the run, then any of the tail. */
+void
+pmb_sort_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, int nrun)
+{
+	Assert(pmb_is_ordered_by_bytes(desc));
+	sort_listed(desc, copy, (HeadSource){0}, nrun);
+	copy->order_is_news = false; /* it is not that of the whole leaf */
 }
 
 /* Order all the slots, dead ones too, by their first entries. */
@@ -238,32 +314,16 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 {
 	if (copy->nordered == 0)
 	{
-		int in_order = copy->shape.nsorted;
-		bool has_tail = copy->fill.count > in_order;
-		Window window = has_tail && desc->later_len > 0 ? later_window(desc, copy) : (Window){0};
+		bool has_tail = copy->fill.count > copy->shape.nsorted;
+		HeadSource source = has_tail && desc->later_len > 0 ? later_source(desc, copy) : (HeadSource){0};
 
-		if (has_tail && (desc->nordered > 0 || window.len > 0))
-		{
-			if (is_in_order(desc, copy))
-				in_order = copy->fill.count;
-			else
-			{
-				if (sort_by_heads(desc, copy, window))
-					break_ties(desc, copy, window);
-				copy->nordered = copy->fill.count;
-			}
-		}
-		for (; copy->nordered < in_order; copy->nordered++)
-			copy->order[copy->nordered] = copy->nordered;
+		copy->nordered = desc->nordered > 0 || source.len > 0 ? copy->fill.count : copy->shape.nsorted;
+		for (int i = 0; i < copy->nordered; i++)
+			copy->order[i] = i;
+		sort_listed(desc, copy, source, copy->shape.nsorted);
 	}
 	if (copy->nordered < copy->fill.count)
 		sort_by_comparing(desc, copy);
-}
-
-static inline bool
-same_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
-{
-	return a->key_len == b->key_len && memcmp(copy->page + a->offset, copy->page + b->offset, a->key_len) == 0;
 }
 
 static inline void
@@ -280,6 +340,20 @@ add_ref(PmbLeafCopy *copy, PmbRef ref)
 		at--;
 	}
 	copy->refs[at] = ref;
+}
+
+/* Nothing that comes before a slot of the run in the order lies beyond its first entry. */
+static inline void
+add_run_refs(PmbLeafCopy *copy, PmbRef ref)
+{
+	PmbRef *to = &copy->refs[copy->nrefs];
+
+	copy->nrefs += ref.ntids;
+	for (int n = 0; n < ref.ntids; n++)
+	{
+		to[n] = ref;
+		to[n].tid_offset += n * PMB_TID_SIZE;
+	}
 }
 
 static void
@@ -309,18 +383,17 @@ expand(PmbLeafCopy *copy, int from, int to)
 		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, copy->order[i]))
 			continue;
 		ref = pmb_slot_ref(copy, copy->order[i]);
-		for (int n = 0; n < ref.ntids; n++, ref.tid_offset += PMB_TID_SIZE)
+		if (ref.slot >= copy->shape.nsorted)
 			add_ref(copy, ref);
+		else
+			add_run_refs(copy, ref);
 	}
 }
 
-/* How many selected entries are left of the cut. */
+/* The first of some selected entries that is not left of the cut. */
 int
-pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe)
+pmb_search_refs(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, int from, int to)
 {
-	int from = 0;
-	int to = copy->nrefs;
-
 	while (from < to)
 	{
 		int middle = (from + to) / 2;
@@ -334,10 +407,20 @@ pmb_count_refs_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe
 	return from;
 }
 
-static inline bool
-cuts_key(const PmbProbe *probe)
+/* Select the live entries of the slots that the order lists, and then drop those outside two cuts, where given. */
+void
+pmb_select_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower, const PmbProbe *upper)
 {
-	return probe != NULL && probe->side == PMB_AT_TID;
+	expand(copy, 0, copy->nordered);
+	if (upper != NULL)
+		copy->nrefs = pmb_search_refs(desc, copy, upper, 0, copy->nrefs);
+	if (lower != NULL)
+	{
+		int from = pmb_search_refs(desc, copy, lower, 0, copy->nrefs);
+
+		copy->nrefs -= from;
+		memmove(copy->refs, copy->refs + from, copy->nrefs * sizeof(PmbRef));
+	}
 }
 
 /* Select the live entries between two cuts.  NULL stands for an end of the leaf. */
@@ -347,20 +430,13 @@ pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower
 	int from;
 
 	pmb_copy_sort(desc, copy);
-	if (likely(!cuts_key(lower) && !cuts_key(upper)))
+	if (unlikely(pmb_cuts_key(lower) || pmb_cuts_key(upper)))
 	{
-		from = lower != NULL ? count_left_of(desc, copy, lower, 0, copy->nordered) : 0;
-		expand(copy, from, upper != NULL ? count_left_of(desc, copy, upper, from, copy->nordered) : copy->nordered);
+		pmb_select_listed(desc, copy, lower, upper);
 		return;
 	}
-
-	/* A cut may pass through a posting list. */
-	expand(copy, 0, copy->nordered);
-	if (upper != NULL)
-		copy->nrefs = pmb_count_refs_left_of(desc, copy, upper);
-	from = lower != NULL ? pmb_count_refs_left_of(desc, copy, lower) : 0;
-	copy->nrefs -= from;
-	memmove(copy->refs, copy->refs + from, copy->nrefs * sizeof(PmbRef));
+	from = lower != NULL ? count_left_of(desc, copy, lower, 0, copy->nordered) : 0;
+	expand(copy, from, upper != NULL ? count_left_of(desc, copy, upper, from, copy->nordered) : copy->nordered);
 }
 
 /* The selected entries with their whole keys, which are palloc'd. */

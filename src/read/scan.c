@@ -17,12 +17,11 @@ pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 
 	/* The rest is large, and is written before it is read. */
 	memset(state, 0, offsetof(PmbScan, is_dead));
-	state->range.number = 0;
 	state->cursor.handle = handle;
 	state->cursor.steps = 0;
 	state->cursor.pin = NULL;
 	state->cursor.bookmark = (PmbBookmark){0};
-	state->conditions = pmb_conditions_create(rel, handle->desc, nkeys);
+	state->conditions = pmb_conditions_create(rel, handle->desc);
 	scan->xs_itupdesc = RelationGetDescr(rel);
 	scan->opaque = state;
 	return scan;
@@ -95,7 +94,6 @@ save_mark(PmbScan *state)
 		mark->cursor = MemoryContextAlloc(GetMemoryChunkContext(state), sizeof(PmbCursor));
 	*mark->cursor = state->cursor;
 	state->cursor.pin = NULL;
-	mark->range = state->range.number;
 	mark->state = PMB_MARK_SAVED;
 }
 
@@ -106,8 +104,13 @@ step_to_batch(IndexScanDesc scan, PmbEnd toward)
 	PmbScan *state = scan->opaque;
 
 	if (!state->prepared)
+	{
 		pmb_conditions_set(state->conditions, scan->keyData, scan->numberOfKeys);
-	state->prepared = true;
+		state->range.number = -1;
+		state->cursor.more[PMB_LOW] = state->cursor.more[PMB_HIGH] = false;
+		state->met_disorder = false;
+		state->prepared = true;
+	}
 	send_hints(state);
 	if (unlikely(state->mark.state == PMB_MARK_IN_BATCH))
 		save_mark(state);
@@ -174,6 +177,7 @@ pmb_get_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
 	ItemPointerData tids[PMB_MAX_ENTRIES];
 	int64 total = 0;
 
+	state->for_bitmap = true;
 	while (step_to_batch(scan, PMB_HIGH))
 	{
 		for (int i = 0; i < copy->nrefs; i++)
@@ -202,7 +206,6 @@ restore_batch(PmbScan *state)
 	send_hints(state);
 	release_pin(&state->cursor);
 	state->cursor = *mark->cursor;
-	pmb_range_set(state->conditions, mark->range, &state->range);
 	state->has_batch = true;
 	mark->state = PMB_MARK_IN_BATCH;
 }

@@ -9,7 +9,7 @@
 #include "access/relscan.h"
 #include "utils/memutils.h"
 
-#include "read/conditions.h"
+#include "read/ranges.h"
 
 typedef enum PmbMarkState
 {
@@ -22,7 +22,6 @@ typedef struct PmbMark
 {
 	PmbMarkState state;
 	int item;
-	int64 range;
 	PmbCursor *cursor; /* the batch put aside, with its pin */
 } PmbMark;
 
@@ -30,6 +29,7 @@ typedef struct PmbScan
 {
 	PmbConditions *conditions;
 	bool prepared; /* are the conditions those of the present keys? */
+	bool for_bitmap;
 	bool has_batch;
 	int item;		   /* of the batch, that was returned last */
 	bool met_disorder; /* among the fences, so it skips no more */
@@ -37,12 +37,13 @@ typedef struct PmbScan
 
 	/* For index-only scans. */
 	IndexTuple tuple;
+	uint8 alignments[INDEX_MAX_KEYS];
 	uint16 *offsets; /* of the columns, if they have fixed ones where no value is NULL */
 
 	bool any_dead;
 	bool is_dead[PMB_MAX_ENTRIES]; /* valid only if so */
 
-	PmbScanRange range;
+	PmbScanRange range; /* the one that was needed last */
 	PmbCursor cursor;
 } PmbScan;
 

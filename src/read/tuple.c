@@ -19,14 +19,16 @@ allocate(IndexScanDesc scan)
 	bool fixed = state->conditions->desc->fixed_len > 0;
 
 	state->offsets = MemoryContextAlloc(GetMemoryChunkContext(state), (tupdesc->natts + 1) * sizeof(uint16));
+	for (int i = 0; i < tupdesc->natts; i++)
+		state->alignments[i] = att_align_nominal(1, TupleDescAttr(tupdesc, i)->attalign);
 	for (int i = 0; fixed && i < tupdesc->natts; i++)
 	{
-		state->offsets[i] = offset = att_align_nominal(offset, TupleDescAttr(tupdesc, i)->attalign);
+		state->offsets[i] = offset = TYPEALIGN(state->alignments[i], offset);
 		offset += TupleDescAttr(tupdesc, i)->attlen;
 	}
 	state->offsets[tupdesc->natts] = offset;
 	state->tuple = MemoryContextAlloc(GetMemoryChunkContext(state),
-									  fixed ? offset + IndexInfoFindDataOffset(INDEX_NULL_MASK) : MAX_TUPLE_SIZE);
+									  (fixed ? offset + IndexInfoFindDataOffset(INDEX_NULL_MASK) : MAX_TUPLE_SIZE) + MAXIMUM_ALIGNOF);
 }
 
 /* Returns false if there is a NULL, which moves the columns. */
@@ -48,19 +50,54 @@ fill_fixed(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
 	return true;
 }
 
-/* Unlike index_form_tuple, it neither allocates nor compresses. */
-static void
-fill_any(IndexTuple tuple, TupleDesc tupdesc, PmbDatums *row)
+/* Store a value at an offset of a tuple, or at the next that is aligned for it.  Returns where it ends. */
+static inline Size
+store_value(char *tuple, Size offset, const PmbColumn *column, int alignment, Datum value)
 {
-	uint16 info = memchr(row->isnull, true, tupdesc->natts) != NULL ? INDEX_NULL_MASK : 0;
-	Size offset = IndexInfoFindDataOffset(info);
-	Size size = heap_compute_data_size(tupdesc, row->values, row->isnull);
-	uint16 heap_info = 0;
+	Pointer from = DatumGetPointer(value);
+	Size len = column->len;
 
-	memset(tuple, 0, offset + size);
-	heap_fill_tuple(tupdesc, row->values, row->isnull, (char *) tuple + offset, size, &heap_info,
-					info != 0 ? (bits8 *) (tuple + 1) : NULL);
-	tuple->t_info = info | (heap_info & HEAP_HASVARWIDTH ? INDEX_VAR_MASK : 0) | (offset + size);
+	if (column->len == -2)
+		len = strlen(from) + 1;
+	else if (column->len == -1)
+		len = VARSIZE_ANY(from);
+
+	/* Only zeros tell padding from a short header. */
+	if (column->len != -1 || !VARATT_IS_SHORT(from))
+	{
+		memset(tuple + offset, 0, MAXIMUM_ALIGNOF);
+		offset = TYPEALIGN(alignment, offset);
+	}
+	if (column->by_value)
+		store_att_byval(tuple + offset, value, column->len);
+	else
+		memcpy(tuple + offset, from, len);
+	return offset + len;
+}
+
+/* Unlike index_form_tuple, it takes one pass, and neither allocates nor compresses. */
+static void
+fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
+{
+	bits8 *present = (bits8 *) (state->tuple + 1);
+	uint16 info = 0;
+	Size offset;
+
+	for (int i = 0; i < desc->natts; i++)
+		info |= (row->isnull[i] ? INDEX_NULL_MASK : 0) | (desc->columns[i].len < 0 ? INDEX_VAR_MASK : 0);
+	if (info & INDEX_NULL_MASK)
+		memset(present, 0, sizeof(IndexAttributeBitMapData));
+
+	offset = IndexInfoFindDataOffset(info);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (row->isnull[i])
+			continue;
+		if (info & INDEX_NULL_MASK)
+			present[i / BITS_PER_BYTE] |= 1 << i % BITS_PER_BYTE;
+		offset = store_value((char *) state->tuple, offset, &desc->columns[i], state->alignments[i], row->values[i]);
+	}
+	state->tuple->t_info = info | offset;
 }
 
 void
@@ -74,6 +111,6 @@ pmb_return_tuple(IndexScanDesc scan, const PmbKey *key)
 		allocate(scan);
 	pmb_key_decode_row(desc, key, &row);
 	if (desc->fixed_len == 0 || !fill_fixed(state, desc, &row))
-		fill_any(state->tuple, scan->xs_itupdesc, &row);
+		fill_any(state, desc, &row);
 	scan->xs_itup = state->tuple;
 }

@@ -9,7 +9,7 @@ use strict;
 use warnings;
 
 use Exporter 'import';
-use List::Util qw(any max shuffle);
+use List::Util qw(any max min shuffle);
 use PropertyTypes qw(all_types);
 
 our @EXPORT_OK = qw(case_script);
@@ -214,9 +214,13 @@ sub array_argument
 {
 	my ($case, $column, $row) = @_;
 	my $type = argument_type($column);
-	my $numbers = join ', ',
-	  map { number_near($column, one_of($row, some_row($case))) }
-	  1 .. one_of(0, 1, 2, 3, 3, 5, 8, 40);
+	my $start = value_number($column, $row) // $column->{first};
+	my $step = one_of(1, 1, 2, 17);
+
+	# Scattered values, or many that lie close together.
+	my $numbers = join ', ', chance(0.8)
+	  ? map { number_near($column, one_of($row, some_row($case))) } 1 .. one_of(0, 1, 2, 3, 3, 5, 8, 40)
+	  : map { $start + $_ * $step } 0 .. one_of(5, 40, 150);
 	my $array = chance(0.25)
 	  ? "ARRAY(SELECT $type->{name}_of(n) FROM unnest('{$numbers}'::int[]) n)"
 	  : 'ARRAY[' . $numbers =~ s/(\w+)/$type->{name}_of($1)/gr . ']';
@@ -265,14 +269,24 @@ sub column_condition
 	  chance(0.1) ? reverse @sides : @sides;
 }
 
+# Mostly on adjacent columns, but also with gaps, repeats and another order.
 sub row_comparison
 {
 	my ($case, $row) = @_;
-	my $first = between(0, $#{ $case->{keys} } - 1);
-	my @columns = @{ $case->{keys} }[ $first, $first + 1 ];
+	my @keys = @{ $case->{keys} };
+	my $first = one_of(0, between(0, $#keys - 1));
+	my @columns = chance(0.75)
+	  ? @keys[ $first .. min($#keys, $first + between(1, 3)) ]
+	  : map { one_of(@keys) } 1 .. between(2, 3);
+	my @sides = ([ map { $_->{key} } @columns ], [ map { argument($_, $row) } @columns ]);
 
-	return sprintf '(%s, %s) %s (%s, %s)', (map { $_->{key} } @columns),
-	  one_of(qw(< <= >= >)), map { argument($_, $row) } @columns;
+	if (chance(0.1))
+	{
+		push @{ $sides[0] }, 'id';
+		push @{ $sides[1] }, $row;
+	}
+	return join ' ' . one_of(qw(< <= >= >)) . ' ',
+	  map { '(' . join(', ', @$_) . ')' } chance(0.1) ? reverse @sides : @sides;
 }
 
 # Conditions on any subset of the columns, often several on one.
@@ -289,7 +303,8 @@ sub conditions
 		push @conditions, column_condition($case, $column, $row)
 		  for 1 .. one_of(1, 1, 1, 1, 2, 2, 3);
 	}
-	push @conditions, row_comparison($case, $row) if @keys > 1 && chance(0.1);
+	push @conditions, row_comparison($case, one_of($row, $row, some_row($case)))
+	  for 1 .. (@keys > 1 ? one_of((0) x 6, 1, 1, 2) : 0);
 	return join ' AND ', shuffle(@conditions), $case->{predicate};
 }
 

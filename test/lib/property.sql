@@ -46,6 +46,7 @@ CREATE TABLE plan_kinds (kind, pattern) AS VALUES
     ('bitmap scan', 'Bitmap Index Scan on ours_i'),
     ('parallel scan', 'Parallel Index[^\n]* ours_i'),
     ('array condition', 'Index Cond: [^\n]* ANY '),
+    ('row comparison', 'Index Cond: [^\n]*ROW\('),
     ('skip scan', 'Index Cond: \(+c[1-9]'),
     ('inner side of a merge join', 'Merge Join.*Function Scan.*\n  ->  Index[^\n]* ours_i'),
     ('inner side of a nested loop', 'Nested Loop.*Index Cond: [^\n]*\(n\.n\)');

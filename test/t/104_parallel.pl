@@ -103,4 +103,27 @@ like($error, qr/Key \(a\)=\(\d+\) is duplicated/, 'a parallel build finds duplic
 (undef, undef, $error) = $node->psql('postgres', 'CREATE INDEX ON t USING pmbtree ((1 / (a - 7)))');
 like($error, qr/division by zero/, 'an error in any process ends the build');
 
+# The processes of a scan order their leaves at the same time.  A scan without
+# conditions compares keys only to do that, and here each comparison waits for a lock.
+query(<<~'SQL');
+	CREATE FUNCTION gated_cmp(a int, b int) RETURNS int LANGUAGE sql PARALLEL SAFE
+		AS 'SELECT pg_advisory_xact_lock_shared(1); SELECT btint4cmp(a, b)';
+	CREATE OPERATOR CLASS gated_ops FOR TYPE int USING pmbtree AS
+		OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
+		FUNCTION 1 gated_cmp(int, int);
+	CREATE TABLE gated WITH (parallel_workers = 2) AS SELECT 2 * g k FROM generate_series(1, 1000) g;
+	CREATE INDEX ON gated USING pmbtree (k gated_ops) WITH (t_split = 32, fillfactor = 50);
+	INSERT INTO gated SELECT k + 1 FROM gated WHERE k % 8 = 0;
+	VACUUM ANALYZE gated;
+	SQL
+my ($gate, $scanner) = map { open_session($node) } 1, 2;
+$gate->query_safe('SELECT pg_advisory_lock(1)');
+$scanner->query_until(qr/begun/, "$from_index;\n\\echo begun\nSELECT count(k) FROM gated;\n");
+ok( $node->poll_query_until('postgres',
+		q{SELECT count(*) = 3 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted}),
+	'no process of a parallel scan waits while another orders its leaf');
+$gate->quit;
+is($scanner->query_safe(''), '1250', 'and together they read each entry once');
+$scanner->quit;
+
 done_testing();

@@ -23,6 +23,9 @@ pmb_pre18_init(void)
 	pmb_pre18_build_init();
 	pmb_upsert_hook_init();
 	pmb_foreign_keys_init();
+	pmb_row_comparison_init();
+	if (!PMB_CORE_ORDERS_LATER_LISTS)
+		pmb_later_lists_init();
 }
 
 void

@@ -9,6 +9,7 @@
 #define PMB_HOOKS_PRE18_PRE18_H
 
 #include "catalog/objectaccess.h"
+#include "executor/execdesc.h"
 #include "tcop/utility.h"
 
 #include "base/compat.h"
@@ -24,6 +25,13 @@ extern void pmb_pre18_after_statement(Node *statement);
 
 /* build.c */
 extern void pmb_pre18_build_init(void);
+
+/* later_lists.c */
+extern void pmb_later_lists_init(void);
+
+/* row_comparison.c */
+extern void pmb_row_comparison_init(void);
+extern void pmb_restore_row_comparisons(QueryDesc *query);
 
 /* upsert.c */
 extern void pmb_upsert_hook_init(void);
