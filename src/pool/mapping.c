@@ -22,6 +22,13 @@
 /* The kernel cuts a request down to the device's read-ahead, by default 128 kB. */
 #define PREFETCH_PAGES 32
 
+/*
+ * A small pool is mapped only this far.  Mappings of a whole segment lie too far
+ * apart to share page tables, which would cost each process 8 kB for each index.
+ */
+#define WINDOW_PAGES 64
+#define WINDOW_SIZE	 ((Size) WINDOW_PAGES * PMB_PAGE_SIZE)
+
 /* Lets the signal handler tell a fault on a pool from any other. */
 typedef struct Mapped
 {
@@ -33,6 +40,22 @@ typedef struct Mapped
 static dlist_head mapped_pools = DLIST_STATIC_INIT(mapped_pools);
 static struct sigaction outer_action;
 
+/* The page of a pool that an address lies in, or -1. */
+static int64
+page_at(const PmbPool *pool, const char *address)
+{
+	if (pool->window != NULL && address >= pool->window && address < pool->window + WINDOW_SIZE)
+		return (address - pool->window) / PMB_PAGE_SIZE;
+	for (uint32 i = 0; i < pool->nsegments; i++)
+	{
+		const char *base = pool->segments[i].base;
+
+		if (base != pool->window && address >= base && address < base + PMB_SEGMENT_SIZE)
+			return (int64) i * PMB_SEGMENT_PAGES + (address - base) / PMB_PAGE_SIZE;
+	}
+	return -1;
+}
+
 /*
  * An I/O error on a mapping arrives as SIGBUS.  Pools are touched only by plain
  * loads and stores at places where an error may be raised, so raising one from
@@ -41,22 +64,17 @@ static struct sigaction outer_action;
 static void
 handle_fault(int signal_number, siginfo_t *info, void *context)
 {
-	const char *address = info->si_addr;
 	dlist_iter iter;
 
 	dlist_foreach(iter, &mapped_pools)
 	{
 		PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
+		int64 page = page_at(pool, info->si_addr);
 
-		for (uint32 i = 0; i < pool->nsegments; i++)
+		if (page >= 0)
 		{
-			const char *base = pool->segments[i].base;
-
-			if (address >= base && address < base + PMB_SEGMENT_SIZE)
-			{
-				pmb_pool_fault(pool, i * PMB_SEGMENT_PAGES + (address - base) / PMB_PAGE_SIZE);
-				return;
-			}
+			pmb_pool_fault(pool, page);
+			return;
 		}
 	}
 	sigaction(SIGBUS, &outer_action, NULL);
@@ -79,7 +97,7 @@ catch_faults(void)
  * all, is duplicated at the size that the segment can reach.
  */
 static void *
-map_with_libpmem(const char *path, int *is_pmem)
+map_with_libpmem(const char *path, Size size, int *is_pmem)
 {
 	size_t len;
 	void *whole = pmem_map_file(path, 0, 0, 0, &len, is_pmem);
@@ -88,7 +106,7 @@ map_with_libpmem(const char *path, int *is_pmem)
 
 	if (whole == NULL)
 		return MAP_FAILED;
-	base = mremap(whole, 0, PMB_SEGMENT_SIZE, MREMAP_MAYMOVE);
+	base = mremap(whole, 0, size, MREMAP_MAYMOVE);
 	error = errno;
 	pmem_unmap(whole, len);
 	errno = error;
@@ -96,7 +114,7 @@ map_with_libpmem(const char *path, int *is_pmem)
 }
 
 static void *
-map_plainly(const char *path)
+map_plainly(const char *path, Size size)
 {
 	int fd = OpenTransientFile(path, O_RDWR | PG_BINARY);
 	void *base;
@@ -104,7 +122,7 @@ map_plainly(const char *path)
 
 	if (fd < 0)
 		return MAP_FAILED;
-	base = mmap(NULL, PMB_SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	error = errno;
 	CloseTransientFile(fd);
 	errno = error;
@@ -117,32 +135,36 @@ map_plainly(const char *path)
  * found to be an ordinary one.
  */
 static void *
-map_file(const char *path, dev_t device, int *is_pmem)
+map_file(const char *path, dev_t device, Size size, int *is_pmem)
 {
 	static dev_t ordinary_device; /* 0 names none */
 	void *base;
 
 	if (device == ordinary_device)
-		return map_plainly(path);
-	base = map_with_libpmem(path, is_pmem);
+		return map_plainly(path, size);
+	base = map_with_libpmem(path, size, is_pmem);
 	if (base != MAP_FAILED && !*is_pmem)
 		ordinary_device = device;
 	return base;
 }
 
-static PmbSegment
-map_segment(const PmbStorage *storage, uint32 number)
+/* Map a segment, or only a window if that holds both the file and the first npages. */
+static void
+map_segment(PmbPool *pool, uint32 number, uint32 npages)
 {
+	const PmbStorage *storage = pool->storage;
 	char *path = pmb_segment_path(&storage->id, number);
 	struct stat status;
 	bool found = stat(path, &status) == 0;
+	bool small = found && npages <= WINDOW_PAGES && status.st_size <= (off_t) WINDOW_SIZE;
+	Size size = small ? WINDOW_SIZE : PMB_SEGMENT_SIZE;
 	int is_pmem = 0;
 	void *base = MAP_FAILED;
 
 	if (found ? status.st_size == 0 : errno == ENOENT)
 		pmb_corrupt(storage, "File \"%s\" is missing or empty.", path);
 	if (found && !PMB_INJECT_FAULT("map"))
-		base = map_file(path, status.st_dev, &is_pmem);
+		base = map_file(path, status.st_dev, size, &is_pmem);
 	if (base == MAP_FAILED)
 		ereport(ERROR,
 				(errcode_for_file_access(),
@@ -151,9 +173,16 @@ map_segment(const PmbStorage *storage, uint32 number)
 
 	/* Read-ahead would make large folios, which one store dirties whole. */
 	if (!PMB_WITHOUT(PMB_SMALL_FOLIOS))
-		(void) madvise(base, PMB_SEGMENT_SIZE, MADV_RANDOM);
-	(void) madvise(base, PMB_SEGMENT_SIZE, MADV_DONTDUMP);
-	return (PmbSegment){.base = base, .inode = status.st_ino, .is_pmem = is_pmem != 0};
+		(void) madvise(base, size, MADV_RANDOM);
+	(void) madvise(base, size, MADV_DONTDUMP);
+
+	pool->segments[number].base = base;
+	pool->segments[number].inode = status.st_ino;
+	pool->segments[number].is_pmem = is_pmem != 0;
+	pool->nsegments = number + 1;
+	pool->reach = number * PMB_SEGMENT_PAGES + size / PMB_PAGE_SIZE;
+	if (small)
+		pool->window = base;
 }
 
 static void
@@ -169,18 +198,18 @@ release_segment_array(PmbPool *pool)
 	pool->segments = NULL;
 }
 
-/* Map the segments that hold the first npages. */
+/* Map the segments that hold the first npages.  Earlier addresses stay valid, also those in an outgrown window. */
 void
 pmb_pool_map(PmbPool *pool, uint32 npages)
 {
 	uint32 nsegments = (npages + PMB_SEGMENT_PAGES - 1) / PMB_SEGMENT_PAGES;
 	Mapped *mapped;
 
-	if (nsegments <= pool->nsegments)
+	if (npages <= pool->reach)
 		return;
 	catch_faults();
 
-	mapped = MemoryContextAlloc(TopMemoryContext, offsetof(Mapped, segments) + nsegments * sizeof(PmbSegment));
+	mapped = MemoryContextAllocZero(TopMemoryContext, offsetof(Mapped, segments) + nsegments * sizeof(PmbSegment));
 	mapped->pool = pool;
 	for (uint32 i = 0; i < pool->nsegments; i++)
 		mapped->segments[i] = pool->segments[i];
@@ -188,15 +217,22 @@ pmb_pool_map(PmbPool *pool, uint32 npages)
 	pool->segments = mapped->segments;
 	dlist_push_head(&mapped_pools, &mapped->link);
 
-	for (; pool->nsegments < nsegments; pool->nsegments++)
-		pool->segments[pool->nsegments] = map_segment(pool->storage, pool->nsegments);
+	while (pool->reach < npages)
+		map_segment(pool, pool->reach / PMB_SEGMENT_PAGES, npages);
 }
 
 void
 pmb_pool_unmap(PmbPool *pool)
 {
-	while (pool->nsegments > 0)
-		munmap(pool->segments[--pool->nsegments].base, PMB_SEGMENT_SIZE);
+	for (uint32 i = 0; i < pool->nsegments; i++)
+	{
+		if (pool->segments[i].base != pool->window)
+			munmap(pool->segments[i].base, PMB_SEGMENT_SIZE);
+	}
+	if (pool->window != NULL)
+		munmap(pool->window, WINDOW_SIZE);
+	pool->window = NULL;
+	pool->nsegments = pool->reach = 0;
 	release_segment_array(pool);
 }
 

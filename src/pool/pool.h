@@ -36,11 +36,13 @@ typedef struct PmbPool
 	const PmbStorage *storage;
 	PmbSegment *segments;
 	uint32 nsegments; /* that are mapped */
+	uint32 reach;	  /* the pages that they have addresses for */
+	char *window;	  /* the short mapping that a small pool began with, or NULL */
 
 	/* See fault.c. */
-	volatile bool insists;	/* on the stores that it is making */
-	uint32 given_up;		/* pages that it has zeroed for that */
-	int64 unreadable_page;	/* that raised the last error, or -1 if that was of another kind */
+	volatile bool insists; /* on the stores that it is making */
+	uint32 given_up;	   /* pages that it has zeroed for that */
+	int64 unreadable_page; /* that raised the last error, or -1 if that was of another kind */
 } PmbPool;
 
 /* What a sync has covered, in the units in which each medium is written. */
@@ -87,7 +89,7 @@ static inline char *
 pmb_pool_page(PmbPool *pool, uint32 page)
 {
 	Assert(CritSectionCount == 0);
-	if (unlikely(page / PMB_SEGMENT_PAGES >= pool->nsegments))
+	if (unlikely(page >= pool->reach))
 		pmb_pool_map(pool, page + 1);
 	return pool->segments[page / PMB_SEGMENT_PAGES].base +
 		   (Size) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;

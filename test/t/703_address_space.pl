@@ -10,14 +10,15 @@ plan skip_all => 'ASan needs terabytes of address space' if $ENV{PMBTREE_SANITIZ
 
 my $node = start_node('node', 'pmbtree.max_memory = 8GB');
 $node->safe_psql('postgres', <<~'SQL');
-	CREATE TABLE t AS SELECT generate_series(1, 1000) AS k;
+	CREATE TABLE t AS SELECT generate_series(1, 100000) AS k;
 	CREATE TABLE u AS TABLE t;
 	CREATE INDEX t_k ON t USING pmbtree (k);
 	CREATE INDEX u_k ON u USING pmbtree (k);
+	CREATE INDEX small_k ON u USING pmbtree (k) WHERE k <= 1000;
 	SQL
 $node->stop;
 
-# Each mapped pool takes 1 GB, so there is room for one.
+# Each mapped pool takes 1 GB unless it is small, so there is room for one.
 sub start_limited
 {
 	return run_log([ 'prlimit', '--as=' . 1900 * 2**20, 'pg_ctl', 'start', '-D' => $node->data_dir, '-l' => $node->logfile ]);
@@ -36,9 +37,11 @@ my (undef, $rows, $error) = $node->psql('postgres', <<~'SQL', on_error_stop => 0
 	SELECT pmbtree_check('t_k');
 	SELECT pmbtree_check('u_k');
 	SELECT entries FROM pmbtree_stats('t_k');
+	SELECT entries FROM pmbtree_stats('small_k');
 	SQL
 like($error, qr/ERROR:  could not map file .*: Cannot allocate memory/, 'a second pool is an error');
-like($rows, qr/^1001$/m, 'which the session outlives');
+like($rows, qr/^100001$/m, 'which the session outlives');
+like($rows, qr/^1000$/m, 'a small pool fits beside it');
 index_agrees($node, 'u_k', 'and another session can use that index');
 
 done_testing();
