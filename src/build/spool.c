@@ -2,14 +2,15 @@
  * spool.c
  *	  Collecting a table's rows for a build, and handing them back in order.
  *
- * Keys of one length that memcmp orders go through a radix sort, and all others
- * through tuplesort.
+ * Keys that memcmp orders go through a radix sort if they have one length, or
+ * are short enough to be padded to one.  All others go through tuplesort.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/parallel.h"
 #include "pgstat.h"
+#include "utils/memutils.h"
 
 #include "build/build.h"
 #include "build/spool.h"
@@ -32,6 +33,30 @@ untag_tid(PmbTid tagged)
 	return (tagged & ~UINT64CONST(0xffff)) | (tagged & 0xffff) >> 1;
 }
 
+static void
+begin_tuplesort(PmbSpool *spool)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(spool));
+	Relation rel = pmb_relation_for_sort_hook != NULL ? pmb_relation_for_sort_hook(spool->rel) : spool->rel;
+
+	spool->tuples = tuplesort_begin_index_btree(spool->heap, rel, false, false, spool->memory_kb, NULL, TUPLESORT_NONE);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The keys that do not fit may need the other half of the memory. */
+static void
+begin_padded(PmbSpool *spool, uint64 most_rows)
+{
+	PmbPadding padding = pmb_padding_for(spool->desc, RelationGetDescr(spool->rel));
+
+	if (padding.width > 0)
+		spool->radix = pmb_radix_begin(padding.width, most_rows, spool->memory_kb / 2);
+	if (spool->radix == NULL)
+		return;
+	spool->padding = padding;
+	spool->memory_kb /= 2;
+}
+
 /* Allocates in the current memory context, which the caller deletes. */
 PmbSpool *
 pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
@@ -43,12 +68,28 @@ pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
 	spool->heap = heap;
 	spool->rel = handle->storage.rel;
 	spool->desc = desc;
+	spool->memory_kb = memory_kb;
 	if (desc->fixed_len > 0 && desc->nordered == desc->natts)
 		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, memory_kb);
+	else
+		begin_padded(spool, most_rows);
 	if (spool->radix == NULL)
-		spool->tuples = tuplesort_begin_index_btree(heap, pmb_relation_for_sort_hook != NULL ? pmb_relation_for_sort_hook(spool->rel) : spool->rel, false, false,
-													memory_kb, NULL, TUPLESORT_NONE);
+		begin_tuplesort(spool);
 	return spool;
+}
+
+/* Returns false if the row's key does not fit a record. */
+static bool
+add_padded(PmbSpool *spool, ItemPointer tid, PmbTid tagged, const Datum *values, const bool *isnull)
+{
+	PmbEntry entry;
+
+	pmb_key_form(spool->desc, spool->rel, spool->heap, values, isnull, tid, &spool->key);
+	entry = (PmbEntry){spool->key.key, tagged, spool->key.fingerprint};
+	if (!pmb_padded_fits(spool->padding, &entry.key))
+		return false;
+	pmb_padded_write(spool->padding, &entry, pmb_radix_append(spool->radix));
+	return true;
 }
 
 /* An IndexBuildCallback. */
@@ -59,16 +100,18 @@ add_row(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool alive, 
 	PmbTid tagged = tag_tid(pmb_tid_from_pointer(tid), alive);
 
 	spool->nrows++;
-	if (spool->radix != NULL)
+	if (spool->radix != NULL && spool->padding.width == 0)
 	{
 		char *record = pmb_radix_append(spool->radix);
 
 		pmb_tid_write(record + pmb_encode_ordered(spool->desc, spool->desc->natts, values, isnull, record), tagged);
 	}
-	else
+	else if (spool->radix == NULL || !add_padded(spool, tid, tagged, values, isnull))
 	{
 		ItemPointerData pointer;
 
+		if (unlikely(spool->tuples == NULL))
+			begin_tuplesort(spool);
 		pmb_tid_to_pointer(tagged, &pointer);
 		tuplesort_putindextuplevalues(spool->tuples, rel, &pointer, values, isnull);
 	}
@@ -87,7 +130,7 @@ pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan)
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_SORT);
 	if (spool->radix != NULL)
 		pmb_radix_finish(spool->radix);
-	else
+	if (spool->tuples != NULL)
 		tuplesort_performsort(spool->tuples);
 	return heap_tuples;
 }
@@ -98,7 +141,9 @@ next_record(PmbSpool *spool, PmbEntry *entry)
 	const char *record = pmb_radix_next(spool->radix);
 	int len = spool->desc->fixed_len;
 
-	if (record != NULL)
+	if (record != NULL && spool->padding.width > 0)
+		pmb_padded_read(spool->padding, spool->desc, record, spool->record_key, entry);
+	else if (record != NULL)
 		*entry = (PmbEntry){pmb_whole_key(spool->desc, record, len), pmb_tid_read(record + len),
 							pmb_fingerprint(0, record, len)};
 	return record != NULL;
@@ -123,11 +168,39 @@ next_tuple(PmbSpool *spool, PmbEntry *entry)
 	return true;
 }
 
+/* Either sort may be asked again after its end. */
+static bool
+next_of_both(PmbSpool *spool, PmbEntry *entry)
+{
+	spool->has_record = spool->has_record || next_record(spool, &spool->next_record);
+	spool->has_tuple = spool->has_tuple || next_tuple(spool, &spool->next_tuple);
+	if (spool->has_record &&
+		(!spool->has_tuple || pmb_compare_entries(spool->desc, &spool->next_record, &spool->next_tuple) < 0))
+	{
+		*entry = spool->next_record;
+		spool->has_record = false;
+		return true;
+	}
+	if (!spool->has_tuple)
+		return false;
+	*entry = spool->next_tuple;
+	spool->has_tuple = false;
+	return true;
+}
+
+static inline bool
+next_entry(PmbSpool *spool, PmbEntry *entry)
+{
+	if (spool->tuples == NULL)
+		return next_record(spool, entry);
+	return spool->radix == NULL ? next_tuple(spool, entry) : next_of_both(spool, entry);
+}
+
 /* The entry is valid until the next call. */
 bool
 pmb_spool_next(PmbSpool *spool, PmbEntry *entry, bool *alive)
 {
-	if (!(spool->radix != NULL ? next_record(spool, entry) : next_tuple(spool, entry)))
+	if (!next_entry(spool, entry))
 		return false;
 	*alive = entry->tid & 1;
 	entry->tid = untag_tid(entry->tid);
@@ -139,6 +212,6 @@ pmb_spool_end(PmbSpool *spool)
 {
 	if (spool->radix != NULL)
 		pmb_radix_end(spool->radix);
-	else
+	if (spool->tuples != NULL)
 		tuplesort_end(spool->tuples);
 }

@@ -10,6 +10,7 @@
 #include "nodes/execnodes.h"
 #include "utils/tuplesort.h"
 
+#include "build/padded.h"
 #include "build/radix.h"
 #include "cache/handle.h"
 
@@ -26,10 +27,19 @@ typedef struct PmbSpool
 	Relation heap;
 	Relation rel;
 	const PmbKeyDesc *desc;
-	PmbRadixSort *radix; /* one of these two */
+	PmbRadixSort *radix; /* one of these two, or with padding perhaps both */
 	Tuplesortstate *tuples;
+	PmbPadding padding;
+	int memory_kb; /* for each */
 	double nrows;
 	PmbKeyBuffer key;
+
+	/* For merging the two: the next entry of each, unless it has been returned or there is none. */
+	PmbEntry next_record;
+	PmbEntry next_tuple;
+	bool has_record;
+	bool has_tuple;
+	char record_key[PMB_MAX_ORDERED];
 } PmbSpool;
 
 extern PmbSpool *pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb);

@@ -219,17 +219,13 @@ residue_of(const PmbColumn *column, Datum datum)
 	return column->codec == PMB_CODEC_NUMERIC ? pmb_numeric_residue(value) : pmb_bpchar_residue(value);
 }
 
-/* Like pmb_key_encode for all columns, with a varint for each residue up to the last that is not zero. */
-PmbKey
-pmb_key_encode_row(const PmbKeyDesc *desc, const Datum *values, const bool *isnull, char *to)
+/* Append a varint for the residue of each of the columns, up to the last that is not zero. */
+static void
+add_residues(const PmbKeyDesc *desc, uint32 columns, const Datum *values, const bool *isnull, char *to, PmbKey *key)
 {
-	PmbKey key = {0};
-	uint32 datums;
-	char *end;
+	char *end = to + key->len;
 
-	encode_columns(desc, desc->natts, values, isnull, 0, to, &key, &datums);
-	end = to + key.len;
-	for (uint32 left = desc->lossy & ~datums; left != 0; left &= left - 1)
+	for (uint32 left = columns; left != 0; left &= left - 1)
 	{
 		int i = pg_rightmost_one_pos32(left);
 		const PmbColumn *column = &desc->columns[i];
@@ -239,7 +235,26 @@ pmb_key_encode_row(const PmbKeyDesc *desc, const Datum *values, const bool *isnu
 		if (column->len == -1 && residue == PMB_RESIDUE_DATUM)
 			end = store_datum(column, values[i], end);
 		if (residue != 0)
-			key.len = end - to;
+			key->len = end - to;
 	}
+}
+
+/* Like pmb_key_encode for all columns, with their residues. */
+PmbKey
+pmb_key_encode_row(const PmbKeyDesc *desc, const Datum *values, const bool *isnull, char *to)
+{
+	PmbKey key = {0};
+	uint32 datums;
+
+	encode_columns(desc, desc->natts, values, isnull, 0, to, &key, &datums);
+	add_residues(desc, desc->lossy & ~datums, values, isnull, to, &key);
 	return key;
+}
+
+/* Turn what pmb_key_encode_match has written into the same, for an index with no included columns. */
+void
+pmb_key_add_residues(const PmbKeyDesc *desc, const Datum *values, const bool *isnull, char *to, PmbKey *key)
+{
+	Assert(desc->natts == desc->nkeys && key->data == to);
+	add_residues(desc, desc->lossy, values, isnull, to, key);
 }

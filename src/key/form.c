@@ -119,14 +119,17 @@ encode_match(const PmbKeyDesc *desc, const Datum *values, const bool *isnull, Pm
 	return encoded;
 }
 
-/* Encode all columns, with the given ones detoasted. */
+/* Encode all columns, with the given ones detoasted.  The buffer has the key columns if it has a match length. */
 static void
 encode_plain(const PmbKeyDesc *desc, uint32 columns, const Datum *values, const bool *isnull, PmbKeyBuffer *buffer)
 {
 	Datum plain[INDEX_MAX_KEYS];
 
 	detoast(desc, desc->natts, columns, values, isnull, plain);
-	buffer->key = pmb_key_encode_row(desc, plain, isnull, buffer->data);
+	if (buffer->match_len > 0 && desc->natts == desc->nkeys)
+		pmb_key_add_residues(desc, plain, isnull, buffer->data, &buffer->key);
+	else
+		buffer->key = pmb_key_encode_row(desc, plain, isnull, buffer->data);
 	free_detoasted(desc->natts, values, plain);
 }
 

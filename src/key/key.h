@@ -157,6 +157,8 @@ extern bool pmb_key_encode_match(const PmbKeyDesc *desc, const Datum *values,
 								 const bool *isnull, char *to, PmbKey *key);
 extern PmbKey pmb_key_encode_row(const PmbKeyDesc *desc, const Datum *values,
 								 const bool *isnull, char *to);
+extern void pmb_key_add_residues(const PmbKeyDesc *desc, const Datum *values,
+								 const bool *isnull, char *to, PmbKey *key);
 
 /* decode.c */
 extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,

@@ -91,26 +91,36 @@ parse(const struct varlena *value)
 	return number.ndigits > 0 ? number : (Number){.scale = number.scale, .digits = data};
 }
 
+static inline bool
+is_short(const Number *number)
+{
+	return number->scale <= SHORT_MAX && number->weight <= SHORT_MAX && number->weight >= -SHORT_MAX - 1;
+}
+
 /* Write the header that PostgreSQL would, and return its end. */
 static inline char *
 put_header(const Number *number, char *to)
 {
 	if (number->special != 0)
 		return pmb_put16(to, number->special);
-	if (number->scale <= SHORT_MAX && number->weight <= SHORT_MAX && number->weight >= -SHORT_MAX - 1)
+	if (is_short(number))
 		return pmb_put16(to, HEADER_SHORT | (number->negative ? SHORT_NEGATIVE : 0) |
 								 number->scale << SHORT_SCALE_SHIFT | (number->weight & (2 * SHORT_MAX + 1)));
 	to = pmb_put16(to, (number->negative ? HEADER_NEGATIVE : 0) | number->scale);
 	return pmb_put16(to, (uint16) number->weight);
 }
 
+/* The digits may already be in the reader's space, where a short datum has them. */
 static inline Datum
 make_datum(const Number *number, PmbReader *reader)
 {
-	char *digits = put_header(number, reader->space + VARHDRSZ);
+	char *header = reader->space + VARHDRSZ;
+	char *digits = header + (is_short(number) ? 1 : 2) * sizeof(uint16);
 	Size len = number->ndigits * sizeof(uint16);
 
-	memcpy(digits, number->digits, len);
+	if (digits != number->digits)
+		memmove(digits, number->digits, len);
+	put_header(number, header);
 	return pmb_keep_varlena(reader, digits + len);
 }
 
@@ -162,12 +172,11 @@ take16(PmbReader *reader, uint16 flip)
 Datum
 pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
 {
-	uint16 digits[PMB_MAX_ORDERED / sizeof(uint16)];
+	char *digits = reader->space + VARHDRSZ + sizeof(uint16);
 	uint8 lead = *pmb_take(reader, 1) ^ pmb_flip_of(column);
-	Number number = {.negative = lead < LEAD_ZERO, .digits = (const char *) digits};
+	Number number = {.negative = lead < LEAD_ZERO, .digits = digits};
 	uint16 flip = number.negative != column->descending ? 0xffff : 0;
 
-	Assert(reader->end - reader->from < sizeof(digits));
 	if (number.negative)
 		lead = ~lead;
 	if (lead == LEAD_NAN)
@@ -176,14 +185,16 @@ pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
 		number.special = number.negative ? HEADER_MINUS_INF : HEADER_INFINITY;
 	else if (lead != LEAD_ZERO)
 	{
+		PmbReader local = *reader; /* which the stores below cannot alias */
 		uint16 word;
 
-		number.weight = lead == LEAD_TINY || lead == LEAD_HUGE ? take16(reader, flip) - WEIGHT_BIAS : lead - LEAD_WEIGHT_ZERO;
+		number.weight = lead == LEAD_TINY || lead == LEAD_HUGE ? take16(&local, flip) - WEIGHT_BIAS : lead - LEAD_WEIGHT_ZERO;
 		do
 		{
-			word = take16(reader, flip);
-			digits[number.ndigits++] = word >> 1;
+			word = take16(&local, flip);
+			pmb_put16(digits + number.ndigits++ * sizeof(uint16), word >> 1);
 		} while (word & 1);
+		reader->from = local.from;
 		number.scale = least_scale(&number);
 	}
 	return make_datum(&number, reader);
@@ -202,11 +213,21 @@ pmb_numeric_residue(const struct varlena *value)
 	return (uint64) (number.scale ^ least_scale(&number)) << 1;
 }
 
+/* In place, unless the header changes its size. */
 Datum
 pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *reader)
 {
-	Number number = parse((const struct varlena *) DatumGetPointer(plainest));
+	char *data = VARDATA(DatumGetPointer(plainest));
+	uint16 header = pmb_get16(data);
+	int bits = (int) (residue >> 1 & LONG_SCALE);
+	Number number;
 
-	number.scale ^= (int) (residue >> 1 & LONG_SCALE);
+	if (likely((header & HEADER_KIND) == HEADER_SHORT && bits <= SHORT_MAX))
+	{
+		pmb_put16(data, header ^ bits << SHORT_SCALE_SHIFT);
+		return plainest;
+	}
+	number = parse((const struct varlena *) DatumGetPointer(plainest));
+	number.scale ^= bits;
 	return make_datum(&number, reader);
 }
