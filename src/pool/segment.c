@@ -128,6 +128,16 @@ fill_holes(int fd, const struct stat *status, off_t from, off_t to)
 		from += FILL_STEP;
 }
 
+/* Only ever true under test. */
+static inline bool
+pretend_disk_full(void)
+{
+	if (!PMB_INJECT_FAULT("extend"))
+		return false;
+	errno = ENOSPC;
+	return true;
+}
+
 static int
 open_segment(const char *path, int flags)
 {
@@ -156,8 +166,7 @@ extend_segment(const PmbStorage *storage, uint32 segment, off_t from, off_t to)
 
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_EXTEND);
 	fill_holes(fd, &status, from, Min(to, status.st_size));
-	errno = ENOSPC;
-	allocated = !PMB_INJECT_FAULT("extend") && (to <= status.st_size || allocate(fd, Max(from, status.st_size), to));
+	allocated = !pretend_disk_full() && (to <= status.st_size || allocate(fd, Max(from, status.st_size), to));
 	error = errno;
 	pgstat_report_wait_end();
 
@@ -239,7 +248,7 @@ pmb_pool_put_first_block(const PmbStorage *storage, const char *pages)
 	fd = open_segment(path, O_CREAT);
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_EXTEND);
 	errno = ENOSPC; /* a short write sets none */
-	if (PMB_INJECT_FAULT("extend") || pwrite(fd, pages, len, 0) != len)
+	if (pretend_disk_full() || pwrite(fd, pages, len, 0) != len)
 		ereport(ERROR,
 				(errcode_for_file_access(),
 				 errmsg("could not extend file \"%s\": %m", path),
