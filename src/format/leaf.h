@@ -127,9 +127,9 @@ pmb_packed_ranges(int width, int count, PmbRange *ranges)
 static inline int
 pmb_pointer_offset(int slot)
 {
-	int first = slot - slot % PMB_SLOT_GROUP;
+	int fingerprints = (slot | (PMB_SLOT_GROUP - 1)) + 1; /* up to the end of its group */
 
-	return pmb_fingerprint_offset(false, first) + PMB_SLOT_GROUP + (slot - first) * (int) sizeof(uint16);
+	return (int) sizeof(PmbPageHeader) + fingerprints + slot * (int) sizeof(uint16);
 }
 
 /* Where the groups that hold this many slots end. */

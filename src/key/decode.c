@@ -80,7 +80,7 @@ fetch_datum(const PmbColumn *column, PmbReader *reader)
 }
 
 /* Read what follows the marker of an encoded value or a NULL. */
-static inline void
+static pg_attribute_always_inline void
 decode_column(const PmbColumn *column, PmbReader *reader, uint8 marker, Datum *value, bool *isnull)
 {
 	*isnull = marker != PMB_MARK_VALUE;

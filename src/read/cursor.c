@@ -44,6 +44,7 @@ pmb_cursor_lock_first(PmbCursor *cursor, const PmbProbe *start, PmbEnd toward, P
 	move->limits[pmb_opposite(toward)] = start->natts > 0 ? start : NULL;
 	cursor->more[pmb_opposite(toward)] = false;
 	cursor->steps = 0;
+	cursor->lines_ahead = 0;
 }
 
 /* Lock the leaf beyond the batch's end.  Returns false if a merge has removed that boundary. */
@@ -186,6 +187,15 @@ pmb_cursor_release(PmbCursor *cursor, PmbPlace place)
 		fill_extras(cursor, true);
 }
 
+static inline void
+look_ahead(PmbCursor *cursor, PmbPlace place, int step)
+{
+	if (cursor->steps >= LONG_SCAN_STEPS)
+		pmb_read_ahead(cursor->handle, place, step);
+	cursor->ahead = pmb_next_page(cursor->handle, place, step);
+	cursor->lines_ahead = cursor->ahead != NULL ? PMB_PAGE_SIZE / PMB_CACHE_LINE : 0;
+}
+
 /* Can the read do without the order of the whole leaf?  Only a run tells where its first few entries end. */
 static inline bool
 suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
@@ -227,8 +237,8 @@ pmb_cursor_read(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
 	bool mirror;
 
 	Assert(mode != PMB_READ_FEW || !cursor->more[pmb_opposite(move->toward)]);
-	if (cursor->steps >= LONG_SCAN_STEPS)
-		pmb_read_ahead(handle, move->place, move->toward == PMB_HIGH ? 1 : -1);
+	if (cursor->steps > 1 && cursor->more[move->toward])
+		look_ahead(cursor, move->place, move->toward == PMB_HIGH ? 1 : -1);
 
 	if (suits_window(handle->desc, move, mode))
 		mirror = read_window(cursor, move, mode);

@@ -20,6 +20,8 @@
 /* In place of a boundary's leaf id: no leaf need begin there, so only its fence counts. */
 #define PMB_NO_LEAF 0
 
+#define PMB_CACHE_LINE 64
+
 typedef struct PmbBounds
 {
 	PmbProbe ends[2];
@@ -40,6 +42,10 @@ typedef struct PmbCursor
 	PmbLeafCopy copy;
 	uint32 steps;		  /* from leaf to neighbouring leaf, since the last leap */
 	PmbBookmark bookmark; /* of the batch's leaf */
+
+	/* What of the next leaf is yet to be brought into the processor's cache.  Never read. */
+	const char *ahead;
+	int lines_ahead;
 } PmbCursor;
 
 /* A leaf that a cursor has locked, and is about to read. */
@@ -75,6 +81,17 @@ extern void pmb_cursor_release(PmbCursor *cursor, PmbPlace place);
 extern void pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *probe);
 extern void pmb_cursor_adopt(PmbCursor *cursor, PmbEnd toward, const PmbBoundary *end, const PmbBookmark *bookmark);
 extern void pmb_cursor_hint(PmbCursor *cursor, const bool *is_dead);
+
+/* Called for each entry, this spreads the next leaf's cache misses over the caller's work. */
+static inline void
+pmb_cursor_prefetch(PmbCursor *cursor)
+{
+	if (cursor->lines_ahead == 0)
+		return;
+	cursor->lines_ahead -= 2;
+	__builtin_prefetch(cursor->ahead + cursor->lines_ahead * PMB_CACHE_LINE);
+	__builtin_prefetch(cursor->ahead + (cursor->lines_ahead + 1) * PMB_CACHE_LINE);
+}
 
 /* The fence at one end of a locked leaf.  NULL at an end of the index. */
 static inline const PmbFence *

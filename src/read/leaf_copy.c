@@ -44,6 +44,17 @@ pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step)
 	}
 }
 
+/* Where the next leaf of a node lies, in steps of 1 or -1, or NULL.  The address is good only for prefetching. */
+const char *
+pmb_next_page(PmbHandle *handle, PmbPlace place, int step)
+{
+	place.position += step;
+	if (place.position < 0 || place.position >= place.node->nleaves)
+		return NULL;
+	__builtin_prefetch(pmb_high_fence(place.node, place.position));
+	return pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page);
+}
+
 /* Check a leaf on its first read after a load. */
 static void
 verify(PmbHandle *handle, PmbLeaf *leaf, const PmbLeafCopy *copy)

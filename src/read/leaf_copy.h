@@ -45,6 +45,7 @@ extern void pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer
 extern void pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 								bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step);
+extern const char *pmb_next_page(PmbHandle *handle, PmbPlace place, int step);
 extern void pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 	__attribute__((noreturn));
 extern void pmb_leaf_check(PmbHandle *handle, PmbPlace place);
@@ -71,6 +72,20 @@ static inline PmbTid
 pmb_ref_tid(const PmbLeafCopy *copy, const PmbRef *ref)
 {
 	return pmb_tid_read(copy->page + ref->tid_offset);
+}
+
+/* Have two entries the same bytes, apart from their TIDs? */
+static inline bool
+pmb_same_ref_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
+{
+	const char *key_a = copy->page + a->offset;
+	const char *key_b = copy->page + b->offset;
+
+	if (a->offset == b->offset)
+		return true;
+	if (pmb_head(key_a, a->key_len) != pmb_head(key_b, b->key_len) || a->key_len != b->key_len)
+		return false;
+	return a->key_len <= 8 || memcmp(key_a, key_b, a->key_len) == 0;
 }
 
 /* Valid until the next call for this copy. */

@@ -142,12 +142,6 @@ count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, 
 	return from;
 }
 
-static inline bool
-same_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
-{
-	return a->key_len == b->key_len && memcmp(copy->page + a->offset, copy->page + b->offset, a->key_len) == 0;
-}
-
 /* The order of two entries, or zero if their bytes do not show it. */
 static inline int
 compare_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
@@ -160,7 +154,7 @@ compare_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *a, 
 	if (head_a != head_b)
 		return head_a < head_b ? -1 : 1;
 	order = len > 8 ? memcmp(copy->page + a->offset, copy->page + b->offset, len) : 0;
-	if (order == 0 && ((pmb_is_ordered_by_bytes(desc) && copy->shape.prefix + len < PMB_MAX_ORDERED) || same_key(copy, a, b)))
+	if (order == 0 && ((pmb_is_ordered_by_bytes(desc) && copy->shape.prefix + len < PMB_MAX_ORDERED) || pmb_same_ref_key(copy, a, b)))
 		return pmb_ref_tid(copy, a) < pmb_ref_tid(copy, b) ? -1 : 1;
 	return order;
 }
@@ -326,40 +320,24 @@ pmb_copy_sort(const PmbKeyDesc *desc, PmbLeafCopy *copy)
 		sort_by_comparing(desc, copy);
 }
 
-static inline void
-add_ref(PmbLeafCopy *copy, PmbRef ref)
+/* A selected entry of the tail may belong inside the posting list before it. */
+static void
+move_into_list(PmbLeafCopy *copy, int at)
 {
-	int at = copy->nrefs++;
+	PmbRef ref = copy->refs[at];
 
-	/* An entry of the tail may belong inside a posting list. */
-	while (copy->shape.width == 0 && at > 0 && copy->refs[at - 1].ntids > 1 &&
-		   pmb_ref_tid(copy, &copy->refs[at - 1]) > pmb_ref_tid(copy, &ref) &&
-		   same_key(copy, &copy->refs[at - 1], &ref))
-	{
+	for (; at > 0 && copy->refs[at - 1].ntids > 1 && pmb_ref_tid(copy, &copy->refs[at - 1]) > pmb_ref_tid(copy, &ref) &&
+		   pmb_same_ref_key(copy, &copy->refs[at - 1], &ref);
+		 at--)
 		copy->refs[at] = copy->refs[at - 1];
-		at--;
-	}
 	copy->refs[at] = ref;
-}
-
-/* Nothing that comes before a slot of the run in the order lies beyond its first entry. */
-static inline void
-add_run_refs(PmbLeafCopy *copy, PmbRef ref)
-{
-	PmbRef *to = &copy->refs[copy->nrefs];
-
-	copy->nrefs += ref.ntids;
-	for (int n = 0; n < ref.ntids; n++)
-	{
-		to[n] = ref;
-		to[n].tid_offset += n * PMB_TID_SIZE;
-	}
 }
 
 static void
 expand(PmbLeafCopy *copy, int from, int to)
 {
 	int width = copy->shape.width;
+	int n = 0;
 
 	if (likely(width > 0 && !copy->has_gone))
 	{
@@ -375,7 +353,6 @@ expand(PmbLeafCopy *copy, int from, int to)
 		return;
 	}
 
-	copy->nrefs = 0;
 	for (int i = from; i < to; i++)
 	{
 		PmbRef ref;
@@ -383,11 +360,16 @@ expand(PmbLeafCopy *copy, int from, int to)
 		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, copy->order[i]))
 			continue;
 		ref = pmb_slot_ref(copy, copy->order[i]);
-		if (ref.slot >= copy->shape.nsorted)
-			add_ref(copy, ref);
-		else
-			add_run_refs(copy, ref);
+		copy->refs[n++] = ref;
+		if (unlikely(n > 1 && copy->refs[n - 2].ntids > 1) && ref.slot >= copy->shape.nsorted)
+			move_into_list(copy, n - 1);
+		for (int j = 1; j < ref.ntids; j++, n++)
+		{
+			copy->refs[n] = ref;
+			copy->refs[n].tid_offset = ref.tid_offset + j * PMB_TID_SIZE;
+		}
 	}
+	copy->nrefs = n;
 }
 
 /* The first of some selected entries that is not left of the cut. */

@@ -19,6 +19,7 @@ pmb_begin_scan(Relation rel, int nkeys, int norderbys)
 	memset(state, 0, offsetof(PmbScan, is_dead));
 	state->cursor.handle = handle;
 	state->cursor.steps = 0;
+	state->cursor.lines_ahead = 0;
 	state->cursor.pin = NULL;
 	state->cursor.bookmark = (PmbBookmark){0};
 	state->conditions = pmb_conditions_create(rel, handle->desc);
@@ -123,6 +124,7 @@ step_to_batch(IndexScanDesc scan, PmbEnd toward)
 			return false;
 		}
 	} while (state->cursor.copy.nrefs == 0);
+	state->in_tuple = NULL;
 	state->item = toward == PMB_HIGH ? 0 : state->cursor.copy.nrefs - 1;
 	return true;
 }
@@ -160,12 +162,9 @@ pmb_get_tuple(IndexScanDesc scan, ScanDirection direction)
 	ref = &copy->refs[state->item];
 	pmb_tid_to_pointer(pmb_ref_tid(copy, ref), &scan->xs_heaptid);
 	scan->xs_recheck = false;
-	if (scan->xs_want_itup)
-	{
-		PmbKey key = pmb_ref_key(state->conditions->desc, copy, ref);
-
-		pmb_return_tuple(scan, &key);
-	}
+	pmb_cursor_prefetch(&state->cursor);
+	if (scan->xs_want_itup && (state->in_tuple == NULL || ref->slot != state->in_tuple->slot))
+		pmb_return_tuple(scan, ref);
 	return true;
 }
 
@@ -207,6 +206,7 @@ restore_batch(PmbScan *state)
 	release_pin(&state->cursor);
 	state->cursor = *mark->cursor;
 	state->has_batch = true;
+	state->in_tuple = NULL;
 	mark->state = PMB_MARK_IN_BATCH;
 }
 

@@ -37,6 +37,7 @@ typedef struct PmbScan
 
 	/* For index-only scans. */
 	IndexTuple tuple;
+	const PmbRef *in_tuple; /* an entry of the batch that has its key, or NULL */
 	uint8 alignments[INDEX_MAX_KEYS];
 	uint16 *offsets; /* of the columns, if they have fixed ones where no value is NULL */
 
@@ -63,6 +64,6 @@ extern void pmb_parallel_rescan(IndexScanDesc scan);
 extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
 
 /* tuple.c */
-extern void pmb_return_tuple(IndexScanDesc scan, const PmbKey *key);
+extern void pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref);
 
 #endif /* PMB_READ_SCAN_H */

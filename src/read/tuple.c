@@ -75,41 +75,51 @@ store_value(char *tuple, Size offset, const PmbColumn *column, int alignment, Da
 	return offset + len;
 }
 
-/* Unlike index_form_tuple, it takes one pass, and neither allocates nor compresses. */
-static void
+/* Unlike index_form_tuple, it neither allocates nor compresses. */
+static inline void
 fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
 {
-	bits8 *present = (bits8 *) (state->tuple + 1);
-	uint16 info = 0;
+	char *tuple = (char *) state->tuple;
+	int natts = desc->natts;
+	uint32 present = 0;
+	uint16 info = desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK;
 	Size offset;
 
-	for (int i = 0; i < desc->natts; i++)
-		info |= (row->isnull[i] ? INDEX_NULL_MASK : 0) | (desc->columns[i].len < 0 ? INDEX_VAR_MASK : 0);
-	if (info & INDEX_NULL_MASK)
-		memset(present, 0, sizeof(IndexAttributeBitMapData));
+	for (int i = 0; i < natts; i++)
+		present |= (uint32) !row->isnull[i] << i;
+	if (unlikely(present != PG_UINT32_MAX >> (32 - natts)))
+	{
+		info |= INDEX_NULL_MASK;
+		for (int i = 0; i < sizeof(IndexAttributeBitMapData); i++)
+			tuple[sizeof(IndexTupleData) + i] = (char) (present >> i * BITS_PER_BYTE);
+	}
 
 	offset = IndexInfoFindDataOffset(info);
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = 0; i < natts; i++)
 	{
-		if (row->isnull[i])
-			continue;
-		if (info & INDEX_NULL_MASK)
-			present[i / BITS_PER_BYTE] |= 1 << i % BITS_PER_BYTE;
-		offset = store_value((char *) state->tuple, offset, &desc->columns[i], state->alignments[i], row->values[i]);
+		if (present >> i & 1)
+			offset = store_value(tuple, offset, &desc->columns[i], state->alignments[i], row->values[i]);
 	}
 	state->tuple->t_info = info | offset;
 }
 
+/* Return the key of an entry of the batch.  Duplicates share one tuple. */
 void
-pmb_return_tuple(IndexScanDesc scan, const PmbKey *key)
+pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref)
 {
 	PmbScan *state = scan->opaque;
 	const PmbKeyDesc *desc = state->conditions->desc;
+	const PmbRef *previous = state->in_tuple;
 	PmbDatums row;
+	PmbKey key;
 
+	state->in_tuple = ref;
+	if (previous != NULL && pmb_same_ref_key(&state->cursor.copy, previous, ref))
+		return;
 	if (unlikely(state->tuple == NULL))
 		allocate(scan);
-	pmb_key_decode_row(desc, key, &row);
+	key = pmb_ref_key(desc, &state->cursor.copy, ref);
+	pmb_key_decode_row(desc, &key, &row);
 	if (desc->fixed_len == 0 || !fill_fixed(state, desc, &row))
 		fill_any(state, desc, &row);
 	scan->xs_itup = state->tuple;
