@@ -16,8 +16,12 @@ allocate(IndexScanDesc scan)
 	PmbScan *state = scan->opaque;
 	TupleDesc tupdesc = RelationGetDescr(scan->indexRelation);
 	Size offset = IndexInfoFindDataOffset(0);
-	bool fixed = state->conditions->desc->fixed_len > 0;
+	bool fixed = true;
 
+	/* Keys of floats and intervals vary in length, but their tuples do not. */
+	for (int i = 0; i < tupdesc->natts; i++)
+		fixed &= TupleDescAttr(tupdesc, i)->attlen > 0;
+	state->has_offsets = fixed;
 	state->offsets = MemoryContextAlloc(GetMemoryChunkContext(state), (tupdesc->natts + 1) * sizeof(uint16));
 	for (int i = 0; i < tupdesc->natts; i++)
 		state->alignments[i] = att_align_nominal(1, TupleDescAttr(tupdesc, i)->attalign);
@@ -120,7 +124,7 @@ pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref)
 		allocate(scan);
 	key = pmb_ref_key(desc, &state->cursor.copy, ref);
 	pmb_key_decode_row(desc, &key, &row);
-	if (desc->fixed_len == 0 || !fill_fixed(state, desc, &row))
+	if (!state->has_offsets || !fill_fixed(state, desc, &row))
 		fill_any(state, desc, &row);
 	scan->xs_itup = state->tuple;
 }
