@@ -241,6 +241,8 @@ pmb_keys_process_utility(ProcessUtility_hook_type next, PlannedStmt *planned, co
 	PG_END_TRY();
 	loose_keys = outer;
 	pmb_retype_check_done(own);
+	if (IsA(editable->utilityStmt, AlterTableStmt))
+		pmb_using_index_check_done((AlterTableStmt *) editable->utilityStmt);
 }
 
 /* For a relation that core has just created on its own account. */

@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "catalog/dependency.h"
 #include "catalog/index.h"
+#include "catalog/pg_constraint.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
@@ -20,6 +21,7 @@
 #include "hooks/key_parameter.h"
 #include "hooks/retype.h"
 #include "hooks/using_index.h"
+#include "switch/rows.h"
 
 static void
 refuse(Relation index, int code, const char *detail)
@@ -59,9 +61,9 @@ check_index(Relation index)
 		refuse(index, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "It is invalid.");
 	if (!index->rd_index->indisunique)
 		refuse(index, ERRCODE_WRONG_OBJECT_TYPE, "It is not unique.");
-	if (RelationGetIndexExpressions(index) != NIL)
+	if (pmb_stored_expression(index, Anum_pg_index_indexprs) != NULL)
 		refuse(index, ERRCODE_WRONG_OBJECT_TYPE, "It has expressions.");
-	if (RelationGetIndexPredicate(index) != NIL)
+	if (pmb_stored_expression(index, Anum_pg_index_indpred) != NULL)
 		refuse(index, ERRCODE_WRONG_OBJECT_TYPE, "It has a WHERE clause.");
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 		check_column(index, i);
@@ -179,4 +181,31 @@ pmb_using_index_prepare(AlterTableStmt *statement, Oid table)
 			added = list_concat(added, adopt_index(statement, command, index));
 	}
 	statement->cmds = list_concat(statement->cmds, added);
+}
+
+/*
+ * Core looks the table's name up again, and executes an analyzed subcommand on
+ * whichever table that finds.  Fails the statement if it was not the index's.
+ */
+void
+pmb_using_index_check_done(const AlterTableStmt *statement)
+{
+	ListCell *lc;
+
+	foreach(lc, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst_node(AlterTableCmd, lc);
+		Oid index;
+		Oid constraint;
+
+		if (command->subtype != AT_AddIndexConstraint)
+			continue;
+		index = castNode(IndexStmt, command->def)->indexOid;
+		constraint = get_index_constraint(index);
+		if (OidIsValid(constraint) && constraint != get_relation_idx_constraint_oid(IndexGetRelation(index, false), index))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("index \"%s\" does not belong to table \"%s\"", get_rel_name(index), statement->relation->relname),
+					 errdetail("Another table took that name while the statement was running.")));
+	}
 }

@@ -8,5 +8,6 @@
 #include "nodes/parsenodes.h"
 
 extern void pmb_using_index_prepare(AlterTableStmt *statement, Oid table);
+extern void pmb_using_index_check_done(const AlterTableStmt *statement);
 
 #endif /* PMB_HOOKS_USING_INDEX_H */
