@@ -68,6 +68,8 @@ SELECT count(*), bool_and(conindid = 'u_btree'::regclass OR current_setting('ser
 FROM pg_constraint WHERE confrelid = 'u'::regclass;
 SELECT from_18('REINDEX (METHOD pmbtree) INDEX u_btree', 'Keep a unique btree');
 INSERT INTO child (b) VALUES (9);
+CREATE TABLE at_once (k int, up int);
+ALTER TABLE at_once ADD UNIQUE (k) WITH (pmbtree), ADD UNIQUE (k), ADD FOREIGN KEY (up) REFERENCES at_once (k);
 
 SET client_min_messages = warning;
 DROP SCHEMA constraints_checks CASCADE;

@@ -138,7 +138,11 @@ referenced_tables(Node *statement)
 
 		if (constraint->contype == CONSTR_FOREIGN)
 			table = RangeVarGetRelid(constraint->pktable, ShareRowExclusiveLock, true);
-		if (OidIsValid(table))
+
+		/* The statement may itself give its table the first pmbtree. */
+		if (table == altered)
+			tables = list_append_unique_oid(tables, table);
+		else if (OidIsValid(table))
 			tables = add_if_indexed(tables, table);
 	}
 	foreach(lc, pmb_retyped_columns((AlterTableStmt *) statement, altered))
