@@ -3,13 +3,15 @@
  *	  INSERT ... ON CONFLICT into a partitioned table before PostgreSQL 18.
  *
  * Core opens a partition and its indexes in one step, when the first row is
- * routed there, and offers no hook in between.  So, for a table that has a
- * unique pmbtree index on some partition, each row is first routed as a plain
- * insert, which tells us its partition and locks it.  If that partition is
- * new to the statement, we have core open it at once, and for the length of
+ * routed there, and offers no hook in between.  So each row is first routed as
+ * a plain insert, which tells us its partition and locks it.  If that partition
+ * is new to the statement, we have core open it at once, and for the length of
  * that call its unique pmbtree indexes claim to be btrees.  All that core does
  * with the claim is to look up operators by btree's strategy numbers, which
  * are ours too.
+ *
+ * A table that has no such index cannot be spared this, because a partition may
+ * gain one at any time until the statement locks it.
  */
 #include "postgres.h"
 
@@ -20,7 +22,6 @@
 #include "utils/inval.h"
 
 #include "am/identify.h"
-#include "hooks/pre18/hierarchy.h"
 #include "hooks/pre18/routing.h"
 
 typedef struct RoutedUpsert
@@ -167,14 +168,9 @@ unlink_upsert(void *arg)
 void
 pmb_prepare_routed_upsert(ModifyTableState *upsert)
 {
-	Relation table = upsert->rootResultRelInfo->ri_RelationDesc;
 	PlanState *source = outerPlanState(upsert);
-	RoutedUpsert *routed;
+	RoutedUpsert *routed = palloc0(sizeof(RoutedUpsert));
 
-	if (!pmb_partitions_have_unique_index(RelationGetRelid(table)))
-		return;
-
-	routed = palloc0(sizeof(RoutedUpsert));
 	routed->upsert = upsert;
 	routed->scout = open_scout(upsert);
 	routed->next_row = source->ExecProcNodeReal;
@@ -189,5 +185,4 @@ void
 pmb_routing_init(void)
 {
 	CacheRegisterRelcacheCallback(renew_disguise, (Datum) 0);
-	pmb_partitions_init();
 }
