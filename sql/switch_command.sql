@@ -79,8 +79,18 @@ BEGIN
 END $$;
 CREATE TABLE mine AS SELECT 1 AS k;
 CREATE INDEX mine_k ON mine ((as_owner(k) + as_owner(0))) WHERE k > as_owner(0);
+CREATE MATERIALIZED VIEW my_view AS SELECT 1 AS k;
+CREATE UNIQUE INDEX my_view_k ON my_view (k) WHERE k > as_owner(0);
+CREATE UNIQUE INDEX my_view_sum ON my_view ((k + as_owner(0)));
+CREATE UNIQUE INDEX mine_sum ON mine USING pmbtree ((k + as_owner(0)));
 REINDEX (METHOD pmbtree, CONCURRENTLY) INDEX mine_k;
-RESET ROLE;
+
+-- A new session has no simplified expressions in its cache.
+\c
+SET search_path = switch_command, public;
+SELECT pmbtree_switch_obstacle('my_view_k') IS NULL, pmbtree_switch_obstacle('my_view_sum') IS NULL;
+REINDEX (METHOD pmbtree) TABLE my_view;
+ALTER TABLE mine ADD UNIQUE USING INDEX mine_sum;
 REINDEX (METHOD btree) INDEX mine_k;
 REINDEX (METHOD pmbtree, CONCURRENTLY) INDEX mine_k;
 SELECT relowner::regrole FROM pg_class WHERE oid = 'mine_k'::regclass;

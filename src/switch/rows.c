@@ -28,6 +28,14 @@ pmb_stored_expression(Relation index, AttrNumber column)
 	return is_null ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
+/* Whether the index has neither expressions nor a predicate. */
+bool
+pmb_has_only_columns(Relation index)
+{
+	return heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
+		   heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+}
+
 /* Whether the index is that of a PRIMARY KEY or UNIQUE constraint. */
 bool
 pmb_backs_key(Relation index)

@@ -9,6 +9,7 @@
 #include "utils/relcache.h"
 
 extern Node *pmb_stored_expression(Relation index, AttrNumber column);
+extern bool pmb_has_only_columns(Relation index);
 extern bool pmb_backs_key(Relation index);
 extern List *pmb_definition_stamp(Oid index);
 extern void pmb_set_index_flag(Oid index, AttrNumber column, bool value);

@@ -18,6 +18,7 @@
 
 #include "hooks/pre18/replident.h"
 #include "hooks/pre18/unique.h"
+#include "switch/rows.h"
 
 static const PmbObstacle referenced = {
 	"Before PostgreSQL 18, a foreign key can reference only a btree index.",
@@ -58,7 +59,7 @@ static bool
 can_refresh_concurrently(Relation index)
 {
 	return index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisunique && index->rd_index->indisvalid &&
-		   RelationGetIndexPredicate(index) == NIL && RelationGetIndexExpressions(index) == NIL;
+		   pmb_has_only_columns(index);
 }
 
 static bool
