@@ -77,19 +77,15 @@ $$;
 CREATE FUNCTION pmbtree_advise_keys(
     part regclass,
     OUT key_bytes bigint,
-    OUT is_fixed_width boolean,
-    OUT rows_a_leading_value float8)
+    OUT is_fixed_width boolean)
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT sum(CASE WHEN source.attlen > 0 THEN source.attlen ELSE coalesce(s.avg_width, 32) END),
-           bool_and(source.attlen > 0),
-           max(t.reltuples / greatest(1, s.n_distinct, -s.n_distinct * t.reltuples))
-               FILTER (WHERE a.attnum = 1 AND i.indnkeyatts > 1 AND s.n_distinct IS NOT NULL)
+           bool_and(source.attlen > 0)
     FROM pg_index i
-    JOIN pg_class t ON t.oid = i.indrelid
     JOIN pg_attribute a ON a.attrelid = part
     -- The statistics of an expression are kept under the index.
     JOIN pg_attribute source ON
-        source.attrelid = CASE i.indkey[a.attnum - 1] WHEN 0 THEN part::oid ELSE t.oid END
+        source.attrelid = CASE i.indkey[a.attnum - 1] WHEN 0 THEN part::oid ELSE i.indrelid END
         AND source.attnum = coalesce(nullif(i.indkey[a.attnum - 1], 0), a.attnum)
     JOIN pg_class c ON c.oid = source.attrelid
     JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -111,14 +107,13 @@ CREATE FUNCTION pmbtree_advise_figures(
     OUT shared_bytes bigint,
     OUT writes numeric,
     OUT scans numeric,
-    OUT is_fixed_width boolean,
-    OUT rows_a_leading_value float8)
+    OUT is_fixed_width boolean)
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(sum(pg_relation_size(part)), 0),
            coalesce(sum(330 * ceil(greatest(c.reltuples, 1) /
                                    (0.8 * least(320, 4096.0 / (k.key_bytes + 7))))), 0),
            coalesce(sum(p.writes), 0), sum(pg_stat_get_numscans(part)),
-           bool_and(k.is_fixed_width), max(k.rows_a_leading_value)
+           bool_and(k.is_fixed_width)
     FROM @extschema@.pmbtree_advise_parts(root, is_hypertable) p
     JOIN pg_class c ON c.oid = part,
     @extschema@.pmbtree_advise_keys(part) k
@@ -209,16 +204,14 @@ LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
             THEN 'the table belongs to an extension'
         WHEN NOT indisvalid THEN 'the index is not valid'
         WHEN indisexclusion THEN 'an exclusion constraint cannot be switched concurrently'
-        ELSE @extschema@.pmbtree_switch_obstacle(root) END
+        -- A hypertable's index can still be replaced by hand.
+        ELSE (SELECT o FROM @extschema@.pmbtree_switch_obstacle(root) o
+              WHERE NOT (is_hypertable AND o LIKE 'TimescaleDB %')) END
     FROM pg_index i WHERE indexrelid = root
 $$;
 
 -- What to know before making the switch.
-CREATE FUNCTION pmbtree_advise_caveats(
-    root regclass,
-    is_hypertable boolean,
-    scans numeric,
-    rows_a_leading_value float8)
+CREATE FUNCTION pmbtree_advise_caveats(root regclass, is_hypertable boolean, scans numeric)
 RETURNS text[]
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(array_agg(caveat ORDER BY rank), '{}')
@@ -229,10 +222,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
          'TimescaleDB does not reindex one index of a hypertable: create another USING pmbtree, and drop this one'),
         (2, before_18 AND i.indisunique AND i.indpred IS NULL AND i.indexprs IS NULL,
          'no foreign key can reference a pmbtree before PostgreSQL 18'),
-        (3, rows_a_leading_value >= 1000,
-         'a row comparison such as (a, b) > (1, 2) reads every entry that has a = 1'),
-        (4, i.indisclustered, 'CLUSTER will scan the index, where it may now sort the table'),
-        (5, scans = 0 AND NOT i.indisunique,
+        (3, scans = 0 AND NOT i.indisunique,
          'no query on this server has used the index: dropping it may be better')
     ) caveats (rank, applies, caveat)
     WHERE i.indexrelid = root AND applies
@@ -317,7 +307,7 @@ BEGIN
 
         SELECT NULL, NULL, NULL INTO caveats, switch, undo;
         IF verdict <> 'no' THEN
-            caveats := @extschema@.pmbtree_advise_caveats(index, is_hypertable, f.scans, f.rows_a_leading_value);
+            caveats := @extschema@.pmbtree_advise_caveats(index, is_hypertable, f.scans);
         END IF;
         IF verdict <> 'no' AND NOT is_hypertable THEN
             switch := ARRAY[format('REINDEX (METHOD pmbtree, CONCURRENTLY) INDEX %s', index)];

@@ -146,7 +146,28 @@ SELECT count(*) FROM public.pmbtree_advise() WHERE index::text LIKE '\_timescale
 ALTER TABLE metrics ADD CONSTRAINT metrics_unique UNIQUE USING INDEX metrics_unique;
 SELECT verdict FROM advice WHERE relname = 'metrics_unique';
 
--- An ordinary user's view of that name is not read.
+-- A switch would miss the chunks.  Before 18 a unique pmbtree is refused too, except on a chunk or in a restore.
+REINDEX (METHOD pmbtree) INDEX metrics_r;
+REINDEX (METHOD pmbtree) INDEX chunk_r;
+CREATE FUNCTION advise.is_refused(statement text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE statement;
+    RETURN false;
+EXCEPTION WHEN feature_not_supported THEN
+    RETURN SQLERRM LIKE '%hypertable%';
+END $$;
+SELECT is_refused('CREATE UNIQUE INDEX ON metrics USING pmbtree (n)') = :'before_18',
+       is_refused('ALTER TABLE metrics ADD UNIQUE (n) WITH (pmbtree)') = :'before_18',
+       is_refused('CREATE INDEX ON metrics USING pmbtree (n)'),
+       is_refused('CREATE UNIQUE INDEX ON chunk_elsewhere USING pmbtree (n)');
+SET timescaledb.restoring = on;
+CREATE UNIQUE INDEX metrics_restored ON metrics USING pmbtree (n);
+RESET timescaledb.restoring;
+ALTER TABLE metrics ALTER n TYPE int;
+
+-- An ordinary user's catalog or view of that name is not read.
+ALTER TABLE _timescaledb_catalog.hypertable OWNER TO regress_advise;
+REINDEX (METHOD pmbtree) INDEX metrics_r;
 ALTER VIEW timescaledb_information.hypertables OWNER TO regress_advise;
 SELECT count(*) FROM public.pmbtree_advise_hypertables();
 DROP SCHEMA timescaledb_information, _timescaledb_catalog, _timescaledb_internal CASCADE;

@@ -15,6 +15,7 @@
 #include "utils/ruleutils.h"
 
 #include "am/identify.h"
+#include "switch/hypertable.h"
 #include "switch/members.h"
 #include "switch/opclass.h"
 #include "switch/refusal.h"
@@ -73,6 +74,16 @@ refuse_member(Relation index, const PmbSwitchRequest *request)
 	return refuse_classes(index, request->method);
 }
 
+/* Its chunks' indexes would stay as they are.  The advisor knows this reason by its first word. */
+static PmbObstacle
+refuse_hypertable(const PmbMember *root)
+{
+	if (!list_member_oid(pmb_hypertables(), root->table))
+		return (PmbObstacle){0};
+	return (PmbObstacle){"TimescaleDB does not reindex one index of a hypertable.",
+						 "Create another index with the method, and drop this one."};
+}
+
 static PmbObstacle
 first_refusal(List *members, const PmbSwitchRequest *request)
 {
@@ -88,7 +99,7 @@ first_refusal(List *members, const PmbSwitchRequest *request)
 			refusal = refuse_member(index, request);
 		index_close(index, NoLock);
 	}
-	return refusal;
+	return refusal.reason == NULL && members != NIL ? refuse_hypertable(linitial(members)) : refusal;
 }
 
 /* Whether locked members can be switched.  If not, the reason is reported at the given level. */

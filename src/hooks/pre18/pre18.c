@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+
 #include "hooks/keys.h"
 #include "hooks/pre18/foreign_keys.h"
 #include "hooks/pre18/pre18.h"
@@ -31,6 +33,9 @@ pmb_pre18_init(void)
 void
 pmb_pre18_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *arg)
 {
+	if (access == OAT_POST_CREATE && catalog == RelationRelationId && column == 0 &&
+		!((ObjectAccessPostCreate *) arg)->is_internal)
+		pmb_check_hypertable_index(object);
 	pmb_replident_object_access(access, catalog, object, column, arg);
 }
 

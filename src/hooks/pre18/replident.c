@@ -100,7 +100,9 @@ find_unfit_index(List *tables)
 
 		if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 			continue;
-		table = try_table_open(relid, AccessShareLock);
+
+		/* An apply worker's lock, which waits for a switch that is building its index. */
+		table = try_table_open(relid, RowExclusiveLock);
 		if (table == NULL)
 			continue;
 		if (kind == RELKIND_PARTITIONED_TABLE)

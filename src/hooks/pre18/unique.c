@@ -7,17 +7,21 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
-#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "am/identify.h"
+#include "hooks/catalog.h"
 #include "hooks/pre18/replident.h"
 #include "hooks/pre18/unique.h"
+#include "switch/hypertable.h"
 #include "switch/rows.h"
 
 static const PmbObstacle referenced = {
@@ -34,7 +38,7 @@ static const PmbObstacle refreshing = {
 
 static const PmbObstacle hypertable = {
 	"Before PostgreSQL 18, ON CONFLICT fails on a TimescaleDB hypertable with a unique index that is not a btree.",
-	"Keep the btree."};
+	"Keep its unique indexes btrees."};
 
 static bool
 is_referenced(Relation index)
@@ -81,42 +85,51 @@ is_needed_to_refresh(Relation view, Relation index)
 	return needed;
 }
 
-static Oid
-named_table(Relation catalog, HeapTuple row)
-{
-	TupleDesc desc = RelationGetDescr(catalog);
-	char *schema = SPI_getvalue(row, desc, SPI_fnumber(desc, "schema_name"));
-	char *name = SPI_getvalue(row, desc, SPI_fnumber(desc, "table_name"));
-
-	if (schema == NULL || name == NULL)
-		return InvalidOid;
-	return get_relname_relid(name, get_namespace_oid(schema, true));
-}
-
 /* A hypertable's chunks inherit from it. */
 static bool
 is_hypertable_or_chunk(Oid table)
 {
-	Oid schema = get_namespace_oid("_timescaledb_catalog", true);
-	Oid relid = get_relname_relid("hypertable", schema);
-	Relation catalog;
-	SysScanDesc scan;
-	HeapTuple row;
-	bool found = false;
+	ListCell *lc;
 
-	if (get_rel_relkind(relid) != RELKIND_RELATION)
-		return false;
-	catalog = table_open(relid, AccessShareLock);
-	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
+	foreach(lc, pmb_hypertables())
 	{
-		Oid root = named_table(catalog, row);
-
-		found = root == table || list_member_oid(find_inheritance_children(root, NoLock), table);
+		if (lfirst_oid(lc) == table || list_member_oid(find_inheritance_children(lfirst_oid(lc), NoLock), table))
+			return true;
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return found;
+	return false;
+}
+
+/* Between TimescaleDB's timescaledb_pre_restore() and timescaledb_post_restore(). */
+static bool
+is_restoring(void)
+{
+	const char *setting = GetConfigOption("timescaledb.restoring", true, false);
+	bool value;
+
+	return setting != NULL && parse_bool(setting, &value) && value;
+}
+
+/*
+ * For a relation that a user's statement has just entered in the catalogs.  A
+ * hypertable that has a unique pmbtree already must still get chunks, and be restored.
+ */
+void
+pmb_check_hypertable_index(Oid relid)
+{
+	Relation rel = RelationIdGetRelation(relid);
+	bool is_ours = OidIsValid(rel->rd_rel->relam) && rel->rd_rel->relam == pmb_am_oid();
+	Form_pg_index row;
+
+	RelationClose(rel);
+	if (!is_ours || IsBinaryUpgrade || is_restoring())
+		return;
+	row = (Form_pg_index) GETSTRUCT(pmb_altered_row(IndexRelationId, IndexRelidIndexId, relid));
+	if (row->indisunique && list_member_oid(pmb_hypertables(), row->indrelid))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot create a unique pmbtree index on hypertable \"%s\"", get_rel_name(row->indrelid)),
+				 errdetail("%s", hypertable.reason),
+				 errhint("%s", hypertable.hint)));
 }
 
 /* The part of pmb_find_obstacle() that PostgreSQL 18 does without. */

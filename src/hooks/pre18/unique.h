@@ -8,6 +8,7 @@
 #include "hooks/obstacles.h"
 
 extern const PmbObstacle *pmb_find_btree_role(Relation table, Relation index);
+extern void pmb_check_hypertable_index(Oid relid);
 extern bool pmb_explain_btree_role(ErrorData *error);
 
 #endif /* PMB_HOOKS_PRE18_UNIQUE_H */
