@@ -1,6 +1,6 @@
 /*
  * blocking.h
- *	  The switch in one transaction.
+ *	  The switch that keeps writers out.
  */
 #ifndef PMB_SWITCH_BLOCKING_H
 #define PMB_SWITCH_BLOCKING_H

@@ -114,10 +114,13 @@ parse_request(const ReindexStmt *statement, const char *text, PmbObstacleFinder 
 	return request;
 }
 
+/* For the tables and their indexes.  blocking.c has the reasons. */
 static LOCKMODE
 lock_mode(const PmbSwitchRequest *request)
 {
-	return request->concurrently ? ShareUpdateExclusiveLock : AccessExclusiveLock;
+	if (request->concurrently)
+		return ShareUpdateExclusiveLock;
+	return request->may_commit ? ShareRowExclusiveLock : AccessExclusiveLock;
 }
 
 /* Called by RangeVarGetRelidExtended before it locks an index, and again if the name then means another. */
@@ -158,9 +161,12 @@ switch_index(Oid index, PmbSwitchRequest request, int level)
 	List *members;
 
 	/* Nobody else can use a temporary table, and a commit may empty it. */
-	if (request.concurrently && OidIsValid(pmb_lock_index(index, ShareUpdateExclusiveLock)) &&
+	if (request.may_commit && OidIsValid(pmb_lock_index(index, lock_mode(&request))) &&
 		get_rel_persistence(index) == RELPERSISTENCE_TEMP && !isOtherTempNamespace(get_rel_namespace(index)))
+	{
 		request.concurrently = false;
+		request.may_commit = false;
+	}
 
 	members = pmb_lock_members(index, lock_mode(&request));
 	if (members == NIL || !pmb_check_switch(members, &request, level))
@@ -237,15 +243,16 @@ run_request(const ReindexStmt *statement, const char *text, bool is_top_level, P
 				 errmsg("REINDEX option \"method\" applies only to an index or a table")));
 	if (request.concurrently)
 		PreventInTransactionBlock(is_top_level, "REINDEX CONCURRENTLY");
+	request.may_commit = !IsInTransactionBlock(is_top_level);
 
-	context = AllocSetContextCreate(request.concurrently ? PortalContext : caller, "pmbtree switch",
+	context = AllocSetContextCreate(request.may_commit ? PortalContext : caller, "pmbtree switch",
 									ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);
 	if (statement->kind == REINDEX_OBJECT_INDEX)
 		switch_named_index(&request);
 	else
 		switch_named_table(&request);
-	MemoryContextSwitchTo(request.concurrently ? CurTransactionContext : caller);
+	MemoryContextSwitchTo(request.may_commit ? CurTransactionContext : caller);
 	MemoryContextDelete(context);
 }
 

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/htup_details.h"
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "commands/event_trigger.h"
@@ -19,7 +18,6 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/lock.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_rusage.h"
 #include "utils/rel.h"
@@ -47,23 +45,12 @@ stamp_pair(Oid index, Oid twin)
 	return list_concat(pmb_definition_stamp(index), pmb_definition_stamp(twin));
 }
 
-static void
-start_progress(Oid table, Oid index, Oid method)
-{
-	const int columns[] = {PROGRESS_CREATEIDX_COMMAND, PROGRESS_CREATEIDX_INDEX_OID, PROGRESS_CREATEIDX_ACCESS_METHOD_OID};
-	const int64 values[] = {PROGRESS_CREATEIDX_COMMAND_REINDEX_CONCURRENTLY, index, method};
-
-	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, table);
-	pgstat_progress_update_multi_param(lengthof(columns), columns, values);
-}
-
 /* An expression or a predicate might read other tables. */
 static bool
 reads_only_columns(Oid relid)
 {
 	Relation index = index_open(relid, NoLock);
-	bool result = heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
-				  heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+	bool result = pmb_has_only_columns(index);
 
 	index_close(index, NoLock);
 	return result;
@@ -108,7 +95,7 @@ build_twin(PmbMember *member, const PmbSwitchRequest *request, List *built)
 		return built;
 	pmb_take_snapshot();
 	pmb_create_twin(member, request);
-	start_progress(member->table, member->twin, request->method);
+	pmb_start_progress(member->table, member->twin, request);
 	held = list_make3_oid(member->table, member->index, member->twin);
 	pmb_hold_relations(held);
 
@@ -123,52 +110,6 @@ build_twin(PmbMember *member, const PmbSwitchRequest *request, List *built)
 	entry = palloc(sizeof(Built));
 	*entry = (Built){member->index, member->twin, stamp};
 	return lappend(built, entry);
-}
-
-/* Commit, and drop indexes that may be in use, given by OID with their partitions.  Any that is gone is passed over. */
-static void
-drop_concurrently(List *candidates)
-{
-	List *indexes = NIL;
-	List *tables = NIL;
-	ListCell *index;
-	ListCell *table;
-
-	foreach(index, candidates)
-	{
-		Oid relid = pmb_lock_index(lfirst_oid(index), ShareUpdateExclusiveLock);
-
-		if (!OidIsValid(relid))
-			continue;
-		indexes = lappend_oid(indexes, lfirst_oid(index));
-		tables = lappend_oid(tables, relid);
-	}
-	pmb_hold_relations(tables);
-	pmb_hold_relations(indexes);
-
-	pmb_take_snapshot();
-	forboth(index, indexes, table, tables)
-	{
-		if (!get_index_isvalid(lfirst_oid(index)))
-			continue;
-		index_set_state_flags(lfirst_oid(index), INDEX_DROP_CLEAR_VALID);
-		CacheInvalidateRelcacheByRelid(lfirst_oid(table));
-	}
-
-	pmb_next_step(false);
-	pmb_wait_for_lockers(tables, AccessExclusiveLock, PROGRESS_CREATEIDX_PHASE_WAIT_4);
-	pmb_take_snapshot();
-	forboth(index, indexes, table, tables)
-		index_concurrently_set_dead(lfirst_oid(table), lfirst_oid(index));
-
-	pmb_next_step(false);
-	pmb_wait_for_lockers(tables, AccessExclusiveLock, PROGRESS_CREATEIDX_PHASE_WAIT_5);
-	pmb_take_snapshot();
-	pmb_drop_indexes(indexes, PERFORM_DELETION_CONCURRENT_LOCK);
-
-	pmb_next_step(false);
-	pmb_release_relations(indexes);
-	pmb_release_relations(tables);
 }
 
 /* Give locked members the twins that still fit them.  Returns the OIDs of the other twins, and forgets those. */
@@ -237,7 +178,7 @@ build_twins(Oid root, const PmbSwitchRequest *request)
 		useless = list_concat_unique_oid(useless, pmb_find_leftovers(members));
 		if (useless != NIL)
 		{
-			drop_concurrently(useless);
+			pmb_drop_concurrently(useless);
 			continue;
 		}
 		foreach(lc, members)
@@ -289,7 +230,7 @@ prepare_swap(List *members, const PmbSwitchRequest *request)
 		held = list_concat(held, list_make3_oid(member->table, member->index, member->twin));
 	}
 	pmb_hold_relations(held);
-	start_progress(root->table, root->twin, request->method);
+	pmb_start_progress(root->table, root->twin, request);
 	pmb_next_step(false);
 	pmb_wait_for_lockers(parents, ShareLock, PROGRESS_CREATEIDX_PHASE_WAIT_3);
 	return held;
@@ -337,7 +278,7 @@ swap_and_drop(List *members, const PmbSwitchRequest *request)
 		if (!member->partitioned)
 			EventTriggerCollectSimpleCommand(twin, InvalidObjectAddress, (Node *) request->statement);
 	}
-	drop_concurrently(replaced);
+	pmb_drop_concurrently(replaced);
 	pmb_release_relations(held);
 }
 
@@ -376,7 +317,7 @@ pmb_switch_concurrently(Oid root, const PmbSwitchRequest *request)
 
 	claim(&tag, root);
 	pmb_hold_relations(held);
-	start_progress(table, root, request->method);
+	pmb_start_progress(table, root, request);
 	swap_and_drop(build_twins(root, request), request);
 	pgstat_progress_end_command();
 	pmb_release_relations(held);

@@ -13,15 +13,19 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "commands/progress.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "switch/leftovers.h"
 #include "switch/opclass.h"
 #include "switch/rows.h"
+#include "switch/steps.h"
 #include "switch/twin.h"
 
 /* Whether ChooseRelationName could have made the name from the original and the label. */
@@ -154,4 +158,50 @@ pmb_drop_indexes(List *indexes, int flags)
 	}
 	performMultipleDeletions(objects, DROP_RESTRICT, flags | PERFORM_DELETION_INTERNAL);
 	free_object_addresses(objects);
+}
+
+/* Commit, and drop indexes that may be in use, given by OID with their partitions.  Any that is gone is passed over. */
+void
+pmb_drop_concurrently(List *candidates)
+{
+	List *indexes = NIL;
+	List *tables = NIL;
+	ListCell *index;
+	ListCell *table;
+
+	foreach(index, candidates)
+	{
+		Oid relid = pmb_lock_index(lfirst_oid(index), ShareUpdateExclusiveLock);
+
+		if (!OidIsValid(relid))
+			continue;
+		indexes = lappend_oid(indexes, lfirst_oid(index));
+		tables = lappend_oid(tables, relid);
+	}
+	pmb_hold_relations(tables);
+	pmb_hold_relations(indexes);
+
+	pmb_take_snapshot();
+	forboth(index, indexes, table, tables)
+	{
+		if (!get_index_isvalid(lfirst_oid(index)))
+			continue;
+		index_set_state_flags(lfirst_oid(index), INDEX_DROP_CLEAR_VALID);
+		CacheInvalidateRelcacheByRelid(lfirst_oid(table));
+	}
+
+	pmb_next_step(false);
+	pmb_wait_for_lockers(tables, AccessExclusiveLock, PROGRESS_CREATEIDX_PHASE_WAIT_4);
+	pmb_take_snapshot();
+	forboth(index, indexes, table, tables)
+		index_concurrently_set_dead(lfirst_oid(table), lfirst_oid(index));
+
+	pmb_next_step(false);
+	pmb_wait_for_lockers(tables, AccessExclusiveLock, PROGRESS_CREATEIDX_PHASE_WAIT_5);
+	pmb_take_snapshot();
+	pmb_drop_indexes(indexes, PERFORM_DELETION_CONCURRENT_LOCK);
+
+	pmb_next_step(false);
+	pmb_release_relations(indexes);
+	pmb_release_relations(tables);
 }

@@ -9,5 +9,6 @@
 
 extern List *pmb_find_leftovers(List *members);
 extern void pmb_drop_indexes(List *indexes, int flags);
+extern void pmb_drop_concurrently(List *candidates);
 
 #endif /* PMB_SWITCH_LEFTOVERS_H */

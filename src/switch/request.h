@@ -25,6 +25,7 @@ typedef struct PmbSwitchRequest
 	Oid method;
 	Oid tablespace; /* InvalidOid leaves each index where it is */
 	bool concurrently;
+	bool may_commit; /* false in a transaction block or a function */
 	bool verbose;
 } PmbSwitchRequest;
 

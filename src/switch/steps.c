@@ -1,6 +1,6 @@
 /*
  * steps.c
- *	  The transactions of a concurrent switch, and the locks and waits between them.
+ *	  The transactions of a switch, and the locks and waits between them.
  *
  * Relations are given as lists of OIDs.
  */
@@ -73,6 +73,19 @@ pmb_release_relations(List *relations)
 
 	foreach(lc, relations)
 		UnlockRelationIdForSession(&(LockRelId){.relId = lfirst_oid(lc), .dbId = MyDatabaseId}, ShareUpdateExclusiveLock);
+}
+
+/* Show the command in pg_stat_progress_create_index. */
+void
+pmb_start_progress(Oid table, Oid index, const PmbSwitchRequest *request)
+{
+	const int columns[] = {PROGRESS_CREATEIDX_COMMAND, PROGRESS_CREATEIDX_INDEX_OID, PROGRESS_CREATEIDX_ACCESS_METHOD_OID};
+	const int64 values[] = {
+		request->concurrently ? PROGRESS_CREATEIDX_COMMAND_REINDEX_CONCURRENTLY : PROGRESS_CREATEIDX_COMMAND_REINDEX,
+		index, request->method};
+
+	pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, table);
+	pgstat_progress_update_multi_param(lengthof(columns), columns, values);
 }
 
 /* Wait out the transactions whose locks on the tables conflict with the mode, and report that as the phase. */

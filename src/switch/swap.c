@@ -69,12 +69,12 @@ index_flags(Oid relid)
 }
 
 static void
-swap_member(const PmbMember *member, bool concurrently)
+swap_member(const PmbMember *member, const PmbSwitchRequest *request)
 {
 	Flags before = index_flags(member->index);
 	char *name = ChooseRelationName(get_rel_name(member->index), NULL, PMB_REPLACED_LABEL,
 									get_rel_namespace(member->index), false);
-	bool is_built = concurrently && !member->partitioned;
+	bool is_built = request->concurrently && !member->partitioned;
 
 	index_concurrently_swap(member->twin, member->index, name);
 	CommandCounterIncrement();
@@ -92,10 +92,10 @@ swap_member(const PmbMember *member, bool concurrently)
 		pmb_set_index_flag(member->twin, Anum_pg_index_indcheckxmin, true);
 
 	/* pg_dump includes an invalid partitioned index if it is ready.  No plan scans one. */
-	if (concurrently && member->partitioned)
+	if (request->may_commit && member->partitioned)
 	{
 		pmb_set_index_flag(member->twin, Anum_pg_index_indisready, true);
-		index_concurrently_set_dead(member->table, member->index);
+		index_set_state_flags(member->index, INDEX_DROP_SET_DEAD);
 	}
 	CacheInvalidateRelcacheByRelid(member->table);
 	CommandCounterIncrement();
@@ -120,7 +120,7 @@ pmb_swap_members(List *members, const PmbSwitchRequest *request)
 			set_parent(member->index, InvalidOid);
 	}
 	foreach(lc, members)
-		swap_member(lfirst(lc), request->concurrently);
+		swap_member(lfirst(lc), request);
 	foreach(lc, members)
 	{
 		PmbMember *member = lfirst(lc);
