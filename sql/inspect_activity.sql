@@ -42,11 +42,11 @@ SELECT node, leaf, entries, slots, sorted_slots, buffered_slots, dead_slots, pac
 FROM pmbtree_leaves('activity_k');
 
 -- Keys that only their operator class can compare are sorted once for all readers.
-CREATE TABLE activity_numeric (n numeric);
-CREATE INDEX activity_n ON activity_numeric USING pmbtree (n);
-INSERT INTO activity_numeric SELECT g * 7 % 50 FROM generate_series(1, 50) g;
-SELECT min(n) FROM activity_numeric;
-SELECT max(n) FROM activity_numeric;
+CREATE TABLE activity_array (n int[]);
+CREATE INDEX activity_n ON activity_array USING pmbtree (n);
+INSERT INTO activity_array SELECT ARRAY[g * 7 % 50] FROM generate_series(1, 50) g;
+SELECT min(n) FROM activity_array;
+SELECT max(n) FROM activity_array;
 SELECT leaf_reads, order_hits FROM pg_stat_pmbtree WHERE indexrelname = 'activity_n';
 
 -- A few equal keys are ordered as they are met, but the order of many is kept.
@@ -74,4 +74,4 @@ RESET ROLE;
 DROP OWNED BY regress_activity;
 DROP ROLE regress_activity;
 DROP VIEW activity_k_stat;
-DROP TABLE activity, activity_numeric, activity_ties;
+DROP TABLE activity, activity_array, activity_ties;

@@ -40,7 +40,7 @@ sub check_includes
 		  if $header =~ m{^hooks/pre18/} && $path !~ m{^src/hooks/(?:pre18/|dispatch\.c)};
 	}
 	push @faults, "$path: only cache/ may follow the links between nodes"
-	  if folder_of($path) ne 'cache' && $code{$path} =~ /(?:\.|->)(?:stub|chain\.first|marked)\b/;
+	  if folder_of($path) ne 'cache' && $code{$path} =~ /(?:\.|->)(?:stub|latch|chain\.first|marked)\b/;
 	return;
 }
 

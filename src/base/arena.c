@@ -40,7 +40,6 @@
 #define MADV_COLLAPSE 25
 #endif
 
-#define WARNING_PERCENT		90
 #define WARNING_INTERVAL_MS (5 * 60 * 1000)
 
 /* Comes just before the memory that is handed out. */
@@ -59,6 +58,7 @@ typedef struct Usage
 	/* Offsets in the region.  Both are hints, which a race may set back. */
 	volatile Size highest;
 	volatile Size collapsed;
+	volatile bool is_wanted;
 } Usage;
 
 static char *mapping;
@@ -177,18 +177,32 @@ pmb_region_used(void)
 	return pg_atomic_read_u64(&usage->bytes);
 }
 
-/* Caches may use memory only while the trees are far from needing it. */
+/* Is more than so many sixteenths of the limit in use? */
+bool
+pmb_region_exceeds(int sixteenths)
+{
+	return pmb_region_used() > memory_limit() / 16 * sixteenths;
+}
+
+/* May memory go to what only speeds things up?  A refusal is noted, so that idle nodes make way. */
 bool
 pmb_region_has_spare(void)
 {
-	return pmb_region_used() < memory_limit() / 2;
+	if (likely(!pmb_region_exceeds(PMB_SPARE_LIMIT)))
+		return true;
+	if (!usage->is_wanted)
+		usage->is_wanted = true;
+	return false;
 }
 
-/* Is so little memory left that caches should give theirs back? */
+/* Has spare memory been refused since the last call? */
 bool
-pmb_region_is_tight(void)
+pmb_region_is_wanted(void)
 {
-	return pmb_region_used() > memory_limit() / 4 * 3;
+	bool was_wanted = usage->is_wanted;
+
+	usage->is_wanted = false;
+	return was_wanted;
 }
 
 /*
@@ -246,8 +260,9 @@ pmb_region_charge(int64 bytes)
 	pg_atomic_fetch_add_u64(&usage->bytes, bytes);
 }
 
+/* Say now and then that the limit has been reached. */
 static void
-warn_of_usage(Size used)
+report_limit(void)
 {
 	uint64 now = GetCurrentTimestamp();
 	uint64 last = pg_atomic_read_u64(&usage->warned_at);
@@ -256,30 +271,24 @@ warn_of_usage(Size used)
 		pg_atomic_compare_exchange_u64(&usage->warned_at, &last, now))
 		ereport(LOG,
 				(errmsg("pmbtree is using %zu kB of the %d kB of shared memory that it may use",
-						used / 1024, pmb_max_memory_kb),
-				 errdetail("At the limit, idle indexes are dropped from memory and loaded again when needed."),
+						pmb_region_used() / 1024, pmb_max_memory_kb),
+				 errdetail("The coldest nodes are moved to files, and read again when they are needed."),
 				 errhint("Consider increasing \"pmbtree.max_memory\".")));
 }
 
-/* Returns NULL if the limit or the region leaves no room. */
-static char *
-take_memory(Size size)
+/* Reclaim memory until so much more is within the limit.  Returns false if too little can go. */
+bool
+pmb_region_make_room(Size size)
 {
-	Size used = pg_atomic_add_fetch_u64(&usage->bytes, size);
-	dsa_pointer pointer = InvalidDsaPointer;
-
-	if (used <= memory_limit())
-		pointer = dsa_allocate_extended(area, size, DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
-	if (!DsaPointerIsValid(pointer))
+	if (likely(pmb_region_used() + size <= memory_limit()))
+		return true;
+	report_limit();
+	while (pmb_region_used() + size > memory_limit())
 	{
-		pg_atomic_sub_fetch_u64(&usage->bytes, size);
-		return NULL;
+		if (!reclaim())
+			return false;
 	}
-	if (pointer + size > usage->highest)
-		usage->highest = pointer + size;
-	if (used > memory_limit() / 100 * WARNING_PERCENT)
-		warn_of_usage(used);
-	return dsa_get_address(area, pointer);
+	return true;
 }
 
 static void
@@ -306,55 +315,68 @@ pmb_arena_reset(PmbArena *arena)
 	arena->bytes = 0;
 }
 
-/* Zeroed memory, or NULL if there is none even after reclaiming. */
-void *
-pmb_try_alloc(PmbArena *arena, Size size)
+/* Memory regardless of the limit, not zeroed.  Returns NULL if the region is full. */
+static void *
+take_chunk(PmbArena *arena, Size size)
 {
 	Size alignment = size >= ALIGNED_SIZE ? CACHE_LINE : MAXIMUM_ALIGNOF;
 	Size total = MAXALIGN(size) + sizeof(Chunk) + alignment - MAXIMUM_ALIGNOF;
-	char *start;
+	dsa_pointer pointer = InvalidDsaPointer;
 	Chunk *chunk;
 
-	if (PMB_INJECT_FAULT("alloc"))
+	if (!PMB_INJECT_FAULT("alloc"))
+		pointer = dsa_allocate_extended(area, total, DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
+	if (!DsaPointerIsValid(pointer))
 		return NULL;
-	while ((start = take_memory(total)) == NULL)
-	{
-		if (!reclaim())
-			return NULL;
-	}
-	chunk = (Chunk *) TYPEALIGN(alignment, start + sizeof(Chunk)) - 1;
+	pg_atomic_fetch_add_u64(&usage->bytes, total);
+	if (pointer + total > usage->highest)
+		usage->highest = pointer + total;
+
+	chunk = (Chunk *) TYPEALIGN(alignment, region + pointer + sizeof(Chunk)) - 1;
 	chunk->size = total;
-	chunk->padding = (char *) chunk - start;
+	chunk->padding = (char *) chunk - (region + pointer);
 
 	SpinLockAcquire(&arena->mutex);
 	dlist_push_head(&arena->chunks, &chunk->link);
 	arena->bytes += total;
 	SpinLockRelease(&arena->mutex);
-
-	return memset(chunk + 1, 0, size);
+	return chunk + 1;
 }
 
-/* Zeroed memory for a cache, or NULL. */
+/* Zeroed memory that the caller can do without, or NULL.  Nothing is reclaimed for it. */
 void *
 pmb_alloc_spare(PmbArena *arena, Size size)
 {
-	return pmb_region_has_spare() ? pmb_try_alloc(arena, size) : NULL;
+	void *pointer = pmb_region_has_spare() ? take_chunk(arena, size) : NULL;
+
+	return pointer != NULL ? memset(pointer, 0, size) : NULL;
 }
 
-/* Zeroed memory, or an error. */
+/*
+ * Memory that is needed, not zeroed.  If too little can be reclaimed, because it
+ * is locked or the disk is full, the limit gives way rather than the statement.
+ */
 void *
-pmb_alloc(PmbArena *arena, Size size)
+pmb_alloc_raw(PmbArena *arena, Size size)
 {
-	void *pointer = pmb_try_alloc(arena, size);
+	void *pointer;
 
+	pmb_region_make_room(size + sizeof(Chunk) + CACHE_LINE);
+	pointer = take_chunk(arena, size);
 	if (pointer == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OUT_OF_MEMORY),
 				 errmsg("out of shared memory for pmbtree indexes"),
 				 errdetail("The indexes in use hold %zu kB, and %zu more bytes were needed.",
 						   pmb_region_used() / 1024, size),
-				 errhint("Increase \"pmbtree.max_memory\".")));
+				 errhint("Increase \"pmbtree.max_memory\" and restart the server.")));
 	return pointer;
+}
+
+void *
+pmb_alloc(PmbArena *arena, Size size)
+{
+	return memset(pmb_alloc_raw(arena, size), 0, size);
 }
 
 void

@@ -17,6 +17,9 @@ typedef struct PmbArena
 	Size bytes;
 } PmbArena;
 
+/* The sixteenths of the limit up to which memory counts as spare. */
+#define PMB_SPARE_LIMIT 14
+
 /* Frees some memory, or returns false.  Called with node locks held. */
 typedef bool (*PmbReclaimer)(void);
 
@@ -24,7 +27,9 @@ extern void pmb_region_init(PmbReclaimer reclaimer);
 extern void pmb_require_preload(void);
 extern Size pmb_region_used(void);
 extern bool pmb_region_has_spare(void);
-extern bool pmb_region_is_tight(void);
+extern bool pmb_region_is_wanted(void);
+extern bool pmb_region_exceeds(int sixteenths);
+extern bool pmb_region_make_room(Size size);
 extern void pmb_region_use_huge_pages(Size expected);
 extern void *pmb_alloc_forever(Size size);
 extern dshash_table *pmb_region_hash_table(Size key_size, Size entry_size);
@@ -33,7 +38,7 @@ extern void pmb_region_charge(int64 bytes);
 extern void pmb_arena_init(PmbArena *arena);
 extern void pmb_arena_reset(PmbArena *arena);
 extern void *pmb_alloc(PmbArena *arena, Size size);
-extern void *pmb_try_alloc(PmbArena *arena, Size size);
+extern void *pmb_alloc_raw(PmbArena *arena, Size size);
 extern void *pmb_alloc_spare(PmbArena *arena, Size size);
 extern void pmb_free(PmbArena *arena, void *pointer);
 

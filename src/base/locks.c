@@ -7,8 +7,8 @@
 #include "base/compat.h"
 #include "base/locks.h"
 
-/* A tree has three gates, and work on one tree never starts work on another. */
-#define MAX_HELD_GATES 3
+/* A tree has four gates, and work on one tree never starts work on another. */
+#define MAX_HELD_GATES 4
 
 static const char *const tranche_names[PMB_LOCK_KINDS] = {
 	[PMB_LOCK_PARALLEL_SCAN] = "PmbtreeParallelScan",
@@ -18,6 +18,8 @@ static const char *const tranche_names[PMB_LOCK_KINDS] = {
 	[PMB_LOCK_SPACE] = "PmbtreeSpace",
 	[PMB_LOCK_LOG_PARTITION] = "PmbtreeLogPartition",
 	[PMB_LOCK_LOG_BLOCKS] = "PmbtreeLogBlocks",
+	[PMB_LOCK_NODE_LISTS] = "PmbtreeNodeLists",
+	[PMB_LOCK_NODE_FILE] = "PmbtreeNodeFile",
 	[PMB_LOCK_ARENA] = "PmbtreeArena",
 };
 

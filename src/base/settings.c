@@ -35,7 +35,7 @@ define_settings(void)
 	DefineCustomIntVariable("pmbtree.max_memory",
 							"Sets the shared memory that all pmbtree indexes together may use.",
 							"Memory is taken only as it is needed.",
-							&pmb_max_memory_kb, DEFAULT_MAX_MEMORY_KB, 256, INT_MAX,
+							&pmb_max_memory_kb, DEFAULT_MAX_MEMORY_KB, 32, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable("pmbtree.version_age",
 							"Sets the age at which a version of an index's log is retired.",

@@ -138,6 +138,7 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	scan_and_load(handle, heap, info, result);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	pmb_load_if_large(handle);
 	return result;
 }
 

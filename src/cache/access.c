@@ -7,26 +7,87 @@
 #include "miscadmin.h"
 
 #include "cache/access.h"
+#include "cache/evict.h"
 #include "cache/leaf_map.h"
 
-/* Lock the leaf that has an id.  Returns false if none has.  The caller holds no node. */
-bool
-pmb_lock_by_id(PmbTree *tree, uint32 id, LWLockMode mode, PmbPlace *place)
+/* Exchange a stub's shared lock for the exclusive one.  Meanwhile anything can happen to it. */
+static void
+relock(PmbNode *node)
 {
-	Assert(pmb_is_inside(tree));
-	while ((place->node = pmb_leaf_map_node(tree, id)) != NULL)
-	{
-		const PmbNode *node = place->node;
+	if (pmb_is_write_locked(node))
+		return;
+	pmb_unlock(node);
+	pmb_lock_stub(node, LW_EXCLUSIVE);
+}
 
-		LWLockAcquire(&place->node->stub.lock, mode);
-		for (place->position = 0; node->stub.born != PMB_DEAD_NODE && place->position < node->nleaves; place->position++)
+/* Bring back the first node of a locked stub.  Unless its lock is exclusive, the caller holds the node on its left. */
+void
+pmb_make_resident(PmbNode *node)
+{
+	relock(node);
+	while (node->stub.level > 0)
+		pmb_span_open(node, false);
+	if (node->leaves == NULL)
+		pmb_node_fetch(node);
+}
+
+/* pmb_make_resident, for a caller that holds no other node.  Returns false if the stub is by then newer than a stamp. */
+bool
+pmb_make_resident_if_lasted(PmbNode *node, uint64 stamp)
+{
+	PmbTree *tree = node->latch.tree;
+
+	relock(node);
+	if (!pmb_stub_has_lasted(node, tree, stamp))
+		return false;
+	pmb_make_resident(node);
+	return true;
+}
+
+/* Lock exclusively the leaf of a standby's tree that has an id.  Returns false if none has.  The caller holds no node. */
+bool
+pmb_lock_by_id(PmbTree *tree, uint32 id, PmbPlace *place)
+{
+	PmbNode *node;
+
+	Assert(pmb_is_inside(tree) && tree->standby);
+	while ((node = pmb_leaf_map_stub(tree, id)) != NULL)
+	{
+		pmb_lock_stub(node, LW_EXCLUSIVE);
+		if (node->latch.tree == tree && node->stub.level > 0)
+			pmb_span_open(node, false);
+		else if (node->latch.tree == tree)
 		{
-			if (node->leaves[place->position].id == id)
-				return true;
+			if (node->leaves == NULL)
+				pmb_node_fetch(node);
+			for (*place = (PmbPlace){node, 0}; place->position < node->nleaves; place->position++)
+			{
+				if (node->leaves[place->position].id == id)
+					return true;
+			}
 		}
-		pmb_unlock(place->node);
+		pmb_unlock(node);
 	}
 	return false;
+}
+
+/* Lock the last node of a stub that a tree had at a stamp.  Returns NULL if it is gone. */
+static PmbNode *
+lock_last_of(PmbNode *node, PmbTree *tree, uint64 stamp, LWLockMode mode)
+{
+	pmb_lock_stub(node, mode);
+	if (node->leaves == NULL)
+		relock(node);
+	if (!pmb_stub_has_lasted(node, tree, stamp))
+	{
+		pmb_unlock(node);
+		return NULL;
+	}
+	while (node->stub.level > 0)
+		node = pmb_span_open(node, true);
+	if (node->leaves == NULL)
+		pmb_node_fetch(node);
+	return node;
 }
 
 /*
@@ -36,6 +97,7 @@ pmb_lock_by_id(PmbTree *tree, uint32 id, LWLockMode mode, PmbPlace *place)
 bool
 pmb_step_left(PmbPlace *place, LWLockMode mode)
 {
+	PmbTree *tree = place->node->latch.tree;
 	PmbNode *prev = place->node->stub.prev;
 	uint32 id = pmb_leaf_at(*place)->id;
 	uint64 born;
@@ -47,8 +109,10 @@ pmb_step_left(PmbPlace *place, LWLockMode mode)
 	/* It cannot die while this node points back at it. */
 	born = prev->stub.born;
 	pmb_unlock(place->node);
-	LWLockAcquire(&prev->stub.lock, mode);
-	if (prev->stub.born != born || prev->leaves[prev->nleaves - 1].shape.next != id)
+	prev = lock_last_of(prev, tree, born, mode);
+	if (prev == NULL)
+		return false;
+	if (prev->leaves[prev->nleaves - 1].shape.next != id)
 	{
 		pmb_unlock(prev);
 		return false;
@@ -75,37 +139,145 @@ static void
 allow_cancel(PmbWalk *walk)
 {
 	PmbNode *node = walk->node;
-	uint64 born = node->stub.born;
+	uint64 resized = node->latch.resized;
 
 	pmb_unlock(node);
 	CHECK_FOR_INTERRUPTS();
-	LWLockAcquire(&node->stub.lock, walk->mode);
-	if (node->stub.born != born)
+	pmb_lock_stub(node, LW_EXCLUSIVE);
+	if (!pmb_stub_has_lasted(node, walk->tree, resized))
 		elog(ERROR, "walk over a pmbtree index lost its place during an interrupt");
+}
+
+/* Make a locked stub a node of the walk's scope, if it has one first. */
+static bool
+take_into_scope(const PmbWalk *walk, PmbNode *node)
+{
+	if (walk->scope == PMB_RESIDENT_NODES)
+		return node->leaves != NULL;
+	if (walk->scope == PMB_ALL_NODES)
+	{
+		if (node->leaves == NULL)
+			pmb_make_resident(node);
+		return true;
+	}
+
+	Assert(pmb_is_write_locked(node));
+	while (node->stub.level > 0 && (node->stub.flags & PMB_STUB_WARM))
+		pmb_span_open(node, false);
+	if (!(node->stub.flags & PMB_STUB_WARM))
+		return false;
+	pmb_make_resident(node);
+	return true;
 }
 
 /* Go to the walk's next node, locking it before unlocking this one.  Returns false, holding none, at the end. */
 bool
 pmb_walk_next(PmbWalk *walk)
 {
+	bool in_scope;
+
 	do
 	{
-		PmbNode *node = walk->node;
+		PmbNode *left = walk->node;
 
-		if (node == NULL)
-		{
-			walk->node = walk->tree->chain.first;
-			LWLockAcquire(&walk->node->stub.lock, walk->mode);
-		}
-		else
-		{
-			walk->node = pmb_lock_next(node, walk->mode);
-			pmb_unlock(node);
-			if (walk->node == NULL)
-				return false;
-		}
+		walk->node = left != NULL ? left->stub.next : walk->tree->chain.first;
+		if (walk->node != NULL)
+			pmb_lock_stub(walk->node, walk->mode);
+
+		/* The first stub of a chain never dies, and another not while the one on its left is held. */
+		in_scope = walk->node != NULL && take_into_scope(walk, walk->node);
+		if (left != NULL)
+			pmb_unlock(left);
+		if (walk->node == NULL)
+			return false;
 		if (unlikely(QueryCancelPending || ProcDiePending) && InterruptHoldoffCount == 1)
+		{
 			allow_cancel(walk);
-	} while (walk->scope == PMB_NODES_WITH_CELLS && walk->node->nbuffered == 0);
+			in_scope = take_into_scope(walk, walk->node);
+		}
+	} while (!in_scope);
 	return true;
+}
+
+/* Count all that a tree has, without bringing any of it back. */
+PmbTotals
+pmb_tree_totals(PmbTree *tree)
+{
+	PmbTotals sum = {0};
+	PmbNode *node = tree->chain.first;
+
+	pmb_lock_stub(node, LW_SHARED);
+	while (node != NULL)
+	{
+		PmbNode *next = node->stub.next;
+
+		pmb_totals_add(&sum, pmb_stub_totals(node));
+		if (next != NULL)
+			pmb_lock_stub(next, LW_SHARED);
+		pmb_unlock(node);
+		node = next;
+	}
+	return sum;
+}
+
+static int
+compare_addresses(const void *left, const void *right)
+{
+	uintptr_t a = (uintptr_t) * (PmbNode *const *) left;
+	uintptr_t b = (uintptr_t) * (PmbNode *const *) right;
+
+	return (a > b) - (a < b);
+}
+
+/*
+ * List the nodes with cells of a version, without a walk.  Splits and spans can
+ * move cells to nodes that it lacks, so only an empty list shows that there are
+ * none.  Stubs are mostly made in key order, which that of the pool follows.
+ */
+PmbWaiting
+pmb_list_waiting(PmbTree *tree, uint64 version)
+{
+	PmbWaiting waiting = {tree, version};
+
+	Assert(pmb_is_inside(tree));
+	waiting.n = pmb_stubs_listed(tree, PMB_WAITING, version, &waiting.stubs);
+	qsort(waiting.stubs, waiting.n, sizeof(PmbNode *), compare_addresses);
+	return waiting;
+}
+
+static inline bool
+is_waiting(const PmbWaiting *waiting, const PmbNode *node)
+{
+	return node->latch.tree == waiting->tree && node->stub.oldest != 0 && node->stub.oldest <= waiting->version;
+}
+
+/* Lock a node of such a list, or for a span the first that has such cells.  Returns NULL if it has none any more. */
+PmbNode *
+pmb_lock_waiting(const PmbWaiting *waiting, int i, LWLockMode mode)
+{
+	PmbNode *node = waiting->stubs[i];
+
+	pmb_lock_stub(node, mode);
+	if (node->leaves == NULL)
+		relock(node);
+	while (is_waiting(waiting, node) && node->stub.level > 0)
+	{
+		pmb_span_open(node, false);
+		for (int left = PMB_SPAN_STUBS; --left > 0 && !is_waiting(waiting, node) && node->stub.next != NULL;)
+		{
+			PmbNode *next = node->stub.next;
+
+			pmb_lock_stub(next, LW_EXCLUSIVE);
+			pmb_unlock(node);
+			node = next;
+		}
+	}
+	if (!is_waiting(waiting, node))
+	{
+		pmb_unlock(node);
+		return NULL;
+	}
+	if (node->leaves == NULL)
+		pmb_node_fetch(node);
+	return node;
 }

@@ -3,7 +3,8 @@
  *	  The ways to a locked node: by key, by leaf, by bookmark, from a neighbour, or on a walk.
  *
  * Code outside cache/ reaches nodes only through these, and keeps no pointer to one
- * that it has unlocked.  All need a visit to the tree.
+ * that it has unlocked.  All need a visit to the tree.  They bring an evicted node
+ * back, and then hold it exclusively, whichever mode was asked for.
  */
 #ifndef PMB_CACHE_ACCESS_H
 #define PMB_CACHE_ACCESS_H
@@ -23,10 +24,11 @@ typedef struct PmbBookmark
 typedef enum PmbWalkScope
 {
 	PMB_ALL_NODES,
-	PMB_NODES_WITH_CELLS
+	PMB_RESIDENT_NODES,
+	PMB_WARM_NODES /* those that were in memory when the tree was saved */
 } PmbWalkScope;
 
-/* A pass from left to right that meets each leaf once.  It holds its node until the next step. */
+/* A pass from left to right that meets each leaf of its scope once.  It holds its node until the next step. */
 typedef struct PmbWalk
 {
 	PmbTree *tree;
@@ -35,19 +37,33 @@ typedef struct PmbWalk
 	PmbNode *node;
 } PmbWalk;
 
+/* The nodes that had cells of a version, or of an earlier one, at some moment. */
+typedef struct PmbWaiting
+{
+	PmbTree *tree;
+	uint64 version;
+	int n;
+	PmbNode **stubs;
+} PmbWaiting;
+
 /* upper.c */
 extern PmbPlace pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode);
 
 /* access.c */
-extern bool pmb_lock_by_id(PmbTree *tree, uint32 id, LWLockMode mode, PmbPlace *place);
+extern bool pmb_lock_by_id(PmbTree *tree, uint32 id, PmbPlace *place);
 extern bool pmb_step_left(PmbPlace *place, LWLockMode mode);
 extern void pmb_step_right(PmbPlace *place, LWLockMode mode);
 extern bool pmb_walk_next(PmbWalk *walk);
+extern PmbWaiting pmb_list_waiting(PmbTree *tree, uint64 version);
+extern PmbNode *pmb_lock_waiting(const PmbWaiting *waiting, int i, LWLockMode mode);
+extern PmbTotals pmb_tree_totals(PmbTree *tree);
+extern void pmb_make_resident(PmbNode *node);
+extern bool pmb_make_resident_if_lasted(PmbNode *node, uint64 stamp);
 
 static inline void
 pmb_unlock(PmbNode *node)
 {
-	LWLockRelease(&node->stub.lock);
+	LWLockRelease(&node->latch.lock);
 }
 
 /* Lock the right neighbour of a locked node too.  Returns NULL for the last. */
@@ -55,8 +71,11 @@ static inline PmbNode *
 pmb_lock_next(const PmbNode *node, LWLockMode mode)
 {
 	Assert(pmb_is_locked(node));
-	if (node->stub.next != NULL)
-		LWLockAcquire(&node->stub.next->stub.lock, mode);
+	if (node->stub.next == NULL)
+		return NULL;
+	LWLockAcquire(&node->stub.next->latch.lock, mode);
+	if (unlikely(node->stub.next->leaves == NULL))
+		pmb_make_resident(node->stub.next);
 	return node->stub.next;
 }
 
@@ -78,13 +97,16 @@ pmb_is_current(const PmbHandle *handle, const PmbBookmark *bookmark)
 static inline PmbNode *
 pmb_lock_marked_node(const PmbHandle *handle, const PmbBookmark *bookmark, LWLockMode mode)
 {
+	PmbNode *node = bookmark->marked;
+
 	Assert(pmb_is_inside(handle->tree));
 	if (!pmb_is_current(handle, bookmark))
 		return NULL;
-	LWLockAcquire(&bookmark->marked->stub.lock, mode);
-	if (bookmark->marked->stub.born <= bookmark->stamp)
-		return bookmark->marked;
-	pmb_unlock(bookmark->marked);
+	LWLockAcquire(&node->latch.lock, mode);
+	if (node->latch.tree == handle->tree && node->stub.born <= bookmark->stamp &&
+		(likely(node->leaves != NULL) || pmb_make_resident_if_lasted(node, bookmark->stamp)))
+		return node;
+	pmb_unlock(node);
 	return NULL;
 }
 

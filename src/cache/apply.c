@@ -13,71 +13,84 @@
 #include "cache/extras.h"
 #include "cache/leaf_map.h"
 
-/* A copy in shared memory of the fence that a directory entry names. */
-PmbFence *
-pmb_load_fence(PmbHandle *handle, uint32 id, const PmbShapePart *part)
-{
-	PmbFence *fence = pmb_alloc(&handle->tree->arena, part->fence_size + sizeof(uint64));
-
-	pmb_read_fence(&handle->pool, id, part, fence);
-	return fence;
-}
-
 static inline void
 prepare_insert(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	bool write_through = record->slot.len > PMB_MAX_BUFFERED;
 
-	/* A leaf's cells must be its last slots. */
-	if (unlikely(write_through || pmb_leaf_at(place)->nbuffered == PG_UINT8_MAX))
+	/* A leaf's cells must be its last slots.  One that is stuck takes no more. */
+	if (unlikely(write_through || pmb_leaf_at(place)->nbuffered == PG_UINT8_MAX || (pmb_leaf_at(place)->flags & PMB_LEAF_STUCK)))
 		pmb_buffer_flush_leaf(handle, place);
 
 	if (unlikely(write_through))
 	{
-		pmb_leaf_at(place)->nkept = 0;
+		pmb_buffer_forget_kept(place);
 		pmb_leaf_write_slot(handle, pmb_leaf_at(place), &record->slot);
 	}
 	else if (pmb_buffer_room(place.node) < pmb_cell_size(record->slot.len))
 		pmb_buffer_make_room(handle, place.node, pmb_cell_size(record->slot.len));
 }
 
-/* Returns the fence of the second new leaf, if there is one. */
-static PmbFence *
+/* Returns the body that the node will have. */
+static PmbBody
 prepare_replace(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
+	PmbNode *node = place.node;
+	PmbLeaf leaves[PMB_NODE_LEAVES];
+	PmbFenceBuffer second;
 	PmbReplacement change;
+	int after;
 
 	pmb_record_replacement(record, &change);
-	Assert(pmb_leaf_at(place)->id == change.old[0].id && place.position + change.nold <= place.node->nleaves);
+	after = node->nleaves - place.position - change.nold;
+	Assert(pmb_leaf_at(place)->id == change.old[0].id && after >= 0);
+	Assert(node->nleaves + change.nnew - change.nold <= PMB_NODE_LEAVES);
 
 	/*
 	 * An older version may be retired, and publish the old leaves with these
 	 * slots, while this record can still be lost.
 	 */
 	for (int i = 0; i < change.nold; i++)
-		pmb_buffer_flush_leaf(handle, (PmbPlace){place.node, place.position + i});
-	pmb_buffer_repack(place.node);
+	{
+		pmb_buffer_flush_leaf(handle, (PmbPlace){node, place.position + i});
+		pmb_buffer_forget_kept((PmbPlace){node, place.position + i});
+	}
 
-	if (change.nnew == 1)
-		return NULL;
-	Assert(place.node->nleaves < PMB_NODE_LEAVES);
-	pmb_buffer_make_room(handle, place.node, sizeof(PmbLeaf));
-	pmb_leaf_map_reserve(handle->tree, change.new[1].id + 1);
-	return pmb_load_fence(handle, change.new[1].id, &change.new[1].shape);
+	if (change.nnew > 1)
+	{
+		pmb_leaf_map_reserve(handle->tree, change.new[1].id + 1);
+		pmb_read_fence(&handle->pool, change.new[1].id, &change.new[1].shape, &second.fence);
+	}
+	memcpy(leaves, node->leaves, place.position * sizeof(PmbLeaf));
+	for (int i = 0; i < change.nnew; i++)
+		leaves[place.position + i] = (PmbLeaf){.fence = i == 0 ? pmb_low_fence(place) : &second.fence,
+											   .id = change.new[i].id,
+											   .shape = change.new[i].shape.shape,
+											   .fill = change.new[i].fill,
+											   .flags = PMB_LEAF_VERIFIED};
+	memcpy(leaves + place.position + change.nnew, pmb_leaf_at(place) + change.nold, after * sizeof(PmbLeaf));
+	return pmb_body_make(handle->tree, leaves, place.position + change.nnew + after, pmb_node_header(node));
 }
 
-/* Do what can fail.  Returns the fence, if any, that pmb_apply_record needs; otherwise the caller frees it. */
-PmbFence *
-pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
+/* Do what can fail.  A REPLACE sets the body that pmb_apply_record needs; if that is not called, the caller frees it. */
+void
+pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record, PmbBody *body)
 {
 	Assert(pmb_is_write_locked(place.node));
 	if (likely(record->type == PMB_RECORD_INSERT))
 		prepare_insert(handle, place, record);
-	else if (pmb_is_image(record))
-		pmb_record_write_data(&handle->pool, record);
+	else if (record->type == PMB_RECORD_DELETE)
+		pmb_leaf_bitmap(place, PMB_LEAF_HAS_DEAD);
 	else if (record->type == PMB_RECORD_REPLACE)
-		return prepare_replace(handle, place, record);
-	return NULL;
+		*body = prepare_replace(handle, place, record);
+	else
+		pmb_record_write_data(&handle->pool, record);
+}
+
+static inline bool
+keeps_all(const PmbReplacement *change)
+{
+	return (change->new->flags &PMB_KEEPS_ALL) != 0;
 }
 
 /*
@@ -88,51 +101,36 @@ pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 static uint64
 thinned_stamp(PmbTree *tree, PmbPlace place, const PmbReplacement *change)
 {
-	bool keeps_all = (change->new[0].flags &PMB_KEEPS_ALL) != 0;
-
-	if (!keeps_all)
-		pmb_node_note_thinned(place.node);
 	if (change->nold > 1)
 		tree->chain.last_merge = pmb_new_stamp(tree);
-	return keeps_all ? Max(pmb_leaf_at(place)->thinned, tree->chain.last_merge) : pmb_new_stamp(tree);
+	return keeps_all(change) ? Max(pmb_leaf_at(place)->thinned, tree->chain.last_merge) : pmb_new_stamp(tree);
 }
 
 static void
-apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbFence *second_fence)
+apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbBody body)
 {
 	PmbNode *node = place.node;
-	PmbLeaf *leaves = pmb_leaf_at(place);
-	PmbFence *fences[PMB_MAX_NEW_LEAVES] = {leaves[0].fence, second_fence};
 	PmbReplacement change;
 	uint64 thinned;
 
 	pmb_record_replacement(record, &change);
 	thinned = thinned_stamp(tree, place, &change);
 	for (int i = 0; i < change.nold; i++)
-	{
-		if (i > 0)
-			pmb_free(&tree->arena, leaves[i].fence);
-		pmb_drop_extras(tree, &leaves[i]);
-	}
+		pmb_drop_extras(tree, pmb_leaf_at(place) + i);
 
-	memmove(leaves + change.nnew, leaves + change.nold,
-			(node->nleaves - place.position - change.nold) * sizeof(PmbLeaf));
-	node->nleaves += change.nnew - change.nold;
+	pmb_node_take_body(node, body);
+	node->stub.changed = pmb_new_stamp(tree);
 	for (int i = 0; i < change.nnew; i++)
-		leaves[i] = (PmbLeaf){.fence = fences[i],
-							  .id = change.new[i].id,
-							  .shape = change.new[i].shape.shape,
-							  .fill = change.new[i].fill,
-							  .thinned = thinned,
-							  .flags = PMB_LEAF_VERIFIED};
-	pmb_node_refresh(tree, node);
-	pmb_leaf_map_note_replacement(tree, node, &change);
+		pmb_leaf_at(place)[i].thinned = thinned;
+	if (!keeps_all(&change))
+		pmb_node_note_thinned(node);
+	pmb_leaf_map_note_replacement(node, &change);
 	pg_atomic_fetch_add_u64(&tree->chain.age, change.nnew - 1);
 }
 
 /* Make the change of a prepared record.  The node has stayed locked. */
 void
-pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbFence *fence)
+pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbBody body)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
@@ -141,23 +139,27 @@ pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 
 	{
 		Assert(leaf->id == record->id && leaf->shape.page == record->page);
 		if (likely(record->slot.len <= PMB_MAX_BUFFERED))
-			pmb_buffer_add(tree, place, &record->slot, version);
+			pmb_buffer_add(place, &record->slot, version);
 		leaf->fill = pmb_fill_after(record);
+		place.node->dirty = true;
 	}
 	else if (record->type == PMB_RECORD_DELETE)
 	{
-		memcpy(leaf->dead, record->slot.item, PMB_BITMAP_BYTES);
-		leaf->flags |= PMB_LEAF_HAS_DEAD;
+		Assert(leaf->flags & PMB_LEAF_HAS_DEAD);
+		memcpy(pmb_leaf_bitmap(place, PMB_LEAF_HAS_DEAD), record->slot.item, PMB_BITMAP_BYTES);
 		leaf->thinned = pmb_new_stamp(tree);
 		pmb_node_note_thinned(place.node);
 	}
 	else if (record->type == PMB_RECORD_REPLACE)
-		apply_replace(tree, place, record, fence);
+		apply_replace(tree, place, record, body);
 }
 
 /* Make a change that is in the log already. */
 void
 pmb_apply_logged(PmbHandle *handle, PmbPlace place, const PmbRecord *record, uint64 version)
 {
-	pmb_apply_record(handle->tree, place, record, version, pmb_prepare_record(handle, place, record));
+	PmbBody body = {0};
+
+	pmb_prepare_record(handle, place, record, &body);
+	pmb_apply_record(handle->tree, place, record, version, body);
 }

@@ -7,9 +7,8 @@
 
 #include "cache/node.h"
 
-extern PmbFence *pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record);
-extern void pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbFence *fence);
+extern void pmb_prepare_record(PmbHandle *handle, PmbPlace place, const PmbRecord *record, PmbBody *body);
+extern void pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 version, PmbBody body);
 extern void pmb_apply_logged(PmbHandle *handle, PmbPlace place, const PmbRecord *record, uint64 version);
-extern PmbFence *pmb_load_fence(PmbHandle *handle, uint32 id, const PmbShapePart *part);
 
 #endif /* PMB_CACHE_APPLY_H */

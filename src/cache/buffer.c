@@ -2,17 +2,29 @@
  * buffer.c
  *	  The surrogate buffer and its leaf-count flush.
  *
- * All of this needs the node's exclusive lock.
+ * A buffer takes memory only while entries wait in it, and grows while there is
+ * some to spare.  All of this needs the node's exclusive lock.
  */
 #include "postgres.h"
 
 #include "base/crashpoint.h"
 #include "cache/buffer.h"
 #include "cache/extras.h"
+#include "cache/stub.h"
+
+/* Any node may have the least buffer.  With memory to spare it begins with more. */
+#define MIN_BUFFER	 512
+#define FIRST_BUFFER 1024
+
+/* The most, where versions are short.  It holds the entries of two or three. */
+#define SHORT_BUFFER 4096
+
+/* And where they are long.  A cell's offset must fit 16 bits. */
+#define LONG_BUFFER (60 * 1024)
 
 /* The caller has made room, and sets the leaf's fill. */
 void
-pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 version)
+pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version)
 {
 	PmbNode *node = place.node;
 	PmbLeaf *leaf = pmb_leaf_at(place);
@@ -21,18 +33,18 @@ pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 versio
 	Assert(pmb_is_write_locked(node) && slot->len <= PMB_MAX_BUFFERED);
 	Assert(pmb_buffer_room(node) >= pmb_cell_size(slot->len) && leaf->nbuffered < PG_UINT8_MAX);
 	node->buf_start -= pmb_cell_size(slot->len);
-	cell = (PmbCell *) ((char *) node + node->buf_start);
+	cell = (PmbCell *) (node->cells + node->buf_start);
 	pmb_put16(cell->older, leaf->chain);
 	cell->len = slot->len;
 	cell->fingerprint = slot->fingerprint;
-	cell->version = version % PMB_LIVE_COUNTS;
+	cell->sole = false;
 	memcpy(cell->item, slot->item, slot->len);
 
 	leaf->chain = node->buf_start;
 	leaf->cell_filter |= pmb_filter_bit(slot->fingerprint);
 	leaf->nbuffered++;
-	node->nbuffered++;
-	pg_atomic_fetch_add_u32(pmb_live_count(&tree->log, version), 1);
+	if (unlikely(node->nbuffered++ == 0))
+		pmb_stub_set_oldest(node, version);
 }
 
 /*
@@ -47,7 +59,7 @@ pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
 
 	Assert(pmb_is_write_locked(place.node));
 	if (leaf->nbuffered > 0)
-		((PmbCell *) ((char *) place.node + leaf->chain))->version |= PMB_CELL_SOLE;
+		((PmbCell *) (place.node->cells + leaf->chain))->sole = true;
 	if (unlikely(tree->is_pmem && !tree->keeps_cells) && !PMB_WITHOUT(PMB_READ_CACHE))
 		tree->keeps_cells = true;
 }
@@ -61,52 +73,86 @@ pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot)
 		pmb_slot_put(pmb_mirror_page(leaf), slot);
 }
 
+static Size
+chain_bytes(const PmbNode *node, const PmbLeaf *leaf)
+{
+	Size bytes = 0;
+
+	for (PmbCellIterator iter = pmb_all_cells(node, leaf); pmb_next_cell(&iter);)
+		bytes += pmb_cell_size(iter.slot.len);
+	return bytes;
+}
+
+/* Drop what a leaf keeps as a read cache, before its chain is cut. */
+void
+pmb_buffer_forget_kept(PmbPlace place)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+
+	Assert(pmb_is_write_locked(place.node) && leaf->nbuffered == 0);
+	place.node->buf_flushed += chain_bytes(place.node, leaf);
+	leaf->nkept = 0;
+	leaf->cell_filter = 0;
+}
+
 /* Write a leaf's cells to their slots.  Their space waits for the next repack. */
 void
 pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 {
+	PmbNode *node = place.node;
 	PmbLeaf *leaf = pmb_leaf_at(place);
-	uint32 flushed[PMB_LIVE_COUNTS] = {0};
+	Size bytes = 0;
 
-	Assert(pmb_is_write_locked(place.node));
+	Assert(pmb_is_write_locked(node));
 	if (leaf->nbuffered == 0)
 		return;
-	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+
+	/* If the page cannot be read, the error leaves this flag, and others' flushes pass the leaf by. */
+	node->dirty = true;
+	leaf->flags |= PMB_LEAF_STUCK;
+	pg_compiler_barrier();
+	for (PmbCellIterator iter = pmb_cells(node, leaf); pmb_next_cell(&iter);)
 	{
 		pmb_leaf_write_slot(handle, leaf, &iter.slot);
-		flushed[iter.cell->version % PMB_LIVE_COUNTS]++;
+		bytes += pmb_cell_size(iter.slot.len);
 	}
+	pg_compiler_barrier();
+	leaf->flags &= ~PMB_LEAF_STUCK;
 	PMB_CRASH_POINT("flush-after-write");
 
-	/* Only now, since a write may have raised an error. */
-	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
+	node->nbuffered -= leaf->nbuffered;
+	if (handle->tree->keeps_cells)
+		leaf->nkept = Min(leaf->nkept + leaf->nbuffered, PG_UINT8_MAX);
+	else
 	{
-		if (flushed[i] > 0)
-			pg_atomic_fetch_sub_u32(pmb_live_count(&handle->tree->log, i), flushed[i]);
+		node->buf_flushed += bytes;
+		leaf->cell_filter = 0;
 	}
-	place.node->nbuffered -= leaf->nbuffered;
-	leaf->nkept = handle->tree->keeps_cells ? Min(leaf->nkept + leaf->nbuffered, PG_UINT8_MAX) : 0;
 	leaf->nbuffered = 0;
+	if (node->nbuffered == 0)
+		pmb_stub_set_oldest(node, 0);
 }
 
-/* Pack the cells of the node's leaves, now in another node, into its own buffer. */
-void
-pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
+/* Pack the cells of a node's leaves, which lie elsewhere, into its own buffer. */
+static void
+pack(PmbNode *node, const char *from)
 {
-	Assert(pmb_is_write_locked(node));
-	node->buf_start = PMB_NODE_SIZE;
+	node->buf_start = node->buf_size;
+	node->buf_flushed = 0;
 	node->nbuffered = 0;
+	node->dirty = true;
 	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 	{
+		PmbCellIterator iter = pmb_all_cells(node, leaf);
 		char *link = (char *) &leaf->chain;
 
 		leaf->cell_filter = 0;
-		for (PmbCellIterator iter = pmb_all_cells(from, leaf); pmb_next_cell(&iter);)
+		for (iter.cells = from; pmb_next_cell(&iter);)
 		{
 			PmbCell *cell;
 
 			node->buf_start -= pmb_cell_size(iter.slot.len);
-			cell = memcpy((char *) node + node->buf_start, iter.cell, pmb_cell_size(iter.slot.len));
+			cell = memcpy(node->cells + node->buf_start, iter.cell, pmb_cell_size(iter.slot.len));
 			pmb_put16(link, node->buf_start);
 			link = cell->older;
 			leaf->cell_filter |= pmb_filter_bit(cell->fingerprint);
@@ -116,13 +162,72 @@ pmb_buffer_adopt(PmbNode *node, const PmbNode *from)
 }
 
 /* Close the gaps that flushed cells have left. */
-void
-pmb_buffer_repack(PmbNode *node)
+static void
+repack(PmbNode *node)
 {
-	char old[PMB_NODE_SIZE] pg_attribute_aligned(64);
+	static char old[LONG_BUFFER];
 
-	memcpy(old + node->buf_start, (char *) node + node->buf_start, PMB_NODE_SIZE - node->buf_start);
-	pmb_buffer_adopt(node, (const PmbNode *) old);
+	memcpy(old + node->buf_start, node->cells + node->buf_start, node->buf_size - node->buf_start);
+	pack(node, old);
+}
+
+/* Move a node's cells to a buffer of another size, which has room for them. */
+static void
+resize(PmbNode *node, Size size)
+{
+	PmbArena *arena = &node->latch.tree->arena;
+	char *old = node->cells;
+
+	node->cells = pmb_alloc_raw(arena, size);
+	if (old != NULL)
+		pmb_prefetch(old + node->buf_start, node->buf_size - node->buf_start);
+	node->buf_size = size;
+	if (old == NULL)
+	{
+		node->buf_start = size;
+		node->dirty = true;
+		return;
+	}
+	pack(node, old);
+	pmb_free(arena, old);
+}
+
+/* Give a new node room for the cells that a load is about to add, as far as it can have that. */
+void
+pmb_buffer_reserve(PmbNode *node, Size bytes)
+{
+	Assert(pmb_is_write_locked(node) && node->cells == NULL);
+	resize(node, Min(Max(bytes, MIN_BUFFER), LONG_BUFFER));
+}
+
+/* Give the right part of a divided node the cells of its leaves, in a buffer as large as the node's. */
+void
+pmb_buffer_divide(PmbNode *node, PmbNode *right, char *cells)
+{
+	Assert(pmb_is_write_locked(node) && pmb_is_write_locked(right));
+	right->cells = cells;
+	right->buf_size = node->buf_size;
+	pack(right, node->cells);
+	repack(node);
+	if (right->nbuffered > 0)
+		pmb_stub_set_oldest(right, node->stub.oldest);
+	if (node->nbuffered == 0)
+		pmb_stub_set_oldest(node, 0);
+}
+
+/* Free the buffer of a node that has no entries waiting. */
+void
+pmb_buffer_release(PmbNode *node)
+{
+	Assert(pmb_is_write_locked(node) && node->nbuffered == 0);
+	if (node->cells == NULL)
+		return;
+	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+		leaf->cell_filter = leaf->nkept = 0;
+	pmb_free(&node->latch.tree->arena, node->cells);
+	node->cells = NULL;
+	node->buf_start = node->buf_size = node->buf_flushed = 0;
+	node->dirty = true;
 }
 
 /* Overlap the cache misses of leaves that are about to be written. */
@@ -151,7 +256,6 @@ flush_leaves(PmbHandle *handle, PmbNode *node, uint64 chosen)
 		if (chosen >> i & 1)
 			pmb_buffer_flush_leaf(handle, (PmbPlace){node, i});
 	}
-	pmb_buffer_repack(node);
 }
 
 /* The t_node leaves with the most cells, so that each write carries many. */
@@ -167,7 +271,7 @@ fullest_leaves(const PmbNode *node, int t_node)
 
 		for (int i = 0; i < node->nleaves; i++)
 		{
-			if (node->leaves[i].nbuffered > most && !(chosen >> i & 1))
+			if (node->leaves[i].nbuffered > most && !(chosen >> i & 1) && !(node->leaves[i].flags & PMB_LEAF_STUCK))
 			{
 				best = i;
 				most = node->leaves[i].nbuffered;
@@ -192,43 +296,71 @@ trim_read_cache(PmbNode *node)
 		leaf->nkept /= 2;
 	}
 	if (any)
-		pmb_buffer_repack(node);
+		repack(node);
 	return any;
 }
 
-/* The leaf-count flush, as often as it takes to free so many bytes. */
+/* Grow a buffer so that it has room for so many more bytes, if it may. */
+static bool
+grow(PmbTree *tree, PmbNode *node, Size bytes)
+{
+	Size most = tree->log.long_versions ? LONG_BUFFER : SHORT_BUFFER;
+	Size size = node->buf_size < SHORT_BUFFER ? 2 * node->buf_size : node->buf_size + node->buf_size / 3;
+
+	size = Min(Max(size, FIRST_BUFFER), most);
+	if (size <= node->buf_size || size < pmb_buffer_used(node) + bytes || !pmb_region_has_spare())
+		return false;
+	resize(node, size);
+	return true;
+}
+
+/* Make room for so many bytes: by a repack, by growing, or by the leaf-count flush, as often as that takes. */
 void
 pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 {
-	Assert(pmb_is_write_locked(node));
-	while (pmb_buffer_room(node) < bytes)
+	Assert(pmb_is_write_locked(node) && bytes <= MIN_BUFFER);
+	if (node->buf_flushed > node->buf_size / 4)
+		repack(node);
+	while (pmb_buffer_room(node) < bytes && !grow(handle->tree, node, bytes))
 	{
+		uint64 chosen;
+
 		if (trim_read_cache(node))
 			continue;
-		flush_leaves(handle, node, fullest_leaves(node, pmb_handle_options(handle)->t_node));
-		pmb_count(handle->tree, PMB_COUNT_FLUSHES, 1);
+		chosen = fullest_leaves(node, pmb_handle_options(handle)->t_node);
+		if (chosen != 0)
+		{
+			flush_leaves(handle, node, chosen);
+			pmb_count(handle->tree, PMB_COUNT_FLUSHES, 1);
+			repack(node);
+		}
+		else if (pmb_buffer_used(node) + MIN_BUFFER <= LONG_BUFFER)
+			resize(node, pmb_buffer_used(node) + MIN_BUFFER);
+		else
+			pmb_buffer_flush_node(handle, node); /* it is full of stuck leaves' cells */
 	}
 }
 
-/* Empty a node's surrogate buffer, but for what it keeps as a read cache. */
+/* Empty a node's surrogate buffer, and free it unless it keeps cells as a read cache. */
 void
 pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node)
 {
 	flush_leaves(handle, node, PG_UINT64_MAX);
+	if (!handle->tree->keeps_cells)
+		pmb_buffer_release(node);
 }
 
-/* Flush the leaves that have a cell which counts as live in a version. */
+/* pmb_buffer_flush_node, even at the cost of the leaves whose pages cannot be read. */
 void
-pmb_buffer_flush_version(PmbHandle *handle, PmbNode *node, uint64 version)
+pmb_buffer_force_out(PmbHandle *handle, PmbNode *node)
 {
-	uint64 chosen = 0;
-
-	Assert(pmb_is_write_locked(node));
-	for (int i = 0; node->nbuffered > 0 && i < node->nleaves; i++)
+	for (int i = 0; i < node->nleaves; i++)
 	{
-		for (PmbCellIterator iter = pmb_cells(node, &node->leaves[i]); pmb_next_cell(&iter);)
-			chosen |= (uint64) (iter.cell->version % PMB_LIVE_COUNTS == version % PMB_LIVE_COUNTS) << i;
+		if (node->leaves[i].nbuffered == 0)
+			continue;
+		pmb_pool_insist(&handle->pool, node->leaves[i].shape.page);
+		pmb_buffer_flush_leaf(handle, (PmbPlace){node, i});
+		pmb_pool_relent(&handle->pool);
 	}
-	if (chosen != 0)
-		flush_leaves(handle, node, chosen);
+	pmb_buffer_flush_node(handle, node);
 }

@@ -1,6 +1,6 @@
 /*
  * buffer.h
- *	  The surrogate buffer: new entries, in the space that a node's headers leave.
+ *	  The surrogate buffer: new entries, which lodge in the node above their leaves.
  *
  * An entry already has its slot when it comes here, so a flush only writes
  * dead space: it needs no WAL, waits for none, and never splits a leaf.
@@ -13,23 +13,20 @@
 /* A longer item goes straight to its leaf. */
 #define PMB_MAX_BUFFERED PG_UINT8_MAX
 
-/* In a cell's version: no older entry has its key, as a unique check has seen. */
-#define PMB_CELL_SOLE 0x80
-
 /* Cells are not aligned, hence the bytes. */
 typedef struct PmbCell
 {
 	char older[sizeof(uint16)]; /* the offset of the leaf's previous cell */
 	uint8 len;
 	uint8 fingerprint;
-	uint8 version; /* the paper's buf_ver, modulo PMB_LIVE_COUNTS */
+	bool sole; /* no older entry has its key, as a unique check has seen */
 	char item[FLEXIBLE_ARRAY_MEMBER];
 } PmbCell;
 
 /* Yields a leaf's buffered slots, newest first. */
 typedef struct PmbCellIterator
 {
-	const PmbNode *node;
+	const char *cells;
 	int remaining;
 	int width;
 	int next;
@@ -38,14 +35,16 @@ typedef struct PmbCellIterator
 } PmbCellIterator;
 
 extern void pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes);
-extern void pmb_buffer_add(PmbTree *tree, PmbPlace place, const PmbSlot *slot, uint64 version);
+extern void pmb_buffer_reserve(PmbNode *node, Size bytes);
+extern void pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version);
 extern void pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place);
 extern void pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot);
+extern void pmb_buffer_forget_kept(PmbPlace place);
 extern void pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node);
-extern void pmb_buffer_flush_version(PmbHandle *handle, PmbNode *node, uint64 version);
-extern void pmb_buffer_adopt(PmbNode *node, const PmbNode *from);
-extern void pmb_buffer_repack(PmbNode *node);
+extern void pmb_buffer_force_out(PmbHandle *handle, PmbNode *node);
+extern void pmb_buffer_divide(PmbNode *node, PmbNode *right, char *cells);
+extern void pmb_buffer_release(PmbNode *node);
 
 static inline Size
 pmb_cell_size(int len)
@@ -54,28 +53,28 @@ pmb_cell_size(int len)
 }
 
 /* Walking a chain takes a cache miss for each cell, which a filter often spares. */
-static inline uint8
+static inline uint64
 pmb_filter_bit(uint8 fingerprint)
 {
-	return 1 << fingerprint % 8;
+	return UINT64CONST(1) << fingerprint % 64;
 }
 
 static inline Size
 pmb_buffer_room(const PmbNode *node)
 {
-	return node->buf_start - offsetof(PmbNode, leaves) - node->nleaves * sizeof(PmbLeaf);
+	return node->buf_start;
 }
 
 static inline Size
 pmb_buffer_used(const PmbNode *node)
 {
-	return PMB_NODE_SIZE - node->buf_start;
+	return node->buf_size - node->buf_start - node->buf_flushed;
 }
 
 static inline PmbCellIterator
 pmb_cells(const PmbNode *node, const PmbLeaf *leaf)
 {
-	return (PmbCellIterator){.node = node,
+	return (PmbCellIterator){.cells = node->cells,
 							 .remaining = leaf->nbuffered,
 							 .width = leaf->shape.width,
 							 .next = leaf->chain,
@@ -99,7 +98,7 @@ pmb_next_cell(PmbCellIterator *iter)
 
 	if (iter->remaining-- == 0)
 		return false;
-	iter->cell = (const PmbCell *) ((const char *) iter->node + iter->next);
+	iter->cell = (const PmbCell *) (iter->cells + iter->next);
 	iter->next = pmb_get16(iter->cell->older);
 
 	slot->number--;

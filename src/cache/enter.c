@@ -7,68 +7,110 @@
 #include "access/xlog.h"
 
 #include "cache/load.h"
+#include "cache/saved.h"
+#include "cache/standby.h"
+
+/* Would a load take long enough to be cancelled? */
+static bool
+is_slow_to_load(PmbHandle *handle)
+{
+	return handle->storage.persistence != RELPERSISTENCE_TEMP && pmb_checked_meta(handle).pool_pages >= PMB_SLOW_POOL;
+}
+
+static void
+wait_for_loader(PmbTree *tree)
+{
+	BackgroundWorkerHandle *loader = pmb_loader_start(tree, tree->registration.generation, true);
+
+	if (loader == NULL)
+		return;
+	WaitForBackgroundWorkerShutdown(loader);
+	pfree(loader);
+}
+
+/* See that the handle's tree is loaded, unless it is discarded meanwhile. */
+static void
+fill_tree(PmbHandle *handle, bool may_delegate)
+{
+	PmbTree *tree = handle->tree;
+	const PmbRegistration *registration = &tree->registration;
+	bool delegates = false;
+
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	if (!registration->loaded && !registration->discarded && (RecoveryInProgress() || !pmb_tree_restore(handle)))
+	{
+		delegates = may_delegate && is_slow_to_load(handle);
+		if (!delegates)
+			pmb_load(handle);
+	}
+	pmb_gate_leave(&tree->load_gate);
+	if (!delegates)
+		return;
+	wait_for_loader(tree);
+	fill_tree(handle, false);
+}
 
 /*
  * Find the index's tree, loading it if need be.  One of another build is
  * discarded: files can be replaced without a word to this extension.
  */
 static void
-find_or_load(PmbHandle *handle)
+find_or_load(PmbHandle *handle, bool may_delegate)
 {
 	PmbTree *tree;
-	bool loaded_here;
+	uint64 generation;
 
-	/* The load may need the memory of the trees that this process holds. */
+	/* What is discarded here may be a tree that this process holds. */
+	pmb_visit->tree = NULL;
 	pmb_let_go_of_trees();
 
 	tree = pmb_registry_visit(&handle->storage);
-	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	loaded_here = !tree->registration.loaded;
-	if (loaded_here)
-	{
-		pmb_handle_attach(handle, tree);
-		pmb_load(handle);
-		pmb_registry_mark_loaded(tree);
-	}
-	pmb_gate_leave(&tree->load_gate);
+	generation = tree->registration.generation;
+	pmb_handle_attach(handle, tree);
 
-	if (!loaded_here && pmb_checked_meta(handle).build_id != tree->log.build_id)
+	/* Until the checks below have passed, the next use must come here again. */
+	handle->is_checked = false;
+	if (!tree->registration.loaded)
+		fill_tree(handle, may_delegate);
+	if (!tree->registration.loaded)
+		return;
+	pg_read_barrier();
+	if (pmb_checked_meta(handle).build_id != tree->log.build_id)
 	{
-		uint64 generation = tree->registration.generation;
-
 		pmb_visit->tree = NULL;
 		pmb_discard_generation(tree, generation);
 		return;
 	}
-	pmb_handle_attach(handle, tree);
+	pmb_check_key_facts(handle);
+	handle->is_checked = true;
 }
 
-/* A standby's tree knows neither its free space nor its log's pages. */
-static inline bool
-outlived_recovery(const PmbTree *tree)
-{
-	return unlikely(tree->standby) && !RecoveryInProgress();
-}
-
-/* Begin a visit to the index's tree.  The caller holds no lock within it. */
+/* If recovery has ended, let the tree that the caller is inside take writes. */
 void
-pmb_enter(PmbHandle *handle)
+pmb_follow_promotion(PmbHandle *handle)
 {
-	pmb_visit_begin();
-	for (;;)
-	{
-		PmbTree *tree = handle->tree;
+	PmbTree *tree = handle->tree;
 
-		if (unlikely(tree == NULL || !pmb_visit_tree(tree, handle->generation)))
-			find_or_load(handle);
-		else if (outlived_recovery(tree))
-		{
-			pmb_visit->tree = NULL;
-			pmb_discard_generation(tree, handle->generation);
-		}
-		else
-			break;
+	if (!tree->standby || RecoveryInProgress())
+		return;
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	if (tree->standby)
+	{
+		PmbMeta meta = pmb_checked_meta(handle);
+
+		pmb_tree_promote(handle, &meta);
 	}
+	pmb_gate_leave(&tree->load_gate);
+}
+
+static inline void
+enter(PmbHandle *handle, bool may_delegate)
+{
+	pmb_visit_begin_use();
+	while (unlikely(!handle->is_checked || !pmb_visit_tree(handle->tree, handle->generation)))
+		find_or_load(handle, may_delegate);
+	if (unlikely(handle->tree->standby))
+		pmb_follow_promotion(handle);
 	pmb_note_use(handle->tree);
 
 	/* Indexes can exchange their files without a word, and roll that back. */
@@ -76,11 +118,28 @@ pmb_enter(PmbHandle *handle)
 		pmb_registry_set_owner(&handle->storage.id, handle->relid);
 }
 
+/* Begin a visit to the index's tree.  The caller holds no lock within it. */
+void
+pmb_enter(PmbHandle *handle)
+{
+	enter(handle, true);
+}
+
+/* For a build: load a large index's tree now, so that no query has to, not even after a restart. */
+void
+pmb_load_if_large(PmbHandle *handle)
+{
+	if (handle->storage.persistence == RELPERSISTENCE_TEMP || pmb_checked_meta(handle).pool_pages < PMB_LARGE_POOL)
+		return;
+	enter(handle, false);
+	pmb_leave(handle);
+}
+
 /* Begin a visit only if that tree is still there.  Does not count as a use. */
 bool
 pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation)
 {
-	pmb_visit_begin();
+	pmb_visit_begin_use();
 	if (!pmb_visit_tree(tree, generation))
 	{
 		pmb_visit_end();

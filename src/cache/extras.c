@@ -7,10 +7,10 @@
 #include "cache/extras.h"
 
 static void *
-alloc_spare(PmbTree *tree, Size size)
+alloc_spare(PmbNode *node, Size size)
 {
-	tree->heat.has_extras = true;
-	return pmb_alloc_spare(&tree->arena, size);
+	node->stub.flags |= PMB_STUB_EXTRAS;
+	return pmb_alloc_spare(&node->latch.tree->arena, size);
 }
 
 /* Keep the order of a leaf's first slots, unless it has a longer one or memory is short. */
@@ -23,7 +23,7 @@ pmb_keep_order(PmbTree *tree, PmbPlace place, const uint16 *order, int nordered)
 	Assert(pmb_is_write_locked(place.node) && nordered <= leaf->fill.count);
 	if (leaf->extras != NULL && leaf->extras->nordered >= nordered)
 		return;
-	extras = alloc_spare(tree, offsetof(PmbExtras, order) + nordered * sizeof(uint16));
+	extras = alloc_spare(place.node, offsetof(PmbExtras, order) + nordered * sizeof(uint16));
 	if (extras == NULL)
 		return;
 	extras->mirror = pmb_mirror_page(leaf);
@@ -49,8 +49,8 @@ pmb_mirror_leaf(PmbHandle *handle, PmbPlace place)
 	/* First, since it can raise an error. */
 	memcpy(page, pmb_pool_page(&handle->pool, leaf->shape.page), PMB_PAGE_SIZE);
 	if (leaf->extras == NULL)
-		leaf->extras = alloc_spare(handle->tree, sizeof(PmbExtras));
-	mirror = leaf->extras != NULL ? alloc_spare(handle->tree, PMB_PAGE_SIZE) : NULL;
+		leaf->extras = alloc_spare(place.node, sizeof(PmbExtras));
+	mirror = leaf->extras != NULL ? alloc_spare(place.node, PMB_PAGE_SIZE) : NULL;
 	if (mirror != NULL)
 		leaf->extras->mirror = memcpy(mirror, page, PMB_PAGE_SIZE);
 }
@@ -65,4 +65,20 @@ pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf)
 		pmb_free(&tree->arena, leaf->extras->mirror);
 	pmb_free(&tree->arena, leaf->extras);
 	leaf->extras = NULL;
+}
+
+/* Free the extras of all a node's leaves, or of those that have a mirror. */
+void
+pmb_node_drop_extras(PmbNode *node, bool only_mirrored)
+{
+	Assert(pmb_is_write_locked(node));
+	if (!(node->stub.flags & PMB_STUB_EXTRAS))
+		return;
+	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+	{
+		if (!only_mirrored || pmb_mirror_page(leaf) != NULL)
+			pmb_drop_extras(node->latch.tree, leaf);
+	}
+	if (!only_mirrored)
+		node->stub.flags &= ~PMB_STUB_EXTRAS;
 }

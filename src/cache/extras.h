@@ -10,6 +10,7 @@
 extern void pmb_keep_order(PmbTree *tree, PmbPlace place, const uint16 *order, int nordered);
 extern void pmb_mirror_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf);
+extern void pmb_node_drop_extras(PmbNode *node, bool only_mirrored);
 
 /* The copy in DRAM of a leaf's page, or NULL. */
 static inline char *
@@ -22,7 +23,7 @@ pmb_mirror_page(const PmbLeaf *leaf)
 static inline bool
 pmb_wants_mirror(const PmbHandle *handle, PmbPlace place)
 {
-	return unlikely(pmb_node_is_hot(place.node)) && handle->tree->is_pmem && pmb_mirror_page(pmb_leaf_at(place)) == NULL;
+	return unlikely(handle->tree->is_pmem) && pmb_node_is_hot(place.node) && pmb_mirror_page(pmb_leaf_at(place)) == NULL;
 }
 
 #endif /* PMB_CACHE_EXTRAS_H */

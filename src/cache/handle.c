@@ -144,6 +144,7 @@ pmb_handle_close_stale(void)
 	if (handles == NULL || (removals = pmb_registry_removals()) == removals_seen)
 		return;
 	removals_seen = removals;
+	pmb_node_file_close_stale();
 	close_handles(false);
 }
 
@@ -199,6 +200,7 @@ pmb_handle_attach(PmbHandle *handle, PmbTree *tree)
 	pmb_pool_unmap_if_replaced(&handle->pool);
 	handle->tree = tree;
 	handle->generation = tree->registration.generation;
+	handle->is_checked = false;
 	handle->last_node = NULL;
 	handle->detours = 0;
 }

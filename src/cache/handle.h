@@ -16,6 +16,7 @@ typedef struct PmbHandle
 	PmbStorage storage; /* begins with the hash key */
 	PmbTree *tree;
 	uint64 generation;
+	bool is_checked; /* that tree is of the build and the keys that the relation has */
 	PmbPool pool;
 	PmbNode *last_node; /* the tree's last, if the latest search ended in its last leaf */
 	uint64 last_node_resized;
@@ -26,6 +27,8 @@ typedef struct PmbHandle
 	/* See write/bundling.c. */
 	bool bundling;
 	PmbBundleTag bundle; /* the last that had a record of this process */
+
+	int spoiled_loads; /* in redo: how many in a row it has made start over */
 
 	/* Not in redo or in the worker. */
 	Oid relid;
@@ -44,6 +47,8 @@ extern uint64 pmb_index_pool_bytes(Relation rel);
 
 /* enter.c */
 extern void pmb_enter(PmbHandle *handle);
+extern void pmb_load_if_large(PmbHandle *handle);
+extern void pmb_follow_promotion(PmbHandle *handle);
 extern bool pmb_enter_generation(PmbHandle *handle, PmbTree *tree, uint64 generation);
 
 static inline void

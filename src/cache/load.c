@@ -2,9 +2,9 @@
  * load.c
  *	  Making a tree from the pool and the live log.
  *
- * A load reads the directory and the log, and compares no keys.  The first
- * pass over the log brings the headers up to date, in private memory.  The
- * nodes are built from those.  The second pass is in refill.c.
+ * A load reads the log and then the directory, and compares no keys.  It makes the
+ * nodes from left to right, and those that it has finished can be evicted, so it
+ * needs no more shared memory than there is.  Nor does it need the catalogs.
  */
 #include "postgres.h"
 
@@ -13,39 +13,43 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
-#include "cache/access.h"
-#include "cache/apply.h"
 #include "cache/leaf_map.h"
 #include "cache/load.h"
+#include "cache/overlay.h"
+#include "cache/standby.h"
+#include "cache/stub.h"
 #include "cache/upper.h"
 #include "log/pages.h"
-
-/* More pages than the records of one block can take, and than errors can waste. */
-#define PAGES_PER_LOG_BLOCK (BLCKSZ / 32)
-#define GROWTH_SLACK		(64 * 1024 * 1024 / PMB_PAGE_SIZE)
 
 /* How many leaves ahead the directory is prefetched. */
 #define LOOKAHEAD 8
 
-/* What the load knows of one leaf id.  Each live insert touches one, so it is small. */
-typedef struct LeafState
+/* The labels of so many pages are read at a time. */
+#define VERIFY_STEP (256 * PMB_GROUP_PAGES)
+
+/* About what a leaf takes in shared memory. */
+#define BYTES_PER_LEAF 100
+
+/* A leaf's bitmap and fence, as a body has them. */
+typedef struct LeafRest
 {
-	PmbDirEntry *logged; /* its entry, if a live record other than an insert changes it */
-	PmbLeafFill fill;	 /* after the last live insert since, else zeros */
-} LeafState;
+	uint8 dead[PMB_BITMAP_BYTES];
+	PmbFenceBuffer fence;
+} LeafRest;
 
 typedef struct Load
 {
 	PmbHandle *handle;
 	PmbTree *tree;
-	uint64 page_limit; /* more than the pool can have grown to */
-	uint32 capacity;
-	LeafState *leaves;
-	PmbPlace *places; /* by id too */
-	List *replacements;
+	PmbOverlay *overlay;
+
+	/* The leaves of the next node, and the one after them. */
+	PmbLeaf leaves[PMB_LOADED_LEAVES + 1];
+	LeafRest rests[PMB_LOADED_LEAVES + 1];
+	PmbNode *last; /* that has been made */
 } Load;
 
-/* Read the metapage, and check that the keys are in the format that it names. */
+/* Read the metapage, and check that the keys are in the format that it names, if the handle knows theirs. */
 PmbMeta
 pmb_checked_meta(PmbHandle *handle)
 {
@@ -59,37 +63,9 @@ pmb_checked_meta(PmbHandle *handle)
 		pmb_corrupt(storage, "The metapage has impossible values.");
 	if (pmb_fork_blocks(storage) < meta.nblocks)
 		pmb_corrupt(storage, "The log should have %u blocks, but has fewer.", meta.nblocks);
-	if (meta.signature != handle->desc->signature)
+	if (storage->rel != NULL && meta.signature != handle->desc->signature)
 		pmb_corrupt(storage, "Its keys are not in the format that its definition calls for.");
 	return meta;
-}
-
-/*
- * Live records may name pages that a crash or a backup left out.  And a copy of
- * the files may have holes, so even what exists is allocated.
- */
-static void
-cover_pages(Load *load, uint32 npages)
-{
-	PmbSpace *space = &load->tree->space;
-
-	pmb_space_reserve(space, &load->tree->arena, npages);
-	pmb_pool_extend(&load->handle->storage, space->npages, npages);
-	pmb_space_extend(space, npages);
-
-	if (npages > load->capacity)
-	{
-		uint32 capacity = npages + npages / 8;
-		LeafState *leaves = palloc_extended(capacity * sizeof(LeafState), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-
-		if (load->leaves != NULL)
-		{
-			memcpy(leaves, load->leaves, load->capacity * sizeof(LeafState));
-			pfree(load->leaves);
-		}
-		load->leaves = leaves;
-		load->capacity = capacity;
-	}
 }
 
 /* Check that the pool is whole and is this build's.  Returns its size. */
@@ -98,57 +74,12 @@ pmb_check_pool_files(PmbHandle *handle, const PmbMeta *meta)
 {
 	uint32 npages = pmb_pool_require(&handle->storage, meta->pool_pages);
 
-	pmb_labels_verify(&handle->pool, pmb_meta_layout(meta), meta->build_id, meta->pool_pages);
+	for (uint32 from = 0; from < meta->pool_pages && !handle->tree->registration.discarded; from += VERIFY_STEP)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pmb_labels_verify(&handle->pool, pmb_meta_layout(meta), meta->build_id, from, Min(from + VERIFY_STEP, meta->pool_pages));
+	}
 	return npages;
-}
-
-static void
-overlay_part(void *arg, uint32 id, Size offset, const void *part, Size len)
-{
-	Load *load = arg;
-	LeafState *state = &load->leaves[id];
-
-	if (state->logged == NULL)
-	{
-		state->logged = palloc(sizeof(PmbDirEntry));
-		if (len < sizeof(PmbDirEntry))
-			*state->logged = *pmb_published_entry(&load->handle->pool, load->tree->space.layout, id);
-	}
-	if (offset == offsetof(PmbDirEntry, fill))
-		state->fill = (PmbLeafFill){0};
-	memcpy((char *) state->logged + offset, part, len);
-}
-
-static void
-take_headers(void *arg, const PmbRecord *record, uint64 version)
-{
-	Load *load = arg;
-
-	if (unlikely(pmb_record_extent(load->tree->space.layout, record) > load->tree->space.npages))
-	{
-		if (pmb_record_extent(load->tree->space.layout, record) > load->page_limit)
-			pmb_corrupt(&load->handle->storage, "The log names a page far beyond the end of the pool.");
-		cover_pages(load, pmb_record_extent(load->tree->space.layout, record));
-	}
-	if (likely(record->type == PMB_RECORD_INSERT))
-	{
-		load->leaves[record->id].fill = pmb_fill_after(record);
-		return;
-	}
-	pmb_record_headers(record, overlay_part, load);
-
-	if (pmb_is_image(record))
-	{
-		pmb_record_write_data(&load->handle->pool, record);
-		PMB_CRASH_POINT("load-after-image");
-	}
-	else if (record->type == PMB_RECORD_REPLACE)
-	{
-		PmbReplacement *change = palloc(sizeof(PmbReplacement));
-
-		pmb_record_replacement(record, change);
-		load->replacements = lappend(load->replacements, change);
-	}
 }
 
 static void
@@ -182,7 +113,7 @@ claim_pending(Load *load)
 {
 	ListCell *lc;
 
-	foreach(lc, load->replacements)
+	foreach(lc, pmb_overlay_replacements(load->overlay))
 	{
 		const PmbReplacement *change = lfirst(lc);
 
@@ -197,52 +128,55 @@ claim_pending(Load *load)
 	}
 }
 
-/* A leaf's directory entry after the live log.  Its fill may be stale, and its checksums are unchecked. */
-static inline const PmbDirEntry *
-current_entry(Load *load, uint32 id)
-{
-	const PmbDirEntry *logged = load->leaves[id].logged;
-
-	return logged != NULL ? logged : pmb_published_entry(&load->handle->pool, load->tree->space.layout, id);
-}
-
 static void
-read_leaf(Load *load, uint32 id, PmbLeaf *leaf)
+read_leaf(Load *load, uint32 id, int position)
 {
-	static const uint8 none[PMB_BITMAP_BYTES];
 	PmbHandle *handle = load->handle;
-	PmbDirEntry entry = *current_entry(load, id);
+	PmbDirEntry entry = pmb_overlay_entry(load->overlay, id);
 	const PmbLeafShape *shape = &entry.shape.shape;
+	LeafRest *rest = &load->rests[position];
 
-	if (load->leaves[id].fill.count > 0)
-		entry.fill = pmb_fill_part(id, &load->leaves[id].fill);
 	if (!pmb_dir_entry_is_sound(load->tree->space.layout, id, &entry, load->tree->space.npages))
 		pmb_corrupt(&handle->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
 	claim_pages(load, shape->page, shape->fence_page);
 
-	*leaf = (PmbLeaf){.fence = pmb_load_fence(handle, id, &entry.shape),
-					  .id = id,
-					  .shape = *shape,
-					  .fill = entry.fill.fill,
-					  .flags = memcmp(entry.dead.bits, none, sizeof(none)) != 0 ? PMB_LEAF_HAS_DEAD : 0};
-	memcpy(leaf->dead, entry.dead.bits, sizeof(leaf->dead));
+	memcpy(rest->dead, entry.dead.bits, PMB_BITMAP_BYTES);
+	pmb_read_fence(&handle->pool, id, &entry.shape, &rest->fence.fence);
+	load->leaves[position] = (PmbLeaf){.fence = &rest->fence.fence,
+									   .id = id,
+									   .shape = *shape,
+									   .fill = entry.fill.fill,
+									   .flags = memcmp(rest->dead, pmb_no_slots, PMB_BITMAP_BYTES) != 0 ? PMB_LEAF_HAS_DEAD : 0};
 }
 
 /* Searches and inserts take for granted that a leaf agrees with its fences and the keys. */
 static void
-verify_shape(PmbHandle *handle, const PmbLeaf *leaf, const PmbFence *high)
+verify_shape(Load *load, const PmbLeaf *leaf, const PmbFence *high)
 {
-	const PmbKeyDesc *desc = handle->desc;
+	PmbKeyFacts *keys = &load->tree->keys;
 	const PmbLeafShape *shape = &leaf->shape;
 	const PmbFence *low = leaf->fence;
 
-	if (low->natts > desc->nkeys || (leaf->id == pmb_first_leaf(handle->tree->space.layout)) != (low->natts == 0) ||
+	keys->fence_columns = Max(keys->fence_columns, low->natts);
+	if (keys->item_len == 0 && shape->width > 0)
+		keys->item_len = shape->prefix + shape->width;
+	if ((leaf->id == pmb_first_leaf(load->tree->space.layout)) != (low->natts == 0) ||
 		(low->natts == 0 && low->size != PMB_FENCE_HEADER) ||
 		(high != NULL && memcmp(low->data, high->data, Min(low->ordered_len, high->ordered_len)) > 0) ||
-		shape->prefix != pmb_leaf_prefix(low, high) ||
-		(shape->width > 0 && (desc->fixed_len == 0 || shape->prefix + shape->width != desc->fixed_len + PMB_TID_SIZE)))
-		pmb_corrupt(&handle->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
+		shape->prefix != pmb_leaf_prefix(low, high) || (shape->width > 0 && shape->prefix + shape->width != keys->item_len))
+		pmb_corrupt(&load->handle->storage, "The directory entry of leaf %u does not fit its fences or its keys.", leaf->id);
+}
+
+/* The rest of that check, for a process that knows the keys. */
+void
+pmb_check_key_facts(PmbHandle *handle)
+{
+	const PmbKeyDesc *desc = handle->desc;
+	const PmbKeyFacts *keys = &handle->tree->keys;
+
+	if (keys->fence_columns > desc->nkeys || (keys->item_len > 0 && (desc->fixed_len == 0 || keys->item_len != desc->fixed_len + PMB_TID_SIZE)))
+		pmb_corrupt(&handle->storage, "Its directory does not fit its keys.");
 }
 
 /*
@@ -252,103 +186,153 @@ verify_shape(PmbHandle *handle, const PmbLeaf *leaf, const PmbFence *high)
 static uint32 *
 read_links(Load *load)
 {
+	PmbLayout layout = load->tree->space.layout;
 	uint32 npages = load->tree->space.npages;
 	uint32 *links = palloc_extended(npages * sizeof(uint32), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 
-	for (uint32 id = pmb_first_leaf(load->tree->space.layout); id < npages; id++)
+	for (uint32 id = pmb_first_leaf(layout); id < npages && !load->tree->registration.discarded; id++)
 	{
-		uint32 next = pmb_is_leaf_number(load->tree->space.layout, id, npages) ? current_entry(load, id)->shape.shape.next : 0;
+		uint32 next = pmb_is_leaf_number(layout, id, npages) ? pmb_overlay_stale_entry(load->overlay, id)->shape.shape.next : 0;
 
-		links[id] = pmb_is_leaf_number(load->tree->space.layout, next, npages) ? next : 0;
+		links[id] = pmb_is_leaf_number(layout, next, npages) ? next : 0;
 	}
 	return links;
 }
 
+/* Make a node of the leaves that have been read.  The high fence is NULL for the last. */
 static void
-finish_node(PmbTree *tree, PmbNode *node, PmbFence *high)
-{
-	node->high = high;
-	node->stub.thinned_at = tree->log.loaded_lsn;
-	pmb_node_refresh(tree, node);
-	pmb_leaf_map_note_node(tree, node);
-	pmb_unlock(node);
-}
-
-static void
-build_nodes(Load *load)
+add_node(Load *load, int nleaves, const PmbFence *high)
 {
 	PmbTree *tree = load->tree;
-	const uint32 *links = read_links(load);
-	uint32 ahead = pmb_first_leaf(load->tree->space.layout);
-	PmbNode *node = tree->chain.first = pmb_node_new(tree, true);
+	PmbNode *left = load->last;
+	PmbBodyHeader header = {.hotness.fanout = 2, .thinned_at = tree->log.loaded_lsn};
+	PmbFence *low = left != NULL ? left->high : pmb_stub_fence(tree, load->leaves->fence);
+	PmbFence *next_low = high != NULL ? pmb_stub_fence(tree, high) : NULL;
+	PmbBody body = pmb_body_make(tree, load->leaves, nleaves, &header);
+	PmbNode *node;
 
 	pmb_leaf_map_reserve(tree, tree->space.npages);
-	load->places = palloc_extended(tree->space.npages * sizeof(PmbPlace), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	for (int i = 0; i < LOOKAHEAD; i++)
-		ahead = links[ahead];
 
-	for (uint32 id = pmb_first_leaf(load->tree->space.layout); id != 0;)
-	{
-		PmbLeaf leaf;
+	/* No span takes a stub that lacks its neighbour, so the last one is still there. */
+	if (left != NULL)
+		pmb_lock_stub(left, LW_EXCLUSIVE);
+	pmb_stubs_take(tree, &node, 1);
+	pmb_stub_link(left, node, low, next_low);
+	pmb_node_take_body(node, body);
+	if (left != NULL)
+		pmb_unlock_stub(left);
 
-		if (ahead != 0)
-			pmb_prefetch(current_entry(load, ahead), sizeof(PmbDirEntry));
-		ahead = links[ahead];
-		read_leaf(load, id, &leaf);
-		if (node->nleaves > 0)
-			verify_shape(load->handle, &node->leaves[node->nleaves - 1], leaf.fence);
-		if (node->nleaves == PMB_LOADED_LEAVES)
-		{
-			PmbNode *full = node;
-
-			finish_node(tree, full, leaf.fence);
-			CHECK_FOR_INTERRUPTS();
-			node = full->stub.next = pmb_node_new(tree, true);
-			node->stub.prev = full;
-		}
-		load->places[id] = (PmbPlace){node, node->nleaves};
-		node->leaves[node->nleaves++] = leaf;
-		id = leaf.shape.next;
-	}
-	verify_shape(load->handle, &node->leaves[node->nleaves - 1], NULL);
-	finish_node(tree, node, NULL);
+	pmb_leaf_map_note_node(node);
+	pmb_overlay_refill(load->overlay, node);
+	pmb_unlock_stub(node);
+	load->last = node;
 }
 
-/* Fill the handle's tree.  The caller is in its load gate, and no other process can use it. */
+/* Returns false if the tree has been discarded. */
+static bool
+build_nodes(Load *load)
+{
+	PmbLeaf *leaves = load->leaves;
+	const uint32 *links = read_links(load);
+	uint32 id = pmb_first_leaf(load->tree->space.layout);
+	uint32 ahead = id;
+	int n = 0;
+
+	for (int i = 0; i < LOOKAHEAD; i++)
+		ahead = links[ahead];
+	for (; id != 0; id = leaves[n++].shape.next)
+	{
+		if (load->tree->registration.discarded)
+			return false;
+		if (ahead != 0)
+			pmb_prefetch(pmb_overlay_stale_entry(load->overlay, ahead), sizeof(PmbDirEntry));
+		ahead = links[ahead];
+
+		read_leaf(load, id, n);
+		if (n > 0)
+			verify_shape(load, &leaves[n - 1], leaves[n].fence);
+		if (n < PMB_LOADED_LEAVES)
+			continue;
+		add_node(load, n, leaves[n].fence);
+		CHECK_FOR_INTERRUPTS();
+		memcpy(load->rests, &load->rests[n], offsetof(LeafRest, fence) + leaves[n].fence->size);
+		leaves[0] = leaves[n];
+		leaves[0].fence = &load->rests->fence.fence;
+		n = 0;
+	}
+	verify_shape(load, &leaves[n - 1], NULL);
+	add_node(load, n, NULL);
+	return true;
+}
+
+/* Set up the tree's log from its blocks, and return the metapage that goes with them. */
+static PmbMeta
+load_log(PmbHandle *handle, PmbLogSurvey *survey)
+{
+	PmbTree *tree = handle->tree;
+	PmbMeta meta = pmb_checked_meta(handle);
+
+	if (meta.build_id == PMB_NOT_BUILT && handle->storage.rel != NULL)
+	{
+		pmb_pages_create_empty(&handle->pool, handle->desc);
+		meta = pmb_checked_meta(handle);
+	}
+	tree->space.layout = pmb_meta_layout(&meta);
+	pmb_cover_pages(handle, pmb_check_pool_files(handle, &meta));
+
+	for (BlockNumber block = PMB_FIRST_LOG_BLOCK; block < meta.nblocks && !tree->registration.discarded; block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pmb_log_survey_block(survey, &handle->storage, meta.build_id, block);
+	}
+	if (tree->standby)
+		meta.nblocks = pmb_backlog_settle(handle, meta.build_id, survey);
+	pmb_log_load(&tree->log, &tree->arena, &meta, survey);
+	return meta;
+}
+
+/* The last steps of a load or a restore, before the tree is marked as loaded. */
+void
+pmb_load_finish(PmbHandle *handle)
+{
+	PmbTree *tree = handle->tree;
+
+	tree->is_pmem = handle->pool.segments[0].is_pmem;
+	tree->preread.pool_pages = tree->space.npages;
+	pmb_log_size_versions(&tree->log, tree->space.npages);
+	pmb_upper_rebuild(tree);
+}
+
+/*
+ * Fill the handle's tree and mark it as loaded, unless it is discarded meanwhile.
+ * The caller is in its load gate, and no query can use it.
+ */
 void
 pmb_load(PmbHandle *handle)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Load load = {.handle = handle, .tree = handle->tree};
-	PmbMeta meta = pmb_checked_meta(handle);
+	PmbTree *tree = handle->tree;
+	Load *load = palloc(sizeof(Load));
+	PmbLogSurvey survey = {0};
+	PmbMeta meta;
 
-	Assert(pmb_gate_is_mine(&load.tree->load_gate));
-	if (meta.build_id == PMB_NOT_BUILT)
+	Assert(pmb_gate_is_mine(&tree->load_gate));
+	pmb_backlog_begin(tree);
+	meta = load_log(handle, &survey);
+	load->handle = handle;
+	load->tree = tree;
+	load->last = NULL;
+	load->overlay = pmb_overlay_read(handle, &meta, &survey);
+
+	pmb_region_use_huge_pages((Size) meta.pool_pages * BYTES_PER_LEAF);
+	if (build_nodes(load))
 	{
-		pmb_pages_create_empty(&handle->pool, handle->desc);
-		meta = pmb_checked_meta(handle);
+		claim_pending(load);
+		PMB_CRASH_POINT("load-after-inserts");
+		pmb_load_finish(handle);
+		pmb_backlog_end(handle);
 	}
-
-	/* An earlier load may have failed. */
-	pmb_tree_reset(load.tree);
-	load.tree->space.layout = pmb_meta_layout(&meta);
-	load.tree->standby = RecoveryInProgress();
-	cover_pages(&load, pmb_check_pool_files(handle, &meta));
-	load.page_limit = 2 * (uint64) load.tree->space.npages + (uint64) meta.nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
-	load.tree->is_pmem = handle->pool.segments[0].is_pmem;
-	pmb_log_load(&load.tree->log, &load.tree->arena, &handle->storage, &meta);
-
-	pmb_log_for_each(&load.tree->log, &handle->storage, PG_UINT64_MAX, take_headers, &load);
-	pmb_region_use_huge_pages((Size) meta.pool_pages / PMB_LOADED_LEAVES * PMB_NODE_SIZE);
-	build_nodes(&load);
-	claim_pending(&load);
-	pmb_refill_buffers(handle, load.places);
-	PMB_CRASH_POINT("load-after-inserts");
-
-	load.tree->preread.pool_pages = load.tree->space.npages;
-	pmb_log_size_versions(&load.tree->log, load.tree->space.npages);
-	pmb_upper_rebuild(load.tree);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }

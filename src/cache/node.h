@@ -14,11 +14,8 @@
 
 #define PMB_NODE_LEAVES 40
 
-/* How many leaves a node starts with.  The rest of it is surrogate buffer. */
+/* How many leaves a node starts with. */
 #define PMB_LOADED_LEAVES 30
-
-/* With its chunk header and alignment, it fills one of DSA's size classes. */
-#define PMB_NODE_SIZE 7168
 
 /* The stamps of a node that is out of use. */
 #define PMB_DEAD_NODE PG_UINT64_MAX
@@ -32,11 +29,11 @@ typedef struct PmbExtras
 } PmbExtras;
 
 #define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum */
-#define PMB_LEAF_HAS_DEAD  0x02
-#define PMB_LEAF_HAS_HINTS 0x04
-#define PMB_LEAF_STUCK 0x08 /* the last flush of it failed */
+#define PMB_LEAF_HAS_DEAD  0x02 /* a bitmap of deleted slots precedes its fence */
+#define PMB_LEAF_HAS_HINTS 0x04 /* and before that, one of slots that are dead to all but not logged as such */
+#define PMB_LEAF_STUCK	   0x08 /* the last flush of it failed */
 
-/* The working header of a leaf.  Most uses need only its first cache line. */
+/* The working header of a leaf: one cache line. */
 typedef struct PmbLeaf
 {
 	PmbFence *fence;
@@ -47,11 +44,9 @@ typedef struct PmbLeaf
 	uint16 chain;	  /* its newest cell in the surrogate buffer */
 	uint8 nbuffered;  /* always its last slots */
 	uint8 flags;
-	uint8 nkept;	   /* flushed cells that its chain goes on to, as a read cache */
-	uint8 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
-	uint64 thinned;	   /* a stamp: when entries last left it, or a leaf that it was split from */
-	uint8 dead[PMB_BITMAP_BYTES];
-	uint8 hints[PMB_BITMAP_BYTES]; /* dead to all, but not logged as deleted */
+	uint8 nkept;		/* flushed cells that its chain goes on to, as a read cache */
+	uint64 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
+	uint64 thinned;		/* a stamp: when entries last left it, or a leaf that it was split from */
 } PmbLeaf;
 
 /* What the hotness-aware multiple split remembers. */
@@ -62,43 +57,93 @@ typedef struct PmbHotness
 	int fanout;		   /* how many nodes that made */
 } PmbHotness;
 
-/* Where a node is in the chain, and how it is used.  Only cache/ may look inside. */
-typedef struct PmbStub
+/* What a body holds about its node as a whole. */
+typedef struct PmbBodyHeader
 {
-	uint64 born; /* a stamp */
-	PmbNode *prev;
-	PmbNode *next;
 	PmbHotness hotness;
-	float temperature;
-	bool divided;		   /* from its left sibling, only because it was hot */
 	XLogRecPtr thinned_at; /* for old_snapshot_threshold: when entries last went or were hinted */
-
-	/* Every use needs the rest, which shares a cache line with the node's own first fields. */
-	LWLock lock;
-	uint64 resized; /* a stamp: when its range of keys last changed */
-	uint64 changed; /* and when a leaf of it last moved or was replaced */
-	uint32 uses;	/* since the last tick; concurrent readers may lose some */
-	bool hot;
-} PmbStub;
+	uint32 epoch;		   /* of the node file, when it was last written there */
+} PmbBodyHeader;
 
 /*
- * Its lock covers its leaves too.  Its low fence never changes, and its memory
- * stays a node for as long as the tree is loaded.
+ * The part of a node that can be evicted, in one allocation:
+ *		leaves | heads | header | each leaf's bitmaps and fence
+ * It is made anew whenever one of those changes in size.
+ */
+typedef struct PmbBody
+{
+	PmbLeaf *leaves;
+	uint32 size;
+	int nleaves;
+} PmbBody;
+
+/* All that a stub stands for. */
+typedef struct PmbTotals
+{
+	uint32 nodes;
+	uint32 leaves;
+	uint32 buffered;
+} PmbTotals;
+
+/* What every use of a node needs, beyond its leaves.  Only cache/ may look inside. */
+typedef struct PmbLatch
+{
+	LWLock lock;
+	PmbTree *volatile tree; /* NULL while the stub is free */
+	uint64 resized;			/* a stamp: when its range of keys last changed */
+} PmbLatch;
+
+/* Where a node is in the chain and in the node file.  Only cache/ may look inside. */
+typedef struct PmbStub
+{
+	uint64 born;	/* a stamp */
+	uint64 changed; /* and when a leaf of it last moved or was replaced */
+	PmbNode *prev;
+	PmbNode *next;
+	PmbFence *low;
+	uint64 oldest; /* no cell of it is of an earlier version; 0 if it has none */
+	uint32 size;   /* of its body, or of a span's list */
+	uint32 number; /* in a standby's leaf map */
+
+	dlist_node links[PMB_NODE_LISTS];
+	PmbExtent extent;
+	PmbTotals totals; /* of a span */
+	uint8 level;	  /* above 0 it is a span: see span.c */
+	uint8 listed;	  /* a bit for each list */
+	uint8 flags;
+} PmbStub;
+
+#define PMB_STUB_HOT	 0x01
+#define PMB_STUB_DIVIDED 0x02 /* from its left sibling, only because it was hot */
+#define PMB_STUB_EXTRAS	 0x04 /* a leaf of it may have some */
+#define PMB_STUB_WARM	 0x08 /* it, or a node of its span, was in memory when the tree was saved */
+#define PMB_STUB_IN_USE	 0x10 /* and was being used */
+
+/*
+ * This struct stays in memory when the node's body and cells are evicted, and is
+ * then called a stub.  Its memory stays a stub for ever, though of any tree.  Its
+ * lock covers its leaves too, and its low fence never changes.
  */
 struct PmbNode
 {
-	PmbStub stub;
-	PmbFence *high; /* the next node's low fence, or NULL */
-	uint16 nleaves;
-	uint16 skip; /* ordered bytes that all its keys share */
+	PmbLatch latch;
+	PmbLeaf *leaves;	/* the body, or NULL while that is evicted */
+	char *cells;		/* the surrogate buffer, which fills from its end; or NULL */
+	uint32 temperature; /* concurrent readers may lose some uses */
+	uint16 tick;		/* at which that held */
+	uint16 skip;		/* ordered bytes that all its keys share */
 	uint16 buf_start;
 	uint16 nbuffered;
-	PmbBundleTag bundle;		   /* the last that had a record of it */
-	uint64 heads[PMB_NODE_LEAVES]; /* of the fences, after those bytes */
+	PmbBundleTag bundle; /* the last that had a record of it */
+	uint8 nleaves;
+	bool dirty; /* it differs from its extent */
 
-	/* The headers grow up from here, and the surrogate buffer down to them. */
-	PmbLeaf leaves[FLEXIBLE_ARRAY_MEMBER] pg_attribute_aligned(64);
-};
+	/* The second cache line begins here. */
+	PmbFence *high; /* the next node's low fence, or NULL */
+	uint16 buf_size;
+	uint16 buf_flushed; /* bytes of cells that a repack would drop */
+	PmbStub stub;
+} pg_attribute_aligned(64);
 
 /* A leaf, by its locked node. */
 typedef struct PmbPlace
@@ -107,23 +152,68 @@ typedef struct PmbPlace
 	int position;
 } PmbPlace;
 
-extern PmbNode *pmb_node_new(PmbTree *tree, bool must);
-extern void pmb_node_put_aside(PmbTree *tree, PmbNode *node);
-extern void pmb_node_refresh(PmbTree *tree, PmbNode *node);
+/* body.c */
+extern const uint8 pmb_no_slots[PMB_BITMAP_BYTES];
+extern PmbBody pmb_body_make(PmbTree *tree, const PmbLeaf *leaves, int nleaves, const PmbBodyHeader *header);
+extern void pmb_node_take_body(PmbNode *node, PmbBody body);
+extern uint8 *pmb_leaf_bitmap(PmbPlace place, int flag);
+
+/* The shared memory that a tree takes now. */
+static inline int64
+pmb_tree_bytes(PmbTree *tree)
+{
+	return (int64) (sizeof(PmbTree) + tree->arena.bytes + pg_atomic_read_u32(&tree->chain.nstubs) * sizeof(PmbNode));
+}
 
 /* For assertions. */
 static inline bool
 pmb_is_locked(const PmbNode *node)
 {
-	return LWLockHeldByMe((LWLock *) &node->stub.lock);
+	return LWLockHeldByMe((LWLock *) &node->latch.lock);
 }
 
 static inline bool
 pmb_is_write_locked(const PmbNode *node)
 {
-	return LWLockHeldByMeInMode((LWLock *) &node->stub.lock, LW_EXCLUSIVE);
+	return LWLockHeldByMeInMode((LWLock *) &node->latch.lock, LW_EXCLUSIVE);
 }
 
+/* The heads of a node's fences, after the bytes that it skips. */
+static inline uint64 *
+pmb_node_heads(const PmbNode *node)
+{
+	return (uint64 *) (node->leaves + node->nleaves);
+}
+
+static inline PmbBodyHeader *
+pmb_node_header(const PmbNode *node)
+{
+	return (PmbBodyHeader *) (pmb_node_heads(node) + TYPEALIGN(PMB_HEAD_STRIDE, node->nleaves));
+}
+
+static inline const uint8 *
+pmb_dead_slots(const PmbLeaf *leaf)
+{
+	return leaf->flags & PMB_LEAF_HAS_DEAD ? (const uint8 *) leaf->fence - PMB_BITMAP_BYTES : pmb_no_slots;
+}
+
+static inline const uint8 *
+pmb_hinted_slots(const PmbLeaf *leaf)
+{
+	int before = leaf->flags & PMB_LEAF_HAS_DEAD ? 2 * PMB_BITMAP_BYTES : PMB_BITMAP_BYTES;
+
+	return leaf->flags & PMB_LEAF_HAS_HINTS ? (const uint8 *) leaf->fence - before : pmb_no_slots;
+}
+
+/* The directory entry that a leaf would have if all were retired. */
+static inline PmbDirEntry
+pmb_working_entry(const PmbLeaf *leaf)
+{
+	return (PmbDirEntry){pmb_fill_part(leaf->id, &leaf->fill), pmb_dead_part(leaf->id, pmb_dead_slots(leaf)),
+						 pmb_shape_part(leaf->id, &leaf->shape, leaf->fence)};
+}
+
+/* Valid until the node is unlocked or changed. */
 static inline PmbLeaf *
 pmb_leaf_at(PmbPlace place)
 {
@@ -142,14 +232,15 @@ static inline void
 pmb_node_note_thinned(PmbNode *node)
 {
 	Assert(pmb_is_write_locked(node));
+	node->dirty = true;
 	if (pmb_snapshots_expire())
-		node->stub.thinned_at = GetXLogInsertRecPtr();
+		pmb_node_header(node)->thinned_at = GetXLogInsertRecPtr();
 }
 
 static inline XLogRecPtr
 pmb_node_thinned_at(const PmbNode *node)
 {
-	return node->stub.thinned_at;
+	return pmb_node_header(node)->thinned_at;
 }
 
 /* The fence at which a leaf ends, or NULL for the last. */
@@ -160,17 +251,26 @@ pmb_high_fence(const PmbNode *node, int position)
 	return position + 1 < node->nleaves ? node->leaves[position + 1].fence : node->high;
 }
 
-/* A locked node's recent uses. */
-static inline float
+/* A node's recent uses.  Each tick halves them, which is worked out only when it is asked. */
+static inline uint32
 pmb_node_temperature(const PmbNode *node)
 {
-	return node->stub.temperature;
+	uint16 ticks = (uint16) *pmb_tick - node->tick;
+
+	return ticks < 32 ? node->temperature >> ticks : 0;
+}
+
+/* Will retiring find the node? */
+static inline bool
+pmb_node_is_waiting(const PmbNode *node)
+{
+	return node->stub.oldest != 0 && (node->stub.listed & 1 << PMB_WAITING) != 0;
 }
 
 static inline bool
 pmb_node_is_hot(const PmbNode *node)
 {
-	return node->stub.hot;
+	return (node->stub.flags & PMB_STUB_HOT) != 0;
 }
 
 /* The bytes that heads leave out, between two fences. */
@@ -184,7 +284,7 @@ pmb_heads_skip(const PmbFence *low, const PmbFence *high)
 static inline int
 pmb_node_search(const PmbKeyDesc *desc, const PmbNode *node, const PmbProbe *probe, bool backward)
 {
-	PmbFenceArray fences = {node->heads, (const char *) &node->leaves[0].fence,
+	PmbFenceArray fences = {pmb_node_heads(node), (const char *) &node->leaves[0].fence,
 							sizeof(PmbLeaf), node->nleaves, node->skip};
 
 	return pmb_search_fences(desc, &fences, probe, backward);
@@ -207,7 +307,7 @@ pmb_key_continues(const PmbKeyDesc *desc, PmbPlace place, const PmbProbe *after)
 	uint64 high_head;
 
 	pmb_probe_heads(after, node->skip, &low_head, &high_head);
-	if (likely(place.position + 1 < node->nleaves && node->heads[place.position + 1] > high_head))
+	if (likely(place.position + 1 < node->nleaves && pmb_node_heads(node)[place.position + 1] > high_head))
 		return false;
 	high = pmb_high_fence(node, place.position);
 	return high != NULL && high->has_tid && pmb_compare_fence(desc, after, high) > 0;

@@ -22,6 +22,7 @@ typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line *
 	LWLock lock;
 	uint64 generations;
 	int ntrees;
+	bool any_saved; /* may a tree that is not here have a saved file? */
 	dlist_head trees;
 	dlist_head unused;
 	Latch *volatile worker;
@@ -29,7 +30,7 @@ typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line *
 	uint32 tick;
 } Registry;
 
-typedef PmbVisit VisitStack[PMB_MAX_NESTING];
+typedef PmbVisit VisitStack[PMB_MAX_VISITS];
 
 PmbVisit *pmb_visit;
 volatile uint32 *pmb_tick;
@@ -40,7 +41,7 @@ static PmbLetGo let_go_of_held;
 static VisitStack *stacks;
 static int nstacks;
 static int depth;
-static int nest_levels[PMB_MAX_NESTING]; /* of the transaction that began each visit */
+static int nest_levels[PMB_MAX_VISITS]; /* of the transaction that began each visit */
 
 /* Runs in the postmaster, at startup and again after a crash. */
 void
@@ -62,12 +63,20 @@ pmb_registry_init(void)
 void
 pmb_visit_begin(void)
 {
-	if (unlikely(depth == PMB_MAX_NESTING))
+	Assert(depth < PMB_MAX_VISITS);
+	nest_levels[depth] = GetCurrentTransactionNestLevel();
+	pmb_visit = &stacks[MyProcNumber][depth++];
+}
+
+/* pmb_visit_begin, for a visit that may run the user's code. */
+void
+pmb_visit_begin_use(void)
+{
+	if (unlikely(depth >= PMB_MAX_NESTING))
 		ereport(ERROR,
 				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 				 errmsg("uses of pmbtree indexes are nested too deeply")));
-	nest_levels[depth] = GetCurrentTransactionNestLevel();
-	pmb_visit = &stacks[MyProcNumber][depth++];
+	pmb_visit_begin();
 }
 
 void
@@ -97,6 +106,27 @@ pmb_visit_abort_subtransaction(void)
 		pmb_visit_end();
 }
 
+/* Announce a tree that this process holds.  Returns false, announcing nothing, if it has been discarded. */
+bool
+pmb_visit_held(PmbTree *tree, uint64 generation)
+{
+	pmb_visit->tree = tree;
+	pg_memory_barrier();
+	if (!pmb_tree_remains(tree, generation))
+		pmb_visit->tree = NULL;
+	return pmb_visit->tree != NULL;
+}
+
+/* Announce a tree, loaded or not.  Returns false, announcing nothing, if that generation of it is gone. */
+bool
+pmb_visit_unloaded(PmbTree *tree, uint64 generation)
+{
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	pmb_visit->tree = pmb_tree_remains(tree, generation) ? tree : NULL;
+	LWLockRelease(&registry->lock);
+	return pmb_visit->tree != NULL;
+}
+
 /* Does any visit announce this tree or these upper levels? */
 static bool
 is_announced(const void *pointer)
@@ -104,7 +134,7 @@ is_announced(const void *pointer)
 	pg_memory_barrier();
 	for (int i = 0; i < nstacks; i++)
 	{
-		for (const PmbVisit *visit = stacks[i]; visit < stacks[i] + PMB_MAX_NESTING; visit++)
+		for (const PmbVisit *visit = stacks[i]; visit < stacks[i] + PMB_MAX_VISITS; visit++)
 		{
 			if (visit->tree == pointer || visit->upper == pointer)
 				return true;
@@ -155,15 +185,17 @@ add_tree(const PmbStorage *storage)
 
 	tree->registration.generation = ++registry->generations;
 	tree->registration.id = storage->id;
-	tree->registration.relid = RelationGetRelid(storage->rel);
+	tree->registration.relid = storage->rel != NULL ? RelationGetRelid(storage->rel) : InvalidOid;
 	tree->registration.persistence = storage->persistence;
 	tree->registration.loaded = false;
 	tree->registration.discarded = false;
+	tree->registration.wanted = false;
 	tree->registration.last_used = *pmb_tick;
 	pg_atomic_write_u32(&tree->registration.holders, 0);
 	dlist_push_head(&registry->trees, &tree->registration.link);
 	registry->ntrees++;
 	pmb_region_charge(sizeof(PmbTree));
+	pmb_node_file_reset(&tree->file, &storage->id);
 	return tree;
 }
 
@@ -214,51 +246,96 @@ is_idle(PmbTree *tree)
 	return !is_announced(tree) && (tree->registration.discarded || pg_atomic_read_u32(&tree->registration.holders) == 0);
 }
 
-/* Remove a tree if it is idle. */
+/* Remove a tree if it is idle, after offering it to a function unless that is NULL. */
 static bool
-try_to_remove(PmbTree *tree)
+try_to_remove(PmbTree *tree, PmbSaver save)
 {
-	uint64 usable = tree->registration.usable;
+	PmbRegistration *registration = &tree->registration;
+	uint64 usable = registration->usable;
+	bool was_discarded = registration->discarded;
 
-	tree->registration.usable = 0;
+	registration->usable = 0;
 	if (!is_idle(tree))
 	{
-		tree->registration.usable = usable;
+		registration->usable = usable;
 		return false;
 	}
+
+	/* Should saving raise an error, the next process that wants the tree removes it. */
+	registration->discarded = true;
+	if (save != NULL && registration->loaded && !was_discarded)
+		save(tree);
 	remove_tree(tree);
 	return true;
 }
 
-/* The idle tree that was used longest ago. */
-static PmbTree *
-choose_victim(void)
+/* Remove whatever tree a struct has now, if it is idle.  The caller holds no node of it. */
+bool
+pmb_registry_put_away(PmbTree *tree, PmbSaver save)
+{
+	bool removed;
+
+	/* Redo holds the lock for long, and may itself be what needs the memory. */
+	if (!LWLockConditionalAcquire(&registry->lock, LW_EXCLUSIVE))
+		return false;
+	removed = tree->registration.generation != 0 && try_to_remove(tree, save);
+	LWLockRelease(&registry->lock);
+	return removed;
+}
+
+/* The idle tree that was used longest ago, or NULL.  Only a hint. */
+PmbTree *
+pmb_registry_least_used(void)
 {
 	PmbTree *victim = NULL;
 	dlist_iter iter;
 
+	if (!LWLockConditionalAcquire(&registry->lock, LW_SHARED))
+		return NULL;
 	dlist_foreach(iter, &registry->trees)
 	{
 		PmbTree *tree = dlist_container(PmbTree, registration.link, iter.cur);
 
-		if ((victim == NULL || (int32) (tree->registration.last_used - victim->registration.last_used) < 0) && is_idle(tree))
+		if ((victim == NULL || (int32) (tree->registration.last_used - victim->registration.last_used) < 0) &&
+			tree->registration.loaded && !tree->standby && is_idle(tree))
 			victim = tree;
 	}
+	LWLockRelease(&registry->lock);
 	return victim;
 }
 
-/* Free the memory of an idle tree.  Returns false if there is none. */
-bool
-pmb_evict_one(void)
+/* Call before a saved file can exist.  The caller is the postmaster, or a PmbSaver. */
+void
+pmb_registry_note_saved(void)
 {
-	PmbTree *victim;
+	registry->any_saved = true;
+}
+
+/* Have a tree that the caller is inside loaded anew, once all have left it. */
+void
+pmb_registry_condemn(PmbTree *tree)
+{
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	tree->registration.discarded = true;
+	tree->registration.usable = 0;
+	LWLockRelease(&registry->lock);
+}
+
+/* Have the worker see to the tree of an index: load it if it has none, and warm it if it was saved. */
+void
+pmb_registry_want(const PmbFileId *id, bool warm)
+{
+	PmbTree *tree;
 
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-	do
-		victim = choose_victim();
-	while (victim != NULL && !try_to_remove(victim));
+	tree = find_tree(id);
+	if (tree == NULL || warm)
+	{
+		tree = tree != NULL ? tree : add_tree(&(PmbStorage){.id = *id, .persistence = RELPERSISTENCE_PERMANENT});
+		tree->registration.wanted = true;
+		pmb_wake_worker();
+	}
 	LWLockRelease(&registry->lock);
-	return victim != NULL;
 }
 
 /*
@@ -279,7 +356,7 @@ pmb_discard_generation(PmbTree *tree, uint64 generation)
 		{
 			tree->registration.discarded = true;
 			tree->registration.usable = 0;
-			gone = try_to_remove(tree);
+			gone = try_to_remove(tree, NULL);
 		}
 		LWLockRelease(&registry->lock);
 		if (gone)
@@ -292,7 +369,7 @@ pmb_discard_generation(PmbTree *tree, uint64 generation)
 	}
 }
 
-/* pmb_discard_generation, for whatever tree a file has. */
+/* pmb_discard_generation, for whatever tree a file has, in memory or saved. */
 void
 pmb_discard_file(const PmbFileId *id)
 {
@@ -302,10 +379,16 @@ pmb_discard_file(const PmbFileId *id)
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	tree = find_tree(id);
 	generation = tree != NULL ? tree->registration.generation : 0;
+	if (tree == NULL && registry->any_saved)
+		pmb_node_file_remove_saved(id);
 	LWLockRelease(&registry->lock);
+	if (tree == NULL)
+		return;
 
-	if (tree != NULL)
-		pmb_discard_generation(tree, generation);
+	/* It may yet be saved, or not have been restored. */
+	pmb_discard_generation(tree, generation);
+	if (registry->any_saved)
+		pmb_node_file_remove_saved(id);
 }
 
 /* Note which index has a file now, so that the worker locks that one. */
@@ -330,7 +413,7 @@ discard_matching(Oid database, Oid relid)
 	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
 	{
 		if (pmb_locator_db(ref->id.locator) == database && (!OidIsValid(relid) || ref->relid == relid))
-			pmb_discard_generation(ref->tree, ref->generation);
+			pmb_discard_file(&ref->id);
 	}
 	pfree(refs);
 }
@@ -346,6 +429,8 @@ void
 pmb_discard_database(Oid database)
 {
 	discard_matching(database, InvalidOid);
+	if (registry->any_saved)
+		pmb_node_files_remove_saved(database);
 }
 
 /* Discard a database's trees, on standbys too.  The caller keeps others out of the database. */
@@ -445,8 +530,11 @@ pmb_hold_tree(PmbTree *tree, PmbLetGo let_go)
 void
 pmb_release_tree(PmbTree *tree, uint64 generation)
 {
-	if (pmb_tree_remains(tree, generation))
+	/* An announcement keeps the struct from going to another tree in between. */
+	pmb_visit_begin();
+	if (pmb_visit_held(tree, generation))
 		pg_atomic_fetch_sub_u32(&tree->registration.holders, 1);
+	pmb_visit_end();
 }
 
 /* Finish whatever this process holds trees for. */

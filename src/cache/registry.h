@@ -13,8 +13,11 @@
 
 #include "cache/tree.h"
 
-/* A comparison function may itself use an index. */
+/* A comparison function may itself use an index, this deep. */
 #define PMB_MAX_NESTING 4
+
+/* The innermost use may visit the trees that it lets go of.  Two cache lines hold these. */
+#define PMB_MAX_VISITS 8
 
 typedef struct PmbVisit
 {
@@ -32,19 +35,29 @@ typedef struct PmbTreeRef
 	char persistence;
 } PmbTreeRef;
 
+/* Saves a tree that no process can reach, if that is worth it. */
+typedef void (*PmbSaver)(PmbTree *tree);
+
 /* This process's innermost visit, and the coarse clock for last_used. */
 extern PmbVisit *pmb_visit;
 extern volatile uint32 *pmb_tick;
 
 extern void pmb_registry_init(void);
-extern bool pmb_evict_one(void);
+extern bool pmb_registry_put_away(PmbTree *tree, PmbSaver save);
+extern PmbTree *pmb_registry_least_used(void);
+extern void pmb_registry_note_saved(void);
+extern void pmb_registry_condemn(PmbTree *tree);
+extern void pmb_registry_want(const PmbFileId *id, bool warm);
 extern uint64 pmb_registry_removals(void);
 extern int pmb_registry_list(PmbTreeRef **refs);
 
 extern void pmb_visit_begin(void);
+extern void pmb_visit_begin_use(void);
 extern void pmb_visit_end(void);
 extern void pmb_visit_end_all(void);
 extern void pmb_visit_abort_subtransaction(void);
+extern bool pmb_visit_held(PmbTree *tree, uint64 generation);
+extern bool pmb_visit_unloaded(PmbTree *tree, uint64 generation);
 extern bool pmb_upper_in_use(const PmbUpper *upper);
 
 extern PmbTree *pmb_registry_visit(const PmbStorage *storage);

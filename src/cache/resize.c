@@ -11,67 +11,56 @@
 #include "cache/buffer.h"
 #include "cache/leaf_map.h"
 #include "cache/resize.h"
+#include "cache/stub.h"
 #include "cache/upper.h"
 #include "log/bundle.h"
 
 /* LodgeTree's t: how much shorter or longer the interval between splits must be to count. */
 #define HOTNESS_FACTOR 2
 
-/* Make a node's right neighbour, if it has one, point back at it. */
 static void
-link_back(PmbNode *node)
+finish_resize(PmbNode *node)
 {
-	PmbNode *next = pmb_lock_next(node, LW_EXCLUSIVE);
-
-	if (next == NULL)
-		return;
-	next->stub.prev = node;
-	pmb_unlock(next);
-}
-
-/* Move the leaves from a position on, and their cells, to a new right sibling, and unlock that. */
-static void
-split_off(PmbTree *tree, PmbNode *node, int position, PmbNode *right)
-{
-	Assert(pmb_is_write_locked(node) && position > 0 && position < node->nleaves);
-	right->nleaves = node->nleaves - position;
-	memcpy(right->leaves, &node->leaves[position], right->nleaves * sizeof(PmbLeaf));
-	pmb_buffer_adopt(right, node);
-	right->stub.prev = node;
-	right->stub.next = node->stub.next;
-	right->stub.hotness = node->stub.hotness;
-	right->stub.hot = node->stub.hot;
-	right->stub.temperature = node->stub.temperature /= 2;
-	right->stub.thinned_at = node->stub.thinned_at;
-	right->high = node->high;
-	right->bundle = node->bundle;
-	pmb_node_refresh(tree, right);
-
-	node->nleaves = position;
-	node->stub.next = right;
-	node->high = right->leaves[0].fence;
-	link_back(right);
-	pmb_leaf_map_note_node(tree, right);
-	pmb_unlock(right);
-}
-
-static void
-finish_resize(PmbTree *tree, PmbNode *node, int nodes_changed)
-{
-	pmb_buffer_repack(node);
-	pmb_node_refresh(tree, node);
-	node->stub.resized = node->stub.changed;
-	pg_atomic_fetch_add_u64(&tree->chain.resizes, nodes_changed);
-	if (pmb_upper_lags(tree, true))
+	pmb_stub_note_resized(node, 1);
+	if (pmb_upper_lags(node->latch.tree, true))
 		pmb_wake_worker();
 }
 
-/* Split an exclusively locked node in two, before a position. */
+/* Move the leaves of a node from a position on, and their cells, to a new right sibling. */
 void
-pmb_node_divide(PmbTree *tree, PmbNode *node, int position)
+pmb_node_divide(PmbNode *node, int position)
 {
-	split_off(tree, node, position, pmb_node_new(tree, true));
-	finish_resize(tree, node, 1);
+	PmbTree *tree = node->latch.tree;
+	PmbBody left_body;
+	PmbBody right_body;
+	PmbFence *middle;
+	char *cells;
+	PmbNode *right;
+
+	Assert(pmb_is_write_locked(node) && position > 0 && position < node->nleaves);
+	pmb_leaf_map_reserve(tree, 0);
+	left_body = pmb_body_make(tree, node->leaves, position, pmb_node_header(node));
+	right_body = pmb_body_make(tree, node->leaves + position, node->nleaves - position, pmb_node_header(node));
+	middle = pmb_stub_fence(tree, right_body.leaves->fence);
+	cells = node->cells != NULL ? pmb_alloc_raw(&tree->arena, node->buf_size) : NULL;
+	pmb_stubs_take(tree, &right, 1);
+
+	pmb_stub_link(node, right, middle, node->high);
+	pmb_node_take_body(right, right_body);
+	pmb_node_take_body(node, left_body);
+	if (cells != NULL)
+		pmb_buffer_divide(node, right, cells);
+	right->stub.flags = node->stub.flags & (PMB_STUB_HOT | PMB_STUB_EXTRAS);
+	if (pmb_node_is_hot(right))
+		pmb_stub_list(right, PMB_WATCHED);
+	right->temperature = node->temperature /= 2;
+	right->tick = node->tick;
+	right->bundle = node->bundle;
+
+	pmb_stub_link_back(right);
+	pmb_leaf_map_note_node(right);
+	pmb_unlock(right);
+	finish_resize(node);
 }
 
 /*
@@ -104,27 +93,21 @@ wanted_fanout(const PmbHotness *hotness, uint64 global_counter, PmbCounter *kind
 void
 pmb_node_split(PmbTree *tree, PmbNode *node)
 {
+	PmbHotness *hotness = &pmb_node_header(node)->hotness;
+
 	/* New leaves are the clock: they follow the inserts, and are cheap to count. */
 	uint64 global_counter = pg_atomic_read_u64(&tree->chain.age);
 	PmbCounter kind;
-	int wanted = wanted_fanout(&node->stub.hotness, global_counter, &kind);
+	int wanted = wanted_fanout(hotness, global_counter, &kind);
 	int free_slots = pmb_upper_free_slots(tree);
-	int limit = wanted < free_slots ? wanted : Max(free_slots, 2); /* formula 1 */
+	int fanout = wanted < free_slots ? wanted : Max(free_slots, 2); /* formula 1 */
 	int nleaves = node->nleaves;
-	PmbNode *siblings[PMB_MAX_FANOUT];
-	int fanout = 1;
 
 	Assert(pmb_is_write_locked(node) && nleaves >= PMB_MAX_FANOUT);
-
-	/* Short of memory, two will do. */
-	while (fanout < limit && (siblings[fanout] = pmb_node_new(tree, fanout == 1)) != NULL)
-		fanout++;
-
-	node->stub.hotness = (PmbHotness){node->stub.hotness.ls_counter, global_counter, fanout};
+	*hotness = (PmbHotness){hotness->ls_counter, global_counter, fanout};
 	for (int i = fanout - 1; i > 0; i--)
-		split_off(tree, node, nleaves * i / fanout, siblings[i]);
+		pmb_node_divide(node, nleaves * i / fanout);
 	PMB_CRASH_POINT("split-node");
-	finish_resize(tree, node, fanout - 1);
 	pmb_count(tree, kind, 1);
 }
 
@@ -133,25 +116,35 @@ pmb_node_split(PmbTree *tree, PmbNode *node)
  * have empty buffers, and the next has no record in an open bundle.
  */
 void
-pmb_node_absorb_flushed(PmbTree *tree, PmbNode *node, PmbNode *right)
+pmb_node_absorb_flushed(PmbNode *node, PmbNode *right)
 {
+	PmbTree *tree = node->latch.tree;
+	PmbBodyHeader header = *pmb_node_header(node);
+	PmbLeaf leaves[PMB_NODE_LEAVES];
+	PmbBody body;
+
 	Assert(pmb_is_write_locked(node) && pmb_is_write_locked(right) && right == node->stub.next);
 	Assert(node->nleaves + right->nleaves <= PMB_NODE_LEAVES);
-	Assert(node->nbuffered == 0 && right->nbuffered == 0);
 
-	memcpy(&node->leaves[node->nleaves], right->leaves, right->nleaves * sizeof(PmbLeaf));
-	node->nleaves += right->nleaves;
-	for (int i = 0; i < node->nleaves; i++)
-		node->leaves[i].nkept = 0;
+	pmb_buffer_release(node);
+	pmb_buffer_release(right);
+	memcpy(leaves, node->leaves, node->nleaves * sizeof(PmbLeaf));
+	memcpy(leaves + node->nleaves, right->leaves, right->nleaves * sizeof(PmbLeaf));
+	header.thinned_at = Max(header.thinned_at, pmb_node_thinned_at(right));
+	body = pmb_body_make(tree, leaves, node->nleaves + right->nleaves, &header);
+
 	node->stub.next = right->stub.next;
-	node->stub.hot |= right->stub.hot;
-	node->stub.temperature += right->stub.temperature;
-	node->stub.thinned_at = Max(node->stub.thinned_at, right->stub.thinned_at);
 	node->high = right->high;
-	finish_resize(tree, node, 1);
-	link_back(node);
-	pmb_leaf_map_note_node(tree, node);
-	pmb_node_put_aside(tree, right);
+	pmb_node_take_body(node, body);
+	node->stub.flags |= right->stub.flags & PMB_STUB_EXTRAS;
+	node->temperature = pmb_node_temperature(node) + pmb_node_temperature(right);
+	node->tick = *pmb_tick;
+	finish_resize(node);
+	pmb_stub_link_back(node);
+	pmb_leaf_map_note_node(node);
+	pmb_leaf_map_forget(right);
+	pmb_extent_free(&tree->file, &right->stub.extent);
+	pmb_stub_free(right);
 }
 
 /* Take over the leaves of the next node, which must fit, and unlock that.  Both are locked exclusively. */
@@ -161,5 +154,5 @@ pmb_node_absorb(PmbHandle *handle, PmbNode *node, PmbNode *right)
 	pmb_buffer_flush_node(handle, node);
 	pmb_buffer_flush_node(handle, right);
 	pmb_bundle_write(&handle->tree->log, &handle->storage, right->bundle);
-	pmb_node_absorb_flushed(handle->tree, node, right);
+	pmb_node_absorb_flushed(node, right);
 }

@@ -7,9 +7,9 @@
 
 #include "cache/node.h"
 
-extern void pmb_node_divide(PmbTree *tree, PmbNode *node, int position);
+extern void pmb_node_divide(PmbNode *node, int position);
 extern void pmb_node_split(PmbTree *tree, PmbNode *node);
 extern void pmb_node_absorb(PmbHandle *handle, PmbNode *node, PmbNode *right);
-extern void pmb_node_absorb_flushed(PmbTree *tree, PmbNode *node, PmbNode *right);
+extern void pmb_node_absorb_flushed(PmbNode *node, PmbNode *right);
 
 #endif /* PMB_CACHE_RESIZE_H */

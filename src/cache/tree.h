@@ -8,13 +8,14 @@
 #ifndef PMB_CACHE_TREE_H
 #define PMB_CACHE_TREE_H
 
+#include "cache/node_file.h"
+
 #include "cache/counters.h"
 #include "log/log.h"
 #include "pool/space.h"
 
 typedef struct PmbNode PmbNode;
 typedef struct PmbUpper PmbUpper;
-typedef struct PmbLeafMapEntry PmbLeafMapEntry;
 
 /* registry.c.  The registry's lock guards changes to all but holders and last_used. */
 typedef struct PmbRegistration
@@ -26,7 +27,8 @@ typedef struct PmbRegistration
 	PmbFileId id;
 	char persistence;
 	bool loaded;
-	bool discarded;
+	volatile bool discarded;
+	bool wanted; /* no query has asked for it, but the worker should have it loaded */
 	dlist_node link;
 	pg_atomic_uint32 holders pg_attribute_aligned(64); /* processes that keep it loaded between visits */
 } PmbRegistration;
@@ -41,32 +43,64 @@ typedef struct PmbUpperLevels
 	slock_t mutex;
 } pg_attribute_aligned(64) PmbUpperLevels;
 
-/* node.c */
+/* The nodes that have work waiting. */
+typedef enum PmbNodeList
+{
+	PMB_WAITING, /* with buffered entries */
+	PMB_WATCHED, /* hot, or perhaps so */
+	PMB_NODE_LISTS
+} PmbNodeList;
+
+/* stub.c */
 typedef struct PmbChain
 {
 	PmbNode *first;
 	pg_atomic_uint64 stamps;	/* the last that was given out */
-	pg_atomic_uint64 resizes;	/* nodes added or removed */
+	pg_atomic_uint64 resizes;	/* stubs added or removed */
 	pg_atomic_uint64 age;		/* leaves added */
 	volatile uint64 last_merge; /* the stamp of the last merge of leaves */
-	slock_t mutex;				/* guards the next */
-	PmbNode *spare_nodes;
+	pg_atomic_uint32 nstubs;
+	pg_atomic_uint32 nresident;
+	LWLock lock; /* guards the lists */
+	dlist_head lists[PMB_NODE_LISTS];
+	uint32 lengths[PMB_NODE_LISTS];
 } PmbChain;
 
-/* leaf_map.c.  The lock guards the array, and the lock of a leaf's node its entry. */
+/* leaf_map.c, on a standby.  The lock guards the arrays, and the lock of a stub its own entries. */
 typedef struct PmbLeafMap
 {
 	LWLock lock;
-	uint32 capacity;
-	PmbLeafMapEntry *entries;
+	uint32 nids;
+	uint32 *numbers; /* by leaf id: that of its node, or 0 */
+	uint32 capacity; /* of the next */
+	uint32 nused;
+	uintptr_t *owners; /* by number */
+	uint32 first_free;
+	uint32 nnodes;
 } PmbLeafMap;
 
-/* temperature.c and extras.c.  Only hints, which a race may set back. */
+/* temperature.c.  Only hints, which a race may set back. */
 typedef struct PmbHeat
 {
-	float mean_temperature;
-	bool has_extras; /* any orders or mirrors, since they were last dropped */
+	uint32 mean; /* of the nodes' temperatures */
+	uint32 tick; /* at which it was taken */
 } PmbHeat;
+
+/* standby.c, under the redo gate: what redo has appended to the log since a load began to read it. */
+typedef struct PmbBacklog
+{
+	bool active;
+	uint32 n;
+	uint32 capacity;
+	struct PmbAppended *items;
+} PmbBacklog;
+
+/* load.c: what the leaves take for granted about the keys, for whoever knows those to check. */
+typedef struct PmbKeyFacts
+{
+	int fence_columns; /* the most */
+	int item_len;	   /* in packed leaves, with the prefix, or 0 */
+} PmbKeyFacts;
 
 /* retire/preread.c: what the last preread saw.  Only hints. */
 typedef struct PmbPrereadState
@@ -79,20 +113,24 @@ typedef struct PmbPrereadState
 typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 {
 	/* Set by the load, and read by every operation. */
-	bool standby; /* loaded in recovery, so redo has kept only its nodes current */
+	volatile bool standby; /* redo keeps it current, or did until a promotion that it has yet to follow */
 	bool is_pmem;
 	bool keeps_cells; /* after a flush, as a read cache.  buffer.c turns it on. */
+	PmbKeyFacts keys;
 
 	PmbRegistration registration;
 	PmbUpperLevels upper;
 	PmbChain chain;
+	PmbNodeFile file;
 	PmbLeafMap leaf_map;
+	PmbBacklog backlog;
 	PmbHeat heat;
 	PmbPrereadState preread;
 	PmbCounters counters;
 	TimestampTz failed_at; /* when the worker, which alone uses this, last met an error */
 
-	PmbGate load_gate; /* keeps loading and redo apart */
+	PmbGate load_gate;
+	PmbGate redo_gate; /* held by redo for each record of the index */
 	PmbGate retire_gate;
 	PmbGate grow_gate;
 

@@ -13,7 +13,10 @@
  */
 #include "postgres.h"
 
+#include "cache/heat.h"
+
 #include "cache/access.h"
+#include "cache/evict.h"
 #include "cache/upper.h"
 
 #define FANOUT_BITS 5
@@ -23,12 +26,17 @@
 /* Leaves to either side of a guess that are prefetched too. */
 #define GUESS_MARGIN 2
 
+#define HEAT_SAMPLES 256
+
 typedef struct Entry
 {
 	PmbFence *fence; /* a copy of the node's low one */
 	PmbNode *node;
 	uint64 resized;
-	int nleaves; /* only to guess with */
+
+	/* Only to prefetch by.  Any search may correct them. */
+	const PmbLeaf *leaves;
+	int nleaves;
 } Entry;
 
 /* Level 0 has a head for every entry, and level n for each block below it. */
@@ -77,8 +85,8 @@ search(const PmbKeyDesc *desc, const PmbUpper *upper, const PmbProbe *probe, boo
 }
 
 /*
- * The leaf's header is a cache miss that depends on the one for the node.  If
- * the keys are spread evenly, as random ones are, a guess lets the two overlap.
+ * The heads and then the leaf's header are cache misses that depend on the one for
+ * the stub.  If the keys are spread evenly, as random ones are, a guess lets all overlap.
  */
 static inline void
 prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe *probe)
@@ -90,6 +98,7 @@ prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe
 	int skip;
 	int guess;
 
+	pmb_prefetch(entry->leaves + entry->nleaves, entry->nleaves * sizeof(uint64));
 	if (i + 1 == upper->nentries || (i + 1) % FANOUT == 0)
 		return;
 	skip = level->skips[i / FANOUT];
@@ -100,30 +109,66 @@ prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe
 
 	guess = (int) ((float) (int64) (offset >> 1) / (float) (int64) (span >> 1 | 1) * (float) entry->nleaves);
 	for (i = Max(guess - GUESS_MARGIN, 0); i <= guess + GUESS_MARGIN; i++)
-		__builtin_prefetch(&entry->node->leaves[i]);
+		__builtin_prefetch(&entry->leaves[i]);
 }
 
-/* Go on from an entry whose node, now locked, has been resized or has died. */
-static pg_noinline PmbNode *
-detour(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
+/* Go from an entry whose stub, now locked, has been resized or has died, to one that is not right of its keys. */
+static PmbNode *
+detour(PmbHandle *handle, const Entry *entry, LWLockMode mode)
 {
 	PmbNode *node = entry->node;
 
 	/* A dead node's leaves went to the left.  The first node never dies. */
-	for (handle->detours++; node->stub.born > entry->resized; handle->detours++)
+	for (handle->detours++; !pmb_stub_has_lasted(node, handle->tree, entry->resized); handle->detours++)
 	{
 		pmb_unlock(node);
 		node = (--entry)->node;
-		LWLockAcquire(&node->stub.lock, mode);
+		pmb_lock_stub(node, mode);
 	}
+	return node;
+}
+
+static PmbNode *
+move_right(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
 	for (; pmb_beyond_node(handle->desc, node, probe, backward); handle->detours++)
 	{
 		PmbNode *next = node->stub.next;
 
-		LWLockAcquire(&next->stub.lock, mode);
+		pmb_lock_stub(next, mode);
 		pmb_unlock(node);
 		node = next;
 	}
+	return node;
+}
+
+static inline bool
+is_as_indexed(const PmbHandle *handle, const Entry *entry)
+{
+	return entry->node->latch.resized == entry->resized && entry->node->latch.tree == handle->tree;
+}
+
+/* Get from an entry's stub, which is locked, to the resident node that has the probe. */
+static pg_noinline PmbNode *
+find_node(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
+{
+	PmbNode *node = entry->node;
+
+	if (!is_as_indexed(handle, entry))
+		node = move_right(handle, detour(handle, entry, mode), probe, backward, mode);
+	if (node->leaves != NULL)
+		return node;
+	if (mode == LW_SHARED)
+	{
+		pmb_unlock(node);
+		pmb_lock_stub(entry->node, LW_EXCLUSIVE);
+		return find_node(handle, entry, probe, backward, LW_EXCLUSIVE);
+	}
+
+	while (node->stub.level > 0)
+		node = move_right(handle, pmb_span_open(node, false), probe, backward, mode);
+	if (node->leaves == NULL)
+		pmb_node_fetch(node);
 	return node;
 }
 
@@ -131,11 +176,11 @@ detour(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backwa
 static inline bool
 lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	LWLockAcquire(&node->stub.lock, mode);
-	if (node->stub.resized == handle->last_node_resized &&
+	pmb_lock_stub(node, mode);
+	if (node->latch.resized == handle->last_node_resized && node->latch.tree == handle->tree && node->leaves != NULL &&
 		pmb_compare_fence(handle->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
 	{
-		node->stub.uses++;
+		pmb_note_node_use(node);
 		return true;
 	}
 	pmb_unlock(node);
@@ -150,7 +195,7 @@ lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bo
 PmbPlace
 pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	const Entry *entry;
+	Entry *entry;
 	PmbNode *node;
 	int position;
 
@@ -162,7 +207,7 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 		LWLockAcquire(&handle->tree->space.lock, LW_SHARED);
 		LWLockRelease(&handle->tree->space.lock);
 	}
-	if (unlikely(handle->detours > 4 * (uint32) pmb_visit->upper->nentries + 16))
+	if (unlikely(handle->detours > 0) && unlikely(handle->detours > 4 * pg_atomic_read_u32(&handle->tree->chain.nstubs) + 16))
 	{
 		handle->detours = 0;
 		if (pmb_upper_lags(handle->tree, false))
@@ -175,39 +220,50 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 
 	entry = &pmb_visit->upper->entries[search(handle->desc, pmb_visit->upper, probe, backward)];
 	node = entry->node;
-	pmb_prefetch(&node->stub.lock, offsetof(PmbNode, leaves) - offsetof(PmbStub, lock));
+	__builtin_prefetch(node, 1);
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
-	LWLockAcquire(&node->stub.lock, mode);
-	if (unlikely(node->stub.resized != entry->resized))
-		node = detour(handle, entry, probe, backward, mode);
-	node->stub.uses++;
+	pmb_lock_stub(node, mode);
+	if (unlikely(!is_as_indexed(handle, entry) || node->leaves == NULL))
+		node = find_node(handle, entry, probe, backward, mode);
+	if (unlikely(entry->leaves != node->leaves) && entry->node == node)
+	{
+		entry->leaves = node->leaves;
+		entry->nleaves = node->nleaves;
+	}
+	pmb_note_node_use(node);
 
 	/* A writer is likely to add a cell. */
-	if (mode == LW_EXCLUSIVE)
-		__builtin_prefetch((char *) node + node->buf_start - 16, 1);
+	if (mode == LW_EXCLUSIVE && node->cells != NULL)
+		__builtin_prefetch(node->cells + node->buf_start - 16, 1);
 
 	position = pmb_node_search(handle->desc, node, probe, backward);
-	handle->last_node = node->high == NULL && position == node->nleaves - 1 ? node : NULL;
-	handle->last_node_resized = node->stub.resized;
+	handle->last_node = position == node->nleaves - 1 && node->leaves[position].shape.next == 0 ? node : NULL;
+	handle->last_node_resized = node->latch.resized;
 	return (PmbPlace){node, position};
 }
 
 static void
 read_chain(PmbTree *tree, Chain *chain)
 {
+	PmbNode *node = tree->chain.first;
+
 	chain->nentries = 0;
 	initStringInfo(&chain->entries);
 	initStringInfo(&chain->fences);
 
-	for (PmbWalk walk = pmb_walk(tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
+	pmb_lock_stub(node, LW_SHARED);
+	while (node != NULL)
 	{
-		PmbNode *node = walk.node;
-		const PmbFence *fence = node->leaves[0].fence;
-		Entry entry = {NULL, node, node->stub.resized, node->nleaves};
+		PmbNode *next = node->stub.next;
+		Entry entry = {NULL, node, node->latch.resized, node->leaves, node->leaves != NULL ? node->nleaves : 0};
 
 		appendBinaryStringInfo(&chain->entries, (const char *) &entry, sizeof(entry));
-		appendBinaryStringInfo(&chain->fences, (const char *) fence, SHORTALIGN(fence->size));
+		appendBinaryStringInfo(&chain->fences, (const char *) node->stub.low, SHORTALIGN(node->stub.low->size));
 		chain->nentries++;
+		if (next != NULL)
+			pmb_lock_stub(next, LW_SHARED);
+		pmb_unlock(node);
+		node = next;
 	}
 }
 
@@ -243,7 +299,7 @@ fill_level(PmbUpper *upper, int l, int n, char *memory)
 }
 
 static PmbUpper *
-build(PmbTree *tree, const Chain *chain, bool must)
+build(PmbTree *tree, const Chain *chain)
 {
 	Size header = TYPEALIGN(64, sizeof(PmbUpper));
 	Size size = header + chain->entries.len + MAXALIGN(chain->fences.len + PMB_KEY_SLACK);
@@ -253,9 +309,7 @@ build(PmbTree *tree, const Chain *chain, bool must)
 
 	for (int n = chain->nentries; n > 1; n = blocks_of(n))
 		levels += level_size(n);
-	upper = must ? pmb_alloc(&tree->arena, size + levels) : pmb_try_alloc(&tree->arena, size + levels);
-	if (upper == NULL)
-		return NULL;
+	upper = pmb_alloc(&tree->arena, size + levels);
 
 	upper->nentries = chain->nentries;
 	upper->entries = memcpy((char *) upper + header + levels, chain->entries.data, chain->entries.len);
@@ -309,10 +363,7 @@ pmb_upper_free_old(PmbTree *tree)
 	}
 }
 
-/*
- * Make new upper levels, and switch the current visit to them.  If memory is
- * short and there are old ones, those stay.  Two processes may do this at once.
- */
+/* Make new upper levels, and switch the current visit to them.  Two processes may do this at once. */
 void
 pmb_upper_rebuild(PmbTree *tree)
 {
@@ -323,11 +374,9 @@ pmb_upper_rebuild(PmbTree *tree)
 
 	Assert(pmb_is_inside(tree));
 	read_chain(tree, &chain);
-	upper = build(tree, &chain, tree->upper.current == NULL);
+	upper = build(tree, &chain);
 	pfree(chain.entries.data);
 	pfree(chain.fences.data);
-	if (upper == NULL)
-		return;
 	pmb_visit->upper = upper;
 
 	SpinLockAcquire(&tree->upper.mutex);
@@ -369,4 +418,18 @@ pmb_upper_free_slots(PmbTree *tree)
 	uint64 used = lag(tree);
 
 	return used < slots ? (int) (slots - used) : 0;
+}
+
+/* The mean temperature of a sample of the nodes.  It takes no lock, so it is only an estimate. */
+uint32
+pmb_upper_mean_temperature(void)
+{
+	const PmbUpper *upper = pmb_visit->upper;
+	int stride = upper->nentries / HEAT_SAMPLES + 1;
+	uint64 total = 0;
+	int n = 0;
+
+	for (int i = (int) (*pmb_tick % stride); i < upper->nentries; i += stride, n++)
+		total += pmb_node_temperature(upper->entries[i].node);
+	return total / Max(n, 1);
 }

@@ -8,6 +8,9 @@
 #include "storage/ipc.h"
 
 #include "base/numa.h"
+#include "cache/reclaim.h"
+#include "cache/saved.h"
+#include "cache/stub.h"
 #include "hooks/hooks.h"
 #include "maintain/worker.h"
 #include "read/interlock.h"
@@ -25,9 +28,11 @@ start_shared_memory(void)
 	if (next_startup != NULL)
 		next_startup();
 	pmb_locks_init();
-	pmb_region_init(pmb_evict_one);
+	pmb_region_init(pmb_reclaim);
 	pmb_registry_init();
+	pmb_stubs_init();
 	pmb_interlock_init();
+	pmb_restart_init();
 }
 
 /* Without preloading, indexes can still be dropped.  Any use of one is an error. */

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "cache/node.h"
 #include "inspect/census.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_activity);
@@ -56,13 +57,13 @@ add_row(PmbTree *tree, Oid relid, void *arg)
 
 	*next++ = ObjectIdGetDatum(relid);
 	*next++ = ObjectIdGetDatum(pmb_locator_number(tree->registration.id.locator));
-	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
+	*next++ = Int64GetDatum(pmb_tree_bytes(tree));
 	*next++ = Int64GetDatum(census.nodes);
 	*next++ = Int64GetDatum(census.hot_nodes);
 	*next++ = Int64GetDatum(census.leaves);
 	*next++ = Int64GetDatum(census.mirrored);
 	*next++ = Int64GetDatum(census.buffered);
-	*next++ = Float8GetDatum((double) census.buffer_used / (double) census.buffer_bytes);
+	*next++ = Float8GetDatum((double) census.buffer_used / (double) Max(census.buffer_bytes, 1));
 	nulls[next - values] = tree->standby;
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
 	nulls[next - values] = tree->standby || !pmb_log_oldest(&tree->log, &oldest);

@@ -10,6 +10,7 @@
 typedef struct PmbCensus
 {
 	int64 nodes;
+	int64 resident_nodes;
 	int64 hot_nodes;
 	int64 leaves;
 	int64 mirrored;

@@ -22,6 +22,8 @@ typedef struct LeafRow
 {
 	PmbLeaf leaf;
 	int entries;
+	int ndead;
+	int nhinted;
 } LeafRow;
 
 /* What is kept of a node, so that no output function runs under its lock. */
@@ -38,14 +40,15 @@ copy_node(PmbHandle *handle, PmbNode *node)
 {
 	NodeRows *copy = palloc(offsetof(NodeRows, rows) + node->nleaves * sizeof(LeafRow));
 
-	copy->temperature = pmb_node_temperature(node);
+	copy->temperature = (float) pmb_node_temperature(node);
 	copy->buffer_room = (int) pmb_buffer_room(node);
 	copy->nleaves = node->nleaves;
 	for (int i = 0; i < node->nleaves; i++)
 	{
 		const PmbFence *fence = node->leaves[i].fence;
 
-		copy->rows[i] = (LeafRow){node->leaves[i], pmb_leaf_entries(handle, (PmbPlace){node, i})};
+		copy->rows[i] = (LeafRow){node->leaves[i], pmb_leaf_entries(handle, (PmbPlace){node, i}),
+								  pmb_count_slots(pmb_dead_slots(&node->leaves[i])), pmb_count_slots(pmb_hinted_slots(&node->leaves[i]))};
 		copy->rows[i].leaf.fence = memcpy(palloc(fence->size + PMB_KEY_SLACK), fence, fence->size);
 	}
 	return copy;
@@ -85,8 +88,8 @@ add_row(ReturnSetInfo *result, PmbHandle *handle, int number, const NodeRows *no
 		Int32GetDatum(leaf->fill.count),
 		Int32GetDatum(leaf->shape.nsorted),
 		Int32GetDatum(leaf->nbuffered),
-		Int32GetDatum(pmb_count_slots(leaf->dead)),
-		Int32GetDatum(pmb_count_slots(leaf->hints)),
+		Int32GetDatum(node->rows[position].ndead),
+		Int32GetDatum(node->rows[position].nhinted),
 		BoolGetDatum(leaf->shape.width > 0),
 		Int32GetDatum(leaf->shape.prefix),
 		Int32GetDatum(leaf->fence->natts),

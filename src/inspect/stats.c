@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 
+#include "cache/node.h"
 #include "inspect/census.h"
 #include "inspect/open.h"
 #include "retire/retire.h"
@@ -24,7 +25,7 @@ PG_FUNCTION_INFO_V1(pmbtree_flush);
 /* The later counters are only in pg_stat_pmbtree. */
 #define COUNTER_COLUMNS (PMB_COUNT_RETIRED_VERSIONS + 1)
 
-/* Counted from the leaves, since a standby does not track its free space. */
+/* Counted from the leaves, so that what a live version has freed is included. */
 static int64
 unused_pages(const PmbTree *tree, const PmbCensus *census)
 {
@@ -57,7 +58,7 @@ pmbtree_stats(PG_FUNCTION_ARGS)
 	*next++ = Int64GetDatum(census.buffered);
 	*next++ = Int64GetDatum((int64) tree->space.npages * PMB_PAGE_SIZE);
 	*next++ = Int64GetDatum(unused_pages(tree, &census) * PMB_PAGE_SIZE);
-	*next++ = Int64GetDatum(tree->arena.bytes + sizeof(PmbTree));
+	*next++ = Int64GetDatum(pmb_tree_bytes(tree));
 	nulls[next - values] = tree->standby;
 	*next++ = Int64GetDatum((int64) tree->log.nlive * BLCKSZ);
 	*next++ = BoolGetDatum(tree->is_pmem);

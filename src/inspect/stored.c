@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "cache/access.h"
 #include "cache/load.h"
 #include "inspect/check.h"
@@ -15,8 +17,7 @@
 static bool
 is_published(PmbHandle *handle, const PmbLeaf *leaf)
 {
-	PmbDirEntry entry = {pmb_fill_part(leaf->id, &leaf->fill), pmb_dead_part(leaf->id, leaf->dead),
-						 pmb_shape_part(leaf->id, &leaf->shape, leaf->fence)};
+	PmbDirEntry entry = pmb_working_entry(leaf);
 	PmbFenceBuffer fence;
 
 	pmb_read_fence(&handle->pool, leaf->id, &entry.shape, &fence.fence);
@@ -71,9 +72,10 @@ void
 pmb_check_stored(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
-	PmbGate *gate = tree->standby ? &tree->load_gate : &tree->retire_gate;
+	PmbGate *gate = tree->standby ? &tree->redo_gate : &tree->retire_gate;
 	Bitmapset *unpublished;
-	PmbLog found = {0};
+	PmbLogSurvey survey = {0};
+	PmbLog found;
 	PmbMeta meta;
 	uint64 before;
 
@@ -83,12 +85,18 @@ pmb_check_stored(PmbHandle *handle)
 
 	meta = pmb_checked_meta(handle);
 	pmb_check_pool_files(handle, &meta);
-	pmb_log_load(&found, NULL, &handle->storage, &meta);
-	pmb_log_for_each(&found, &handle->storage, before, excuse_record, &unpublished);
+	for (BlockNumber block = PMB_FIRST_LOG_BLOCK; block < meta.nblocks; block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pmb_log_survey_block(&survey, &handle->storage, meta.build_id, block);
+	}
+	pmb_log_load(&found, NULL, &meta, &survey);
+	pmb_log_for_each(&found, &handle->storage, &survey, before, excuse_record, &unpublished);
 	pmb_gate_leave(gate);
 
 	if (!bms_is_empty(unpublished))
 		pmb_corrupt(&handle->storage, "The directory entry of leaf %d is damaged or out of date.",
 					bms_next_member(unpublished, -1));
 	pfree(found.live);
+	pfree(survey.blocks);
 }

@@ -54,12 +54,11 @@ check_header(PmbHandle *handle, PmbPlace place)
 		pmb_leaf_corrupt(handle, leaf, "has its fences out of order");
 	if (leaf->shape.prefix != pmb_leaf_prefix(leaf->fence, high))
 		pmb_leaf_corrupt(handle, leaf, "has a prefix that its fences do not share");
-	if (place.node->heads[place.position] != pmb_fence_head(leaf->fence, place.node->skip))
+	if (pmb_node_heads(place.node)[place.position] != pmb_fence_head(leaf->fence, place.node->skip))
 		pmb_leaf_corrupt(handle, leaf, "has a wrong head in its node");
 	if (leaf->nbuffered > leaf->fill.count - leaf->shape.nsorted)
 		pmb_leaf_corrupt(handle, leaf, "has more entries buffered than appended");
-	if (!handle->tree->standby && (pmb_space_is_free(space, &space->ids, leaf->id) ||
-								   pmb_space_is_free(space, &space->pages, leaf->shape.page)))
+	if (pmb_space_is_free(space, &space->ids, leaf->id) || pmb_space_is_free(space, &space->pages, leaf->shape.page))
 		pmb_leaf_corrupt(handle, leaf, "counts as free space");
 }
 
@@ -81,7 +80,7 @@ check_node(PmbHandle *handle, PmbNode *node, uint32 expected, const PmbFence *pr
 	int nbuffered = 0;
 
 	if (node->nleaves == 0 || node->nleaves > PMB_NODE_LEAVES ||
-		(previous_high != NULL && previous_high != node->leaves[0].fence) ||
+		(previous_high->size != node->leaves[0].fence->size || memcmp(previous_high, node->leaves[0].fence, previous_high->size) != 0) ||
 		(node->leaves[node->nleaves - 1].shape.next == 0) != (node->high == NULL) ||
 		node->skip != pmb_heads_skip(node->leaves[0].fence, node->high))
 		pmb_corrupt(&handle->storage, "The node that should begin with leaf %u is malformed.", expected);
@@ -97,7 +96,7 @@ check_node(PmbHandle *handle, PmbNode *node, uint32 expected, const PmbFence *pr
 		expected = leaf->shape.next;
 		nbuffered += leaf->nbuffered;
 	}
-	if (nbuffered != node->nbuffered)
+	if (nbuffered != node->nbuffered || (nbuffered > 0) != pmb_node_is_waiting(node))
 		pmb_corrupt(&handle->storage, "The surrogate buffer of the node with leaf %u is miscounted.", node->leaves[0].id);
 	return expected;
 }
@@ -131,16 +130,18 @@ void
 pmb_check_structure(PmbHandle *handle)
 {
 	uint32 expected = pmb_first_leaf(handle->tree->space.layout);
-	const PmbFence *high = NULL;
+	PmbFenceBuffer high;
 	List *fences = NIL;
 
+	pmb_fence_lowest(&high.fence);
 	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
 		PmbNode *node = walk.node;
 		const PmbFence *sample;
 
-		expected = check_node(handle, node, expected, high);
-		high = node->high;
+		expected = check_node(handle, node, expected, &high.fence);
+		if (node->high != NULL)
+			pmb_fence_copy(&high.fence, node->high);
 		sample = node->leaves[list_length(fences) % node->nleaves].fence;
 		fences = lappend(fences, memcpy(palloc(sample->size + PMB_KEY_SLACK), sample, sample->size));
 	}

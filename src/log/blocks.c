@@ -39,12 +39,6 @@
 /* As many as one WAL record can name, with the metapage. */
 #define MAX_GROWTH 16
 
-typedef struct FoundPage
-{
-	PmbLivePage live;
-	uint32 ordinal;
-} FoundPage;
-
 static uint32
 version_pages_for(uint32 pool_pages)
 {
@@ -63,9 +57,9 @@ pmb_log_size_versions(PmbLog *log, uint32 pool_pages)
 	log->npartitions = pg_prevpower2_32(Min(Max(npartitions, 1), PMB_LOG_PARTITIONS));
 }
 
-/* Only one process at a time may call this. */
-static void
-reserve(PmbLog *log, PmbArena *arena, uint32 nblocks)
+/* Make room in the lists for so many blocks.  Only one process at a time may call this. */
+void
+pmb_log_reserve(PmbLog *log, PmbArena *arena, uint32 nblocks)
 {
 	PmbLivePage *old = log->live;
 	PmbLivePage *live;
@@ -91,13 +85,12 @@ reserve(PmbLog *log, PmbArena *arena, uint32 nblocks)
 		pmb_free(arena, old);
 }
 
-static void
-initialise(PmbLog *log, const PmbMeta *meta)
+/* Set up a log that has neither live nor free pages.  With no arena it is in private memory, and only for reading. */
+void
+pmb_log_init(PmbLog *log, PmbArena *arena, const PmbMeta *meta)
 {
 	memset(log, 0, sizeof(PmbLog));
 	pg_atomic_init_u64(&log->clock, 0);
-	for (int i = 0; i < PMB_LIVE_COUNTS; i++)
-		pg_atomic_init_u32(&log->live_counts[i], 0);
 	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
 	{
 		LWLockInitialize(&log->partitions[i].lock, pmb_tranche(PMB_LOCK_LOG_PARTITION));
@@ -107,59 +100,9 @@ initialise(PmbLog *log, const PmbMeta *meta)
 	log->build_id = meta->build_id;
 	log->layout = pmb_meta_layout(meta);
 	log->nblocks = meta->nblocks;
+	log->retired = meta->retired;
 	pmb_log_size_versions(log, meta->pool_pages);
-}
-
-static int
-compare_found(const void *left, const void *right)
-{
-	const FoundPage *a = left;
-	const FoundPage *b = right;
-
-	if (a->live.version != b->live.version)
-		return a->live.version < b->live.version ? -1 : 1;
-	if (a->live.page.partition != b->live.page.partition)
-		return a->live.page.partition < b->live.page.partition ? -1 : 1;
-	return (a->ordinal > b->ordinal) - (a->ordinal < b->ordinal);
-}
-
-/*
- * Find the live pages.  Every version that has one counts as sealed.  With no
- * arena the log is in private memory, and is only for reading.
- */
-void
-pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta)
-{
-	FoundPage *found = palloc(meta->nblocks * sizeof(FoundPage));
-	TimestampTz now = GetCurrentTimestamp();
-	uint64 newest = meta->retired;
-
-	initialise(log, meta);
-	reserve(log, arena, meta->nblocks);
-
-	for (BlockNumber block = PMB_FIRST_LOG_BLOCK; block < meta->nblocks; block++)
-	{
-		PGAlignedBlock copy;
-		const PmbLogPageHeader *header = pmb_log_page_header(copy.data);
-
-		CHECK_FOR_INTERRUPTS();
-		pmb_log_page_copy(storage, block, meta->build_id, &copy);
-		log->loaded_lsn = Max(log->loaded_lsn, PageGetLSN(copy.data));
-		if (header->version <= meta->retired)
-			log->free[log->nfree++] = block;
-		else
-			found[log->nlive++] = (FoundPage){{header->version, InvalidXLogRecPtr, now, {block, header->partition}},
-											  header->ordinal};
-	}
-
-	qsort(found, log->nlive, sizeof(FoundPage), compare_found);
-	for (uint32 i = 0; i < log->nlive; i++)
-	{
-		log->live[i] = found[i].live;
-		newest = found[i].live.version;
-	}
-	pg_atomic_write_u64(&log->clock, (newest + 1) << PMB_SEQUENCE_BITS);
-	pfree(found);
+	pmb_log_reserve(log, arena, meta->nblocks);
 }
 
 /*
@@ -250,7 +193,7 @@ pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage)
 	uint32 from = log->nblocks;
 	uint32 to = from + Min(Max(from / 4, 1), MAX_GROWTH);
 
-	reserve(log, arena, to);
+	pmb_log_reserve(log, arena, to);
 	pmb_fork_extend(storage, from, to);
 
 	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
@@ -331,5 +274,6 @@ pmb_log_release(PmbLog *log, uint64 version)
 			log->live[kept++] = log->live[i];
 	}
 	log->nlive = kept;
+	log->retired = version;
 	LWLockRelease(&log->lock);
 }

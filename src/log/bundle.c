@@ -10,29 +10,23 @@
 #include "log/bundle.h"
 #include "log/chunks.h"
 
-/* About twenty inserts of a bigint, among which a WAL record's own cost is small. */
-#define BUNDLE_SIZE 512
-
 StaticAssertDecl((PG_UINT16_MAX + 1) % PMB_LOG_PARTITIONS == 0, "a tag keeps its partition when it wraps around");
 
 /* Give an unlocked log partition the memory for its bundles, which most small indexes never need. */
-bool
+void
 pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena)
 {
 	char *bundle;
 
 	if (likely(partition->bundle != NULL))
-		return true;
-	bundle = pmb_try_alloc(arena, BUNDLE_SIZE);
-	if (bundle == NULL)
-		return false;
+		return;
+	bundle = pmb_alloc_raw(arena, PMB_BUNDLE_SIZE);
 	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
 	if (partition->bundle == NULL)
 		partition->bundle = bundle;
 	LWLockRelease(&partition->lock);
 	if (partition->bundle != bundle)
 		pmb_free(arena, bundle);
-	return true;
 }
 
 /* Append a log partition's bundle, and open the next.  An error changes nothing. */
@@ -67,9 +61,9 @@ pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *re
 	Assert(LWLockHeldByMeInMode(&partition->lock, LW_EXCLUSIVE));
 	Assert(record->type == PMB_RECORD_INSERT && partition->bundle != NULL);
 	if (partition->version != append->version || partition->end + partition->bundle_len + len > BLCKSZ ||
-		len > BUNDLE_SIZE / 2)
+		len > PMB_BUNDLE_SIZE / 2)
 		return false;
-	if (partition->bundle_len + len > BUNDLE_SIZE)
+	if (partition->bundle_len + len > PMB_BUNDLE_SIZE)
 		pmb_bundle_write_locked(append->log, partition, storage);
 	partition->bundle_len = pmb_record_encode(record, partition->bundle + partition->bundle_len) - partition->bundle;
 	return true;

@@ -12,7 +12,10 @@
 
 #include "log/log.h"
 
-extern bool pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena);
+/* About twenty inserts of a bigint, among which a WAL record's own cost is small. */
+#define PMB_BUNDLE_SIZE 512
+
+extern void pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena);
 extern void pmb_bundle_write(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
 
 /* For append.c, which has locked the log partition. */

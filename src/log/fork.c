@@ -7,7 +7,6 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "access/xlogrecovery.h"
-#include "catalog/pg_control.h"
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
@@ -227,11 +226,7 @@ advance_meta(const PmbStorage *storage, const PmbVersion *version, uint32 pool_p
 static XLogRecPtr
 current_redo_pointer(void)
 {
-	char filler = 0; /* no record may be empty */
-
-	XLogBeginInsert();
-	XLogRegisterData(&filler, sizeof(filler));
-	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+	pmb_wal_mark();
 	return GetRedoRecPtr();
 }
 

@@ -22,9 +22,6 @@
 /* The largest change, a split with two long fences, needs no more new pages. */
 #define PMB_MAX_FRESH_PAGES (4 * PMB_PAGE_SIZE / (PMB_LOG_PAGE_SPACE - 512) + 1)
 
-/* Versions whose numbers agree modulo this share a live count. */
-#define PMB_LIVE_COUNTS 8
-
 /* Names a bundle: see bundle.h. */
 typedef uint16 PmbBundleTag;
 
@@ -55,9 +52,8 @@ typedef struct PmbLog
 {
 	PmbLogPartition partitions[PMB_LOG_PARTITIONS];
 
-	/* Every insert writes these. */
+	/* Every insert writes this. */
 	pg_atomic_uint64 clock;
-	pg_atomic_uint32 live_counts[PMB_LIVE_COUNTS]; /* buffered entries */
 
 	/* Each partition's open bundle.  It changes under that partition's lock. */
 	volatile PmbBundleTag bundles[PMB_LOG_PARTITIONS];
@@ -67,6 +63,7 @@ typedef struct PmbLog
 	XLogRecPtr loaded_lsn; /* of the last change before the load */
 	uint32 version_pages;  /* the size at which a version is sealed */
 	uint32 npartitions;	   /* that take appends; a power of two */
+	bool long_versions;
 
 	LWLock lock; /* guards the rest */
 	uint32 nblocks;
@@ -76,9 +73,27 @@ typedef struct PmbLog
 	uint32 counted_pages; /* that counted_version has opened */
 	PmbLivePage *live;	  /* in the order of their opening */
 	BlockNumber *free;
+	uint64 retired; /* the newest version that has been */
 	uint64 counted_version;
 	uint64 busy_version; /* the last that got well under way, in a large index */
 } PmbLog;
+
+/* A block of the log, as it was when it was read. */
+typedef struct PmbBlockState
+{
+	uint64 version;
+	uint32 ordinal;
+	uint16 partition;
+	uint16 end;
+} PmbBlockState;
+
+/* All the blocks of a log, in private memory. */
+typedef struct PmbLogSurvey
+{
+	uint32 nblocks;
+	PmbBlockState *blocks;
+	XLogRecPtr lsn; /* of the last change to any */
+} PmbLogSurvey;
 
 /* The pages of one version. */
 typedef struct PmbVersion
@@ -87,7 +102,8 @@ typedef struct PmbVersion
 	int npages;
 	PmbVersionPage *pages;
 	XLogRecPtr *initialised;
-	PmbLayout layout; /* of the pool that its records name */
+	PmbLayout layout;			/* of the pool that its records name */
+	const PmbLogSurvey *survey; /* if records that were appended since are to be left out */
 } PmbVersion;
 
 /* An append in flight. */
@@ -112,7 +128,8 @@ extern void pmb_log_drain(PmbLog *log, const PmbStorage *storage);
 extern void pmb_append_write(PmbAppend *append);
 
 /* blocks.c */
-extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbStorage *storage, const PmbMeta *meta);
+extern void pmb_log_init(PmbLog *log, PmbArena *arena, const PmbMeta *meta);
+extern void pmb_log_reserve(PmbLog *log, PmbArena *arena, uint32 nblocks);
 extern void pmb_log_size_versions(PmbLog *log, uint32 pool_pages);
 extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
 extern bool pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except);
@@ -125,13 +142,21 @@ extern bool pmb_log_seal(PmbLog *log, uint64 version);
 extern bool pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version);
 extern void pmb_log_release(PmbLog *log, uint64 version);
 
+/* survey.c */
+extern void pmb_log_survey_block(PmbLogSurvey *survey, const PmbStorage *storage, uint64 build_id, BlockNumber block);
+extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbMeta *meta, const PmbLogSurvey *survey);
+extern void pmb_log_follow(PmbLog *log, PmbArena *arena, BlockNumber block, const PmbLogPageHeader *header);
+extern void pmb_log_promote(PmbLog *log, PmbArena *arena, const PmbMeta *meta);
+extern void pmb_log_save(const PmbLog *log, StringInfo out);
+extern void pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in);
+
 /* version.c */
 typedef struct PmbVersionReader PmbVersionReader;
 typedef void (*PmbRecordAction)(void *arg, const PmbRecord *record, uint64 version);
 
 extern PmbVersionReader *pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *version);
 extern const PmbRecord *pmb_version_next(PmbVersionReader *reader);
-extern void pmb_log_for_each(PmbLog *log, const PmbStorage *storage, uint64 before,
+extern void pmb_log_for_each(PmbLog *log, const PmbStorage *storage, const PmbLogSurvey *survey, uint64 before,
 							 PmbRecordAction action, void *arg);
 extern void pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version);
 extern void pmb_version_free(PmbVersion *version);
@@ -149,12 +174,6 @@ static inline uint64
 pmb_log_open_version(PmbLog *log)
 {
 	return pg_atomic_read_u64(&log->clock) >> PMB_SEQUENCE_BITS;
-}
-
-static inline pg_atomic_uint32 *
-pmb_live_count(PmbLog *log, uint64 version)
-{
-	return &log->live_counts[version % PMB_LIVE_COUNTS];
 }
 
 #endif /* PMB_LOG_LOG_H */

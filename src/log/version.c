@@ -55,6 +55,8 @@ read_page(PmbVersionReader *reader, Stream *stream)
 
 	stream->next = stream->page.data + PMB_LOG_PAGE_START;
 	stream->end = stream->page.data + pmb_page_end(stream->page.data);
+	if (version->survey != NULL)
+		stream->end = Min(stream->end, stream->page.data + version->survey->blocks[stream->block].end);
 	return true;
 }
 
@@ -114,17 +116,19 @@ pmb_version_next(PmbVersionReader *reader)
 	return reader->current >= 0 ? &active[reader->current]->record : NULL;
 }
 
-/* Go through the live versions before a given one, in order. */
+/* Go through the live versions before a given one, in order, as a survey saw them. */
 void
-pmb_log_for_each(PmbLog *log, const PmbStorage *storage, uint64 before, PmbRecordAction action, void *arg)
+pmb_log_for_each(PmbLog *log, const PmbStorage *storage, const PmbLogSurvey *survey, uint64 before, PmbRecordAction action, void *arg)
 {
 	PmbVersion version = {0};
 
 	while (pmb_log_next_version(log, version.number, before, &version))
 	{
-		PmbVersionReader *reader = pmb_version_open(storage, log->build_id, &version);
+		PmbVersionReader *reader;
 		const PmbRecord *record;
 
+		version.survey = survey;
+		reader = pmb_version_open(storage, log->build_id, &version);
 		while ((record = pmb_version_next(reader)) != NULL)
 			action(arg, record, version.number);
 		pfree(reader);

@@ -6,6 +6,7 @@
 
 #include "access/bufmask.h"
 #include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 
 #include "log/wal.h"
 
@@ -174,4 +175,15 @@ pmb_wal_mask(char *page, BlockNumber block)
 {
 	mask_page_lsn_and_checksum(page);
 	mask_unused_space(page);
+}
+
+/* Insert a record that does nothing, and return its end. */
+XLogRecPtr
+pmb_wal_mark(void)
+{
+	char filler = 0; /* no record may be empty */
+
+	XLogBeginInsert();
+	XLogRegisterData(&filler, sizeof(filler));
+	return XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 }

@@ -80,6 +80,7 @@ typedef struct PmbWalConflict
 } PmbWalConflict;
 
 extern XLogRecPtr pmb_wal_insert(uint8 info, const void *data, Size len);
+extern XLogRecPtr pmb_wal_mark(void);
 extern void pmb_wal_describe(StringInfo out, XLogReaderState *record);
 extern const char *pmb_wal_identify(uint8 info);
 extern void pmb_wal_mask(char *page, BlockNumber block);

@@ -25,7 +25,7 @@ estimate_fullness(const PmbLeaf *leaf, int t_split)
 {
 	int count = leaf->fill.count;
 	int width = leaf->shape.width;
-	int live = count - pmb_count_slots(leaf->dead);
+	int live = count - pmb_count_slots(pmb_dead_slots(leaf));
 	int bytes = width > 0 ? count * (width + 1) : PMB_PAGE_SIZE - leaf->fill.low + pmb_groups_end(count);
 
 	if (live == 0)

@@ -115,7 +115,7 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 
 	pmb_read_ahead(handle, place, 1);
 	pmb_leaf_copy(handle, place, false, &copy);
-	memcpy(dead, leaf->dead, sizeof(dead));
+	memcpy(dead, pmb_dead_slots(leaf), sizeof(dead));
 	for (int slot = 0; slot < copy.fill.count; slot++)
 	{
 		PmbRef ref;

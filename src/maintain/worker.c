@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
+#include "maintain/warm.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -21,6 +22,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "cache/reclaim.h"
 #include "cache/temperature.h"
 #include "cache/upper.h"
 #include "maintain/worker.h"
@@ -35,6 +37,9 @@
 
 /* A sparse version may reach this many times pmbtree.version_age. */
 #define MAX_CARRIES 8
+
+/* About what an insert takes in the log. */
+#define ENTRY_BYTES 32
 
 void
 pmb_register_worker(void)
@@ -59,12 +64,12 @@ pmb_register_worker(void)
  * to recovery it is a live version like any other.
  */
 static bool
-is_sparse(PmbTree *tree, uint64 version)
+is_sparse(PmbTree *tree)
 {
-	uint32 entries = pg_atomic_read_u32(pmb_live_count(&tree->log, version));
+	uint64 entries = (uint64) tree->log.nlive * BLCKSZ / ENTRY_BYTES;
 	uint32 leaves = pmb_space_used_ids(&tree->space);
 
-	return entries > 0 && entries < leaves && leaves >= PMB_GROUP_PAGES && !PMB_WITHOUT(PMB_CARRY_FORWARD);
+	return tree->chain.lengths[PMB_WAITING] > 0 && entries < leaves && leaves >= PMB_GROUP_PAGES && !PMB_WITHOUT(PMB_CARRY_FORWARD);
 }
 
 /* Is there a sealed version, or an old one, which is then sealed? */
@@ -75,7 +80,7 @@ has_version_due(PmbTree *tree, TimestampTz now)
 
 	if (!pmb_log_oldest(&tree->log, &oldest))
 		return false;
-	if (now - oldest.opened >= (int64) pmb_version_age_ms * 1000 * (is_sparse(tree, oldest.version) ? MAX_CARRIES : 1))
+	if (now - oldest.opened >= (int64) pmb_version_age_ms * 1000 * (is_sparse(tree) ? MAX_CARRIES : 1))
 		pmb_log_seal(&tree->log, oldest.version);
 	return oldest.version < pmb_log_open_version(&tree->log);
 }
@@ -112,6 +117,7 @@ work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 		/* A tree is discarded before the lock that dooms its files is released. */
 		if (pmb_enter_generation(handle, ref->tree, ref->generation))
 		{
+			pmb_follow_promotion(handle);
 			retired = version_due && pmb_retire_oldest(handle);
 			if (pmb_preread_is_due(ref->tree))
 				pmb_preread(handle);
@@ -123,11 +129,11 @@ work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 	return retired;
 }
 
-/* Nothing tells this extension when redo, or an abort, drops such files. */
+/* Nothing tells this extension when redo, or an abort, drops such files.  And a tree that no query asked for was added under no lock. */
 static bool
 may_be_orphan(const PmbTreeRef *ref)
 {
-	return ref->persistence == RELPERSISTENCE_TEMP || ref->tree->standby;
+	return ref->persistence == RELPERSISTENCE_TEMP || ref->tree->standby || !OidIsValid(ref->relid);
 }
 
 static bool
@@ -143,13 +149,12 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	{
 		if (ticked)
 			pmb_temperature_tick(tree);
-		if (pmb_upper_lags(tree, !ticked))
+		if (pmb_upper_lags(tree, true))
 			pmb_upper_rebuild(tree);
 		pmb_upper_free_old(tree);
 
-		if (may_be_orphan(ref))
-			orphan = ticked && !pmb_pool_exists(&ref->id);
-		else
+		orphan = ticked && may_be_orphan(ref) && !pmb_pool_exists(&ref->id);
+		if (!orphan && ref->persistence != RELPERSISTENCE_TEMP && OidIsValid(ref->relid) && !RecoveryInProgress())
 		{
 			version_due = has_version_due(tree, now);
 			preread_due = pmb_preread_is_due(tree);
@@ -158,7 +163,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	pmb_visit_end();
 
 	if (orphan)
-		pmb_discard_generation(tree, ref->generation);
+		pmb_discard_file(&ref->id);
 	return (version_due || preread_due) && work_if_unlocked(ref, version_due);
 }
 
@@ -207,6 +212,7 @@ make_round(void)
 
 	for (int i = 0; i < n; i++)
 		busy |= tend_safely(&refs[i], now, ticked);
+	pmb_warm_tend(refs, n, ticked);
 
 	if (ticked)
 	{
@@ -215,8 +221,8 @@ make_round(void)
 		pmb_region_use_huge_pages(0);
 
 		/* The limit may have been lowered. */
-		while (pmb_region_used() > (Size) pmb_max_memory_kb * 1024 && pmb_evict_one())
-			CHECK_FOR_INTERRUPTS();
+		pmb_region_make_room(0);
+		pmb_reclaim_idle();
 	}
 	pmb_handle_close_stale();
 	return busy;
@@ -243,6 +249,7 @@ pmb_worker_main(Datum arg)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	before_shmem_exit(at_worker_exit, 0);
 	pmb_set_worker_latch(MyLatch);
+	pmb_warm_begin();
 
 	for (;;)
 	{

@@ -61,8 +61,9 @@ pmb_labels_write(PmbPool *pool, PmbLayout layout, uint64 build_id, uint32 from_p
 	}
 }
 
-static void
-verify_label(PmbPool *pool, PmbLayout layout, uint32 page, uint64 build_id)
+/* Check that a directory page belongs to a build.  That of page 0 also says whether the index needs REINDEX. */
+void
+pmb_label_verify(PmbPool *pool, PmbLayout layout, uint32 page, uint64 build_id)
 {
 	PmbLabel expected = pmb_label(layout, page, build_id);
 	const PmbLabel *found = (const PmbLabel *) pmb_pool_page(pool, page);
@@ -73,16 +74,16 @@ verify_label(PmbPool *pool, PmbLayout layout, uint32 page, uint64 build_id)
 		pmb_corrupt(pool->storage, "Directory page %u of the pool is damaged, or belongs to another index.", page);
 }
 
-/* Check that the directory of the first npages belongs to a build. */
+/* Check that the directory of some pages, from the beginning of a group on, belongs to a build. */
 void
-pmb_labels_verify(PmbPool *pool, PmbLayout layout, uint64 build_id, uint32 npages)
+pmb_labels_verify(PmbPool *pool, PmbLayout layout, uint64 build_id, uint32 from_page, uint32 to_page)
 {
-	for (uint32 group = pmb_is_spread(layout, 0) ? PMB_GROUP_PAGES : 0; group < npages; group += PMB_GROUP_PAGES)
+	for (uint32 group = pmb_is_spread(layout, from_page) ? PMB_GROUP_PAGES : from_page; group < to_page; group += PMB_GROUP_PAGES)
 		pmb_pool_prefetch(pool, group, PMB_DIRECTORY_PAGES);
-	for (uint32 group = 0; group < npages; group += PMB_GROUP_PAGES)
+	for (uint32 group = from_page; group < to_page; group += PMB_GROUP_PAGES)
 	{
-		for (uint32 n = 0; n < PMB_DIRECTORY_PAGES && pmb_directory_page(layout, group, n) < npages; n++)
-			verify_label(pool, layout, pmb_directory_page(layout, group, n), build_id);
+		for (uint32 n = 0; n < PMB_DIRECTORY_PAGES && pmb_directory_page(layout, group, n) < to_page; n++)
+			pmb_label_verify(pool, layout, pmb_directory_page(layout, group, n), build_id);
 	}
 }
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "libpq/pqformat.h"
 #include "port/pg_bitutils.h"
 
 #include "pool/space.h"
@@ -79,7 +80,7 @@ pmb_space_extend(PmbSpace *space, uint32 npages)
 	LWLockRelease(&space->lock);
 }
 
-/* During a load, mark a number as used.  Returns false if it was already. */
+/* For a load or redo, which alone use the space: mark a number as used.  Returns false if it was already. */
 bool
 pmb_space_claim(PmbNumberSet *set, uint32 number)
 {
@@ -171,4 +172,49 @@ pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *numbers, int n)
 	for (int i = 0; i < n; i++)
 		add(set, numbers[i]);
 	LWLockRelease(&space->lock);
+}
+
+/* Most words are zero, so only the others are saved, each after its position. */
+static void
+save_set(const PmbNumberSet *set, uint32 nwords, StringInfo out)
+{
+	for (uint32 i = 0; i < nwords; i++)
+	{
+		if (set->words[i] == 0)
+			continue;
+		pq_sendint32(out, i);
+		pq_sendint64(out, set->words[i]);
+	}
+	pq_sendint32(out, PG_UINT32_MAX);
+}
+
+static void
+restore_set(PmbNumberSet *set, StringInfo in)
+{
+	for (uint32 i; (i = pq_getmsgint(in, sizeof(uint32))) != PG_UINT32_MAX;)
+	{
+		set->words[i] = pq_getmsgint64(in);
+		set->count += pg_popcount64(set->words[i]);
+	}
+}
+
+/* Append the state of a space that nobody is using. */
+void
+pmb_space_save(PmbSpace *space, StringInfo out)
+{
+	pq_sendint32(out, space->npages);
+	pq_sendint32(out, pg_atomic_read_u32(&space->pending));
+	save_set(&space->pages, space->capacity, out);
+	save_set(&space->ids, space->capacity, out);
+}
+
+/* Fill a new space with what pmb_space_save wrote. */
+void
+pmb_space_restore(PmbSpace *space, PmbArena *arena, StringInfo in)
+{
+	space->npages = pq_getmsgint(in, sizeof(uint32));
+	pg_atomic_write_u32(&space->pending, pq_getmsgint(in, sizeof(uint32)));
+	pmb_space_reserve(space, arena, space->npages);
+	restore_set(&space->pages, in);
+	restore_set(&space->ids, in);
 }

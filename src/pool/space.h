@@ -2,10 +2,12 @@
  * space.h
  *	  The free pages and leaf ids of a pool.
  *
- * None of this is stored.  A load works it out from what the leaves use.
+ * None of this is durable.  A load works it out from what the leaves use.
  */
 #ifndef PMB_POOL_SPACE_H
 #define PMB_POOL_SPACE_H
+
+#include "lib/stringinfo.h"
 
 #include "base/arena.h"
 #include "base/locks.h"
@@ -37,6 +39,8 @@ extern bool pmb_space_is_free(PmbSpace *space, const PmbNumberSet *set, uint32 n
 extern uint32 pmb_space_next_free(PmbSpace *space, uint32 from);
 extern bool pmb_space_take(PmbSpace *space, uint32 near, uint32 *pages, int npages, uint32 *id);
 extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *numbers, int n);
+extern void pmb_space_save(PmbSpace *space, StringInfo out);
+extern void pmb_space_restore(PmbSpace *space, PmbArena *arena, StringInfo in);
 
 /* The free pages with which VACUUM can rewrite one leaf after another on a full disk.  A tiny pool does without. */
 static inline uint32

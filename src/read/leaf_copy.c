@@ -57,21 +57,29 @@ pmb_next_page(PmbHandle *handle, PmbPlace place, int step)
 
 /* Check a leaf on its first read after a load. */
 static void
-verify(PmbHandle *handle, PmbLeaf *leaf, const PmbLeafCopy *copy)
+verify(PmbHandle *handle, PmbPlace place, const PmbLeafCopy *copy)
 {
+	PmbLeaf *leaf = pmb_leaf_at(place);
 	const char *problem = pmb_leaf_verify(handle->desc, copy->page, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
 
 	if (problem != NULL)
 		pmb_leaf_corrupt(handle, leaf, problem);
 
-	/* Others who hold the shared lock can only be storing the same value. */
+	/* Others who hold the shared lock can only be storing the same values. */
+	if (!(leaf->flags & PMB_LEAF_VERIFIED))
+		place.node->dirty = true;
 	leaf->flags |= PMB_LEAF_VERIFIED;
 }
 
+/* A page that could not be read may have been zeroed since its leaf was verified. */
 static inline const char *
 page_of(PmbHandle *handle, const PmbLeaf *leaf)
 {
-	return likely(pmb_mirror_page(leaf) == NULL) ? pmb_pool_page(&handle->pool, leaf->shape.page) : pmb_mirror_page(leaf);
+	const char *page = likely(pmb_mirror_page(leaf) == NULL) ? pmb_pool_page(&handle->pool, leaf->shape.page) : pmb_mirror_page(leaf);
+
+	if (unlikely(((const PmbPageHeader *) page)->page != leaf->shape.page))
+		pmb_leaf_corrupt(handle, leaf, "has a wrong page header");
+	return page;
 }
 
 /* The same, counted as a read of the leaf. */
@@ -115,12 +123,14 @@ pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 	PmbLeafCopy copy;
 
 	copy_page(pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page), place, 0, copy.page);
-	verify(handle, pmb_leaf_at(place), &copy);
+	verify(handle, place, &copy);
 }
 
 static inline void
 copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
 {
+	const uint8 *dead = pmb_dead_slots(leaf);
+	const uint8 *hinted = pmb_hinted_slots(leaf);
 	uint8 hint_mask = skip_hinted ? 0xff : 0;
 
 	copy->shape = leaf->shape;
@@ -131,7 +141,7 @@ copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
 
 	copy->has_gone = (leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS)) != 0;
 	for (int i = 0; copy->has_gone && i < PMB_BITMAP_BYTES; i++)
-		copy->gone[i] = leaf->dead[i] | (leaf->hints[i] & hint_mask);
+		copy->gone[i] = dead[i] | (hinted[i] & hint_mask);
 }
 
 /*
@@ -161,7 +171,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	__builtin_prefetch(leaf->fence);
 	copy_page(page_to_read(handle, leaf), place, 0, copy->page);
 	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		verify(handle, leaf, copy);
+		verify(handle, place, copy);
 	copy_header(leaf, skip_hinted, copy);
 
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
@@ -181,11 +191,11 @@ pmb_leaf_entries(PmbHandle *handle, PmbPlace place)
 	int entries = 0;
 
 	if (leaf->shape.width > 0)
-		return leaf->fill.count - pmb_count_slots(leaf->dead);
+		return leaf->fill.count - pmb_count_slots(pmb_dead_slots(leaf));
 
 	pmb_leaf_copy(handle, place, false, &copy);
 	for (int slot = 0; slot < leaf->fill.count; slot++)
-		entries += pmb_bit_test(leaf->dead, slot) ? 0 : pmb_slot_ref(&copy, slot).ntids;
+		entries += pmb_bit_test(pmb_dead_slots(leaf), slot) ? 0 : pmb_slot_ref(&copy, slot).ntids;
 	return entries;
 }
 
@@ -194,7 +204,7 @@ is_gone(const PmbLeaf *leaf, int slot, bool skip_hinted)
 {
 	if (likely(!(leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS))))
 		return false;
-	return pmb_bit_test(leaf->dead, slot) || (skip_hinted && pmb_bit_test(leaf->hints, slot));
+	return pmb_bit_test(pmb_dead_slots(leaf), slot) || (skip_hinted && pmb_bit_test(pmb_hinted_slots(leaf), slot));
 }
 
 /* Select an item's entries, keeping those of its key, which begin at first, in the order of their TIDs. */
@@ -266,7 +276,7 @@ match_cells(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCo
 			!item_matches(slot->item, slot->len, key, leaf->shape.prefix))
 			continue;
 		add_matches(copy, first_ref, slot->item, (PmbRange){slot->offset, slot->len}, slot->number);
-		if (iter.cell->version & PMB_CELL_SOLE)
+		if (iter.cell->sole)
 			return true;
 	}
 	return false;
@@ -329,19 +339,15 @@ pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, 
 void
 pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *is_dead)
 {
-	PmbLeaf *leaf = pmb_leaf_at(place);
 	uint16 ndead[PMB_MAX_SLOTS] = {0};
 
-	Assert(pmb_is_write_locked(place.node) && leaf->shape.page == copy->shape.page);
+	Assert(pmb_is_write_locked(place.node) && pmb_leaf_at(place)->shape.page == copy->shape.page);
 	pmb_node_note_thinned(place.node);
 	for (int i = 0; i < copy->nrefs; i++)
 	{
 		const PmbRef *ref = &copy->refs[i];
 
 		if (is_dead[i] && ++ndead[ref->slot] == ref->ntids)
-		{
-			pmb_bit_set(leaf->hints, ref->slot);
-			leaf->flags |= PMB_LEAF_HAS_HINTS;
-		}
+			pmb_bit_set(pmb_leaf_bitmap(place, PMB_LEAF_HAS_HINTS), ref->slot);
 	}
 }

@@ -11,6 +11,8 @@
 
 #include "redo/redo.h"
 
+#define MAX_SPOILED_LOADS 3
+
 /* The startup process has no transaction whose abort would do this. */
 static ErrorData *
 recover_from_error(MemoryContext context, uint32 holdoff)
@@ -71,51 +73,88 @@ handle_tree_error(PmbHandle *handle, const ErrorData *error)
 					pmb_storage_name(&handle->storage), error->message)));
 }
 
-/*
- * Replay a record so that a load sees all of it or none.  The main fork comes
- * first, and then, with errors caught, the pool or the loaded tree.
- */
+static PmbHandle *
+handle_of(const PmbFileId *id)
+{
+	pmb_handle_close_all(PMB_REDO_HANDLES);
+	return pmb_handle_for_file(id, RELPERSISTENCE_PERMANENT);
+}
+
+/* Make a load that is under way start over.  If that keeps happening it would never end, so then wait for it. */
+static void
+get_past_load(const PmbFileId *id, PmbTree *tree)
+{
+	PmbHandle *handle = handle_of(id);
+	uint64 generation = tree->registration.generation;
+
+	if (++handle->spoiled_loads > MAX_SPOILED_LOADS)
+	{
+		pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+		pmb_gate_leave(&tree->load_gate);
+		handle->spoiled_loads = 0;
+	}
+	pmb_visit->tree = NULL;
+	if (handle->spoiled_loads > 0 || !tree->registration.loaded)
+		pmb_discard_generation(tree, generation);
+}
+
+/* Enter the redo gate of a file's tree.  If it has none, return NULL and keep any from being added. */
+static PmbTree *
+enter_tree(const PmbFileId *id, bool changes_pool)
+{
+	PmbTree *tree;
+
+	while ((tree = pmb_registry_visit_or_exclude(id)) != NULL)
+	{
+		pmb_gate_enter(&tree->redo_gate, PMB_WAIT_LOAD);
+		if (!changes_pool || !tree->backlog.active)
+			break;
+		pmb_gate_leave(&tree->redo_gate);
+		get_past_load(id, tree);
+	}
+	return tree;
+}
+
+/* Replay a record so that a load sees all of it or none.  Errors in the tree and in the pool are caught. */
 void
-pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
-					 void (*on_pages)(XLogReaderState *record), PmbRedoAction on_pool, bool only_if_loaded)
+pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, const PmbRedoSteps *steps)
 {
 	PmbFileId id = {*locator, INVALID_PROC_NUMBER};
 	uint32 holdoff = InterruptHoldoffCount;
 	PmbHandle *handle = NULL;
-	ErrorData *error = NULL;
+	ErrorData *tree_error = NULL;
+	ErrorData *pool_error = NULL;
 	PmbTree *tree;
-	bool loaded;
+	bool follows;
 
 	pmb_visit_begin();
-	tree = pmb_registry_visit_or_exclude(&id);
-	if (tree != NULL)
-		pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	loaded = tree != NULL && tree->registration.loaded;
+	tree = enter_tree(&id, steps->on_pool != NULL);
+	follows = tree != NULL && (tree->registration.loaded || tree->backlog.active);
+	if (follows || steps->on_pool != NULL)
+		handle = handle_of(&id);
+	if (follows)
+		pmb_handle_attach(handle, tree);
 
-	if (on_pages != NULL)
-		on_pages(record);
-	if (on_pool != NULL && (loaded || !only_if_loaded))
+	if (steps->on_pages != NULL)
+		steps->on_pages(record);
+	if (follows && steps->on_tree != NULL && (tree_error = attempt(steps->on_tree, handle, record, holdoff)) != NULL)
 	{
-		pmb_handle_close_all(PMB_REDO_HANDLES);
-		handle = pmb_handle_for_file(&id, RELPERSISTENCE_PERMANENT);
-		if (loaded)
-			pmb_handle_attach(handle, tree);
-		error = attempt(on_pool, handle, record, holdoff);
+		handle_tree_error(handle, tree_error);
+		pmb_registry_condemn(tree);
 	}
-	if (error != NULL && only_if_loaded)
-		handle_tree_error(handle, error);
-	else if (error != NULL)
-		handle_pool_error(handle, error);
+	if (steps->on_pool != NULL)
+	{
+		if (!follows || tree_error != NULL)
+			handle->tree = NULL;
+		if ((pool_error = attempt(steps->on_pool, handle, record, holdoff)) != NULL)
+			handle_pool_error(handle, pool_error);
+	}
 
 	if (tree != NULL)
-		pmb_gate_leave(&tree->load_gate);
-	else if (error == NULL)
+		pmb_gate_leave(&tree->redo_gate);
+	else if (pool_error == NULL)
 		pmb_registry_end_exclusion();
 	pmb_visit_end();
-
-	if (error != NULL)
-	{
-		FreeErrorData(error);
+	if (tree_error != NULL || pool_error != NULL)
 		pmb_discard_file(&id);
-	}
 }

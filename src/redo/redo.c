@@ -13,13 +13,24 @@
 #include "utils/memutils.h"
 
 #include "base/crashpoint.h"
+#include "cache/overlay.h"
+#include "cache/saved.h"
+#include "cache/standby.h"
 #include "format/sparse.h"
 #include "log/pages.h"
 #include "redo/database.h"
 #include "redo/redo.h"
+#include "retire/retire.h"
 
 static XLogRecPtr recovery_start;
 static MemoryContext redo_context;
+
+/* The header of each page that the latest APPEND names, and where its records begin there.  0 if they did not fit. */
+static struct
+{
+	PmbLogPageHeader header;
+	uint16 offset;
+} appended[XLR_MAX_BLOCK_ID + 1];
 
 static void
 finish_page(XLogReaderState *record, Buffer buffer)
@@ -54,8 +65,15 @@ append_to_page(XLogReaderState *record, int block)
 			finish_page(record, buffer);
 		}
 	}
-	if (BufferIsValid(buffer))
-		UnlockReleaseBuffer(buffer);
+	appended[block].offset = 0;
+	if (!BufferIsValid(buffer))
+		return;
+	if (PageGetLSN(BufferGetPage(buffer)) == record->EndRecPtr && pmb_page_end(BufferGetPage(buffer)) >= PMB_LOG_PAGE_START + len)
+	{
+		appended[block].header = *pmb_log_page_header(BufferGetPage(buffer));
+		appended[block].offset = pmb_page_end(BufferGetPage(buffer)) - len;
+	}
+	UnlockReleaseBuffer(buffer);
 }
 
 static void
@@ -73,17 +91,16 @@ append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 	{
 		const PmbLogPageHeader *header;
 		Size len;
-		const char *next = pmb_wal_appended(wal, block, &header, &len);
-		const char *end = next + len;
-		PmbRecord record;
+		const char *records = pmb_wal_appended(wal, block, &header, &len);
+		PmbAppended place = {.offset = appended[block].offset, .len = len};
 
-		while (next < end)
-		{
-			next = pmb_record_decode(handle->tree->space.layout, next, end, &record);
-			if (next == NULL)
-				pmb_corrupt(&handle->storage, "A WAL record holds a malformed log record.");
-			pmb_redo_in_tree(handle, &record);
-		}
+		XLogRecGetBlockTag(wal, block, NULL, NULL, &place.block);
+		if (place.offset == 0)
+			pmb_corrupt(&handle->storage, "A WAL record does not fit log block %u.", place.block);
+		if (handle->tree->backlog.active)
+			pmb_backlog_add(handle->tree, place);
+		else
+			pmb_tree_follow(handle, place, &appended[block].header, records);
 	}
 }
 
@@ -120,24 +137,31 @@ publish_version(PmbHandle *handle, XLogReaderState *wal)
 	const PmbWalRetire *retire = (const PmbWalRetire *) XLogRecGetData(wal);
 	PmbMeta meta = meta_of(wal);
 	PmbVersion version = {meta.retired, (int) retire->npages, (PmbVersionPage *) (retire + 1), NULL, pmb_meta_layout(&meta)};
-	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta.build_id, &version);
-	const PmbRecord *record;
 
 	/* A copy of the files may end early, or have holes, only where nothing was published yet. */
 	pmb_pool_require(&handle->storage, retire->old_pool_pages);
 	pmb_pool_extend(&handle->storage, retire->old_pool_pages, meta.pool_pages);
 	pmb_pool_unmap_if_replaced(&handle->pool);
+	pmb_retire_again(handle, handle->tree, &version, &meta, retire->old_pool_pages);
+}
 
-	pmb_persist_begin();
-	while ((record = pmb_version_next(reader)) != NULL)
-	{
-		pmb_record_write_data(&handle->pool, record);
-		pmb_record_publish(&handle->pool, version.layout, record);
-		PMB_CRASH_POINT("redo-publishing");
-	}
-	pmb_labels_write(&handle->pool, version.layout, meta.build_id, retire->old_pool_pages, meta.pool_pages);
-	PMB_CRASH_POINT("redo-before-sync");
-	pmb_pool_sync(&handle->pool);
+/* Free the memory of a version's cells, and give the tree the pages that the pool has grown by. */
+static void
+flush_version(PmbHandle *handle, XLogReaderState *wal)
+{
+	PmbMeta meta = meta_of(wal);
+
+	pmb_pool_require(&handle->storage, handle->tree->space.npages);
+	pmb_cover_pages(handle, meta.pool_pages);
+	pmb_flush_buffers(handle, meta.retired, true);
+}
+
+/* A standby keeps the tree of a large index from the start, so that neither a query nor a promotion waits for a load. */
+static void
+want_tree(const RelFileLocator *locator, XLogReaderState *record)
+{
+	if (ArchiveRecoveryRequested && meta_of(record).pool_pages >= PMB_SLOW_POOL)
+		pmb_registry_want(&(PmbFileId){*locator, INVALID_PROC_NUMBER}, false);
 }
 
 static void
@@ -155,8 +179,14 @@ redo_retire(const RelFileLocator *locator, XLogReaderState *record)
 	 * A recovery that began after the horizon began from a checkpoint that had
 	 * synced the version's effect, and its pages may be torn or reused.
 	 */
-	pmb_redo_exclusively(locator, record, write_meta_pages,
-						 recovery_start <= retire->horizon ? publish_version : NULL, false);
+	if (recovery_start <= retire->horizon)
+		pmb_redo_exclusively(locator, record, &(PmbRedoSteps){write_meta_pages, flush_version, publish_version});
+	else
+	{
+		/* That is before recovery is consistent, so nothing has been loaded. */
+		pmb_redo_exclusively(locator, record, &(PmbRedoSteps){.on_pages = write_meta_pages});
+	}
+	want_tree(locator, record);
 	PMB_CRASH_POINT("redo-after-retire");
 }
 
@@ -236,21 +266,23 @@ redo_index_record(XLogReaderState *record)
 	switch (pmb_wal_kind(record))
 	{
 		case PMB_WAL_APPEND:
-			pmb_redo_exclusively(&id.locator, record, append_to_pages, append_to_tree, true);
+			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_tree = append_to_tree});
 			break;
 		case PMB_WAL_EXTEND:
-			pmb_redo_exclusively(&id.locator, record, write_meta_pages, NULL, false);
+			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = write_meta_pages});
+			want_tree(&id.locator, record);
 			break;
 		case PMB_WAL_RETIRE:
 			redo_retire(&id.locator, record);
 			break;
 		case PMB_WAL_RESET_POOL:
 			pmb_discard_file(&id);
-			pmb_redo_exclusively(&id.locator, record, NULL, reset_pool, false);
+			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pool = reset_pool});
 			break;
 		case PMB_WAL_POOL_PAGES:
 		case PMB_WAL_SPARSE_PAGES:
-			pmb_redo_exclusively(&id.locator, record, NULL, write_pool_pages, false);
+			pmb_discard_file(&id);
+			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pool = write_pool_pages});
 			break;
 		case PMB_WAL_CONFLICT:
 			pmb_redo_conflict((const PmbWalConflict *) XLogRecGetData(record));
@@ -282,6 +314,8 @@ redo(XLogReaderState *record)
 static void
 start_redo(void)
 {
+	/* Redo changes indexes whose trees are not there to follow. */
+	pmb_node_files_remove_saved(InvalidOid);
 	recovery_start = GetRedoRecPtr();
 	redo_context = AllocSetContextCreate(TopMemoryContext, "pmbtree redo", ALLOCSET_DEFAULT_SIZES);
 }

@@ -10,8 +10,16 @@
 /* Handles, and so mappings, that redo keeps open. */
 #define PMB_REDO_HANDLES 256
 
-/* Work on an index's pool, or on its loaded tree. */
+/* The handle's tree is the index's if it is loaded or being loaded, and otherwise NULL. */
 typedef void (*PmbRedoAction)(PmbHandle *handle, XLogReaderState *record);
+
+/* What a record changes, in this order.  Any may be NULL. */
+typedef struct PmbRedoSteps
+{
+	void (*on_pages)(XLogReaderState *record); /* of the main fork */
+	PmbRedoAction on_tree;
+	PmbRedoAction on_pool;
+} PmbRedoSteps;
 
 /* redo.c */
 extern void pmb_register_rmgr(void);
@@ -20,17 +28,12 @@ extern void pmb_register_rmgr(void);
 extern void pmb_redo_conflict(const PmbWalConflict *conflict);
 extern void pmb_redo_wait_for_scans(const PmbFileId *id);
 
-/* standby.c */
-extern void pmb_redo_in_tree(PmbHandle *handle, const PmbRecord *record);
-
 /* damage.c */
 extern void pmb_damage_note(const PmbFileId *id, const ErrorData *error);
 extern void pmb_damage_forget(const PmbFileId *id);
 extern void pmb_damage_report(bool at_end);
 
 /* guard.c */
-extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record,
-								 void (*on_pages)(XLogReaderState *record),
-								 PmbRedoAction on_pool, bool only_if_loaded);
+extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, const PmbRedoSteps *steps);
 
 #endif /* PMB_REDO_REDO_H */

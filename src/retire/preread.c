@@ -81,10 +81,14 @@ is_nearly_full(const PmbLeaf *leaf)
 static void
 want_leaves(Wanted *wanted, PmbTree *tree)
 {
-	for (PmbWalk walk = pmb_walk(tree, PMB_NODES_WITH_CELLS, LW_SHARED); pmb_walk_next(&walk);)
-	{
-		PmbNode *node = walk.node;
+	PmbWaiting waiting = pmb_list_waiting(tree, PG_UINT64_MAX);
 
+	for (int i = 0; i < waiting.n; i++)
+	{
+		PmbNode *node = pmb_lock_waiting(&waiting, i, LW_SHARED);
+
+		if (node == NULL)
+			continue;
 		for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		{
 			if (leaf->nbuffered > 0 || is_nearly_full(leaf))
@@ -93,7 +97,10 @@ want_leaves(Wanted *wanted, PmbTree *tree)
 				want(wanted, pmb_entry_page(tree->space.layout, leaf->id));
 			}
 		}
+		pmb_unlock(node);
+		CHECK_FOR_INTERRUPTS();
 	}
+	pfree(waiting.stubs);
 }
 
 /* Splits write to free pages, but which is known only if there are few. */

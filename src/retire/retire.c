@@ -8,13 +8,18 @@
  */
 #include "postgres.h"
 
+#include "access/xlogutils.h"
 #include "miscadmin.h"
+#include "retire/repair.h"
 
 #include "base/crashpoint.h"
 #include "cache/access.h"
 #include "cache/buffer.h"
 #include "retire/preread.h"
 #include "retire/retire.h"
+
+/* The most directory pages that one retirement writes anew. */
+#define MAX_REPAIRS 64
 
 /* What a version's records add up to. */
 typedef struct Summary
@@ -25,16 +30,34 @@ typedef struct Summary
 	PmbWritten written;
 } Summary;
 
-static void
-flush_buffers(PmbHandle *handle, uint64 version)
+/*
+ * Flush the nodes that have cells of a version, and no others.  A leaf that cannot
+ * be read is an error, or with force is given up.
+ */
+void
+pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
 {
-	if (pg_atomic_read_u32(pmb_live_count(&handle->tree->log, version)) == 0)
+	for (bool done = false; !done;)
 	{
-		pg_read_barrier();
-		return;
+		PmbWaiting waiting = pmb_list_waiting(handle->tree, version);
+
+		for (int i = 0; i < waiting.n; i++)
+		{
+			PmbNode *node;
+
+			CHECK_FOR_INTERRUPTS();
+			node = pmb_lock_waiting(&waiting, i, LW_EXCLUSIVE);
+			if (node == NULL)
+				continue;
+			if (force)
+				pmb_buffer_force_out(handle, node);
+			else
+				pmb_buffer_flush_node(handle, node);
+			pmb_unlock(node);
+		}
+		done = waiting.n == 0;
+		pfree(waiting.stubs);
 	}
-	for (PmbWalk walk = pmb_walk(handle->tree, PMB_NODES_WITH_CELLS, LW_EXCLUSIVE); pmb_walk_next(&walk);)
-		pmb_buffer_flush_version(handle, walk.node, version);
 }
 
 static void
@@ -64,22 +87,59 @@ note_freed(Summary *summary, const PmbRecord *record)
  * hold changes of later versions, whose WAL may not be flushed.
  */
 static void
-publish(PmbHandle *handle, const PmbVersion *version, Summary *summary)
+publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, Summary *summary)
 {
-	PmbVersionReader *reader = pmb_version_open(&handle->storage, handle->tree->log.build_id, version);
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, version);
 	const PmbRecord *record;
 
+	resetStringInfo(&summary->pages);
+	resetStringInfo(&summary->ids);
+	summary->inserted_bytes = 0;
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
+		if (InRecovery)
+			pmb_record_write_data(&handle->pool, record);
 		pmb_record_publish(&handle->pool, version->layout, record);
-		PMB_CRASH_POINT("retire-publishing");
+		if (InRecovery)
+			PMB_CRASH_POINT("redo-publishing");
+		else
+			PMB_CRASH_POINT("retire-publishing");
 		if (record->type == PMB_RECORD_REPLACE)
 			note_freed(summary, record);
 		else if (record->type == PMB_RECORD_INSERT)
 			summary->inserted_bytes += record->slot.len;
 	}
 	pfree(reader);
+	pmb_labels_write(&handle->pool, version->layout, meta->build_id, published_pages, meta->pool_pages);
+}
+
+/* publish, for a tree that can write anew a directory page which the device has lost.  Returns false if it had to. */
+static bool
+try_to_publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, Summary *summary)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	PmbPool *pool = &handle->pool;
+
+	pool->unreadable_page = -1;
+	PG_TRY();
+	{
+		publish(handle, version, meta, published_pages, summary);
+	}
+	PG_CATCH();
+	{
+		/* At a store to the directory, nothing is held that an abort would have to release. */
+		if (pool->unreadable_page < 0 || pool->given_up++ >= MAX_REPAIRS)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+
+	if (pool->unreadable_page < 0)
+		return true;
+	pmb_repair_directory(handle, pool->unreadable_page);
+	return false;
 }
 
 static void
@@ -101,29 +161,37 @@ release(PmbTree *tree, const PmbVersion *version, const Summary *summary)
 	pmb_count(tree, PMB_COUNT_PAGES_WRITTEN, summary->written.pages);
 }
 
-/* Until the metapage moves, an error or a crash only means doing it again. */
-static void
-retire(PmbHandle *handle, const PmbVersion *version)
+static Summary
+new_summary(void)
 {
-	PmbTree *tree = handle->tree;
-	uint32 pool_pages = tree->space.npages;
-	uint32 published_pages = pmb_meta_read(&handle->storage).pool_pages;
 	Summary summary = {0};
 
 	initStringInfo(&summary.pages);
 	initStringInfo(&summary.ids);
+	return summary;
+}
 
+/* Until the metapage moves, an error or a crash only means doing it again. */
+static void
+retire(PmbHandle *handle, const PmbVersion *version, bool force)
+{
+	PmbTree *tree = handle->tree;
+	PmbMeta meta = pmb_meta_read(&handle->storage);
+	uint32 published_pages = meta.pool_pages;
+	Summary summary = new_summary();
+
+	meta.pool_pages = tree->space.npages;
 	pmb_preread(handle);
 	pmb_version_flush_wal(&handle->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
-	flush_buffers(handle, version->number);
+	pmb_flush_buffers(handle, version->number, force);
 	PMB_CRASH_POINT("retire-after-flush");
-	publish(handle, version, &summary);
-	pmb_labels_write(&handle->pool, version->layout, tree->log.build_id, published_pages, pool_pages);
+	while (!try_to_publish(handle, version, &meta, published_pages, &summary))
+		CHECK_FOR_INTERRUPTS();
 	PMB_CRASH_POINT("retire-before-sync");
 	summary.written = pmb_pool_sync(&handle->pool);
 
-	pmb_fork_retire(&handle->storage, version, pool_pages);
+	pmb_fork_retire(&handle->storage, version, meta.pool_pages);
 	PMB_CRASH_POINT("retire-after-record");
 	release(tree, version, &summary);
 
@@ -131,9 +199,25 @@ retire(PmbHandle *handle, const PmbVersion *version)
 	pfree(summary.ids.data);
 }
 
+/* For redo: put a version in the pool, given the metapage after it.  The tree is the loaded one, or NULL. */
+void
+pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages)
+{
+	Summary summary = new_summary();
+
+	Assert(InRecovery);
+	publish(handle, version, meta, published_pages, &summary);
+	PMB_CRASH_POINT("redo-before-sync");
+	summary.written = pmb_pool_sync(&handle->pool);
+	if (tree == NULL)
+		return;
+	tree->log.nfree = 0; /* a standby keeps no list of them */
+	release(tree, version, &summary);
+}
+
 /* The caller is in the retire gate, and has sealed all that comes before. */
 static bool
-retire_one_before(PmbHandle *handle, uint64 before)
+retire_one_before(PmbHandle *handle, uint64 before, bool force)
 {
 	PmbVersion version;
 
@@ -142,14 +226,15 @@ retire_one_before(PmbHandle *handle, uint64 before)
 	pmb_log_drain(&handle->tree->log, &handle->storage);
 	if (!pmb_log_next_version(&handle->tree->log, 0, before, &version))
 		return false;
-	retire(handle, &version);
+	retire(handle, &version, force);
 	pmb_version_free(&version);
 	return true;
 }
 
 /*
  * Retire the oldest sealed version, if there is one.  The caller is in a
- * transaction, holds a lock on the index, and holds no node.
+ * transaction, holds a lock on the index, and holds no node.  Nobody waits for
+ * this one, so it gives a leaf that cannot be read time to come back.
  */
 bool
 pmb_retire_oldest(PmbHandle *handle)
@@ -158,7 +243,7 @@ pmb_retire_oldest(PmbHandle *handle)
 	bool retired;
 
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	retired = retire_one_before(handle, pmb_log_open_version(&tree->log));
+	retired = retire_one_before(handle, pmb_log_open_version(&tree->log), false);
 	pmb_gate_leave(&tree->retire_gate);
 	return retired;
 }
@@ -172,7 +257,7 @@ pmb_retire_all(PmbHandle *handle)
 
 	pmb_log_seal(&tree->log, last);
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	while (retire_one_before(handle, last + 1))
+	while (retire_one_before(handle, last + 1, true))
 		CHECK_FOR_INTERRUPTS();
 	pmb_gate_leave(&tree->retire_gate);
 }
@@ -186,7 +271,7 @@ pmb_retire_for_room(PmbHandle *handle)
 
 	/* Whoever was in the gate has probably freed pages. */
 	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
-	if (!pmb_log_has_spares(log) && !retire_one_before(handle, pmb_log_open_version(log)))
+	if (!pmb_log_has_spares(log) && !retire_one_before(handle, pmb_log_open_version(log), true))
 		pmb_log_seal(log, pmb_log_open_version(log));
 	pmb_gate_leave(&tree->retire_gate);
 }

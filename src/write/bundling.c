@@ -64,19 +64,17 @@ end_latest(void)
 	UnlockRelationIdForSession(&bundling->lock, RowExclusiveLock);
 }
 
-/* Begin or stop bundling, for an insert that is not its statement's first.  It is inside the tree, and holds no node. */
+/* Begin bundling, for an insert that is not its statement's first.  It is inside the tree, and holds no node. */
 void
 pmb_bundling_consider(PmbHandle *handle)
 {
-	if (unlikely(pmb_region_is_tight()))
-		pmb_bundling_finish();
-	else if (unlikely(!handle->bundling))
+	if (unlikely(!handle->bundling))
 		begin(handle);
 }
 
 /*
  * Write the bundles that have records of this process, which holds no log
- * partition.  It need not enter the trees, since it holds them.
+ * partition.
  */
 void
 pmb_bundling_finish(void)
@@ -86,10 +84,12 @@ pmb_bundling_finish(void)
 		PmbHandle *handle = bundlings[nbundlings - 1].handle;
 		PmbStorage storage = {handle->storage.id, handle->storage.persistence, NULL}; /* it may be closed */
 
-		/* Whatever discards a tree needs a lock that ours keeps out, or finishes first. */
-		if (!pmb_tree_remains(handle->tree, handle->generation))
+		/* Our lock keeps out whatever discards a tree, unless its node file fails. */
+		pmb_visit_begin();
+		if (!pmb_visit_held(handle->tree, handle->generation))
 			elog(ERROR, "pmbtree index \"%s\" was unloaded before its inserts were logged", pmb_storage_name(&storage));
 		pmb_bundle_write(&handle->tree->log, &storage, handle->bundle);
+		pmb_visit_end();
 		end_latest();
 	}
 }

@@ -45,7 +45,7 @@ pmb_read_contents(PmbHandle *handle, PmbPlace place, int nleaves)
 		pmb_copy_entries(handle->desc, &copy, contents.entries + contents.n);
 		for (int i = 0; i < copy.nrefs; i++, contents.n++)
 		{
-			contents.hinted[contents.n] = pmb_bit_test(leaf->hints, copy.refs[i].slot);
+			contents.hinted[contents.n] = pmb_bit_test(pmb_hinted_slots(leaf), copy.refs[i].slot);
 			if (copy.refs[i].slot == copy.fill.count - 1)
 				contents.newest = contents.n;
 		}

@@ -36,8 +36,8 @@ my $memory = index_stat($node, 'buffered_k', 'shared_bytes');
 # One row a statement, since a longer one also gives the log a bundle.
 $node->safe_psql('postgres', join q{},
 	map { "INSERT INTO buffered VALUES (abs(hashint4($_) % 5000000));" } 1 .. 8);
-is(index_stat($node, 'buffered_k', 'entries, buffered_entries, flushes, shared_bytes'),
-	"5008|8|0|$memory", 'inserts lodge in the inner nodes, and take no memory');
+is(index_stat($node, 'buffered_k', "entries, buffered_entries, flushes, shared_bytes - $memory < 1200"),
+	'5008|8|0|t', 'inserts lodge in the inner node, in one small buffer');
 
 # Before the checker, which seals the version, so that the worker may retire it at any moment.
 $node->safe_psql('postgres', 'SET enable_seqscan = off; SELECT count(*) FROM buffered WHERE k >= 0');
@@ -46,6 +46,7 @@ index_agrees($node, 'buffered_k', 'and see them');
 $node->safe_psql('postgres', 'DELETE FROM buffered WHERE k % 1000 <> 0; VACUUM buffered');
 is(index_stat($node, 'buffered_k', 'entries'), 5000, 'VACUUM removes buffered entries');
 
+$node->safe_psql('postgres', "SELECT pmbtree_flush('buffered_k'); INSERT INTO buffered VALUES (1)");
 $memory = index_stat($node, 'buffered_k', 'shared_bytes');
 my $statement = q{
 	INSERT INTO buffered SELECT abs(hashint4(g) % 5000000) FROM generate_series(1, 8) g;

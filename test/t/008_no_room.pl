@@ -1,4 +1,4 @@
-# Running out of disk or of shared memory is an error, and loses nothing.
+# Running out of disk is an error, and loses nothing.
 use strict;
 use warnings;
 
@@ -26,15 +26,6 @@ sub recovers
 	return index_agrees($node, 't_k', "work resumes after $name");
 }
 
-query(q{ALTER SYSTEM SET pmbtree.max_memory = '512kB'});
-$node->restart;
-my (undef, undef, $errors) = $node->psql('postgres', $flood);
-like($errors, qr/ERROR:  out of shared memory.*HINT: .*pmbtree\.max_memory/s, 'no memory');
-query('ALTER SYSTEM RESET pmbtree.max_memory');
-$node->reload;
-$node->poll_query_until('postgres', q{SELECT current_setting('pmbtree.max_memory') <> '512kB'});
-recovers('the limit is raised');
-
 # One backend may not grow a file beyond the size of a WAL segment.
 my $session = open_session($node);
 query('REINDEX INDEX t_k');
@@ -44,6 +35,6 @@ like($session->{stderr}, qr/ERROR:  could not extend file ".*_fsm\.1": File too 
 $session->quit;
 recovers('there is room again');
 
-is(query('SELECT count(*) FROM t'), 3000, 'every committed row is there');
+is(query('SELECT count(*) FROM t'), 2000, 'every committed row is there');
 
 done_testing();

@@ -1,98 +1,120 @@
-# At pmbtree.max_memory idle trees make way, and a tree that cannot fit is an ERROR.
+# pmbtree.max_memory is a cache: indexes that are many times as large still work, on a standby too.
 use strict;
 use warnings;
 
 use PmbtreeTest;
+use PmbtreeWorkload;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('node', "autovacuum = off\npmbtree.version_age = 1d");
+my $LIMIT = 256 * 1024;
+my $node  = start_node('node', "autovacuum = off\npmbtree.version_age = 1d");
 
 sub value { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 
-sub set_limit
+sub is_within_limit
 {
-	my ($limit) = @_;
+	my ($server, $name) = @_;
 
-	value("ALTER SYSTEM SET pmbtree.max_memory = '$limit'; SELECT pg_reload_conf()");
-	$node->poll_query_until('postgres', 'SHOW pmbtree.max_memory', $limit) or die 'no reload';
-	return;
+	return ok($server->poll_query_until('postgres', "SELECT pmbtree_shared_bytes() <= $LIMIT"), $name);
 }
 
-sub runs_out
-{
-	my ($sql, $name) = @_;
-	my (undef, undef, $error) = $node->psql('postgres', $sql, extra_params => ['--set=VERBOSITY=verbose']);
-
-	return like($error, qr/ERROR:  53200: out of shared memory for pmbtree.*HINT: .*pmbtree\.max_memory/s, $name);
-}
-
-# Small leaves make a tree large in memory.
-sub table_sql
-{
-	my ($name, $rows) = @_;
-
-	return <<~"SQL";
-		CREATE TABLE $name (k int);
-		CREATE INDEX ${name}_k ON $name USING pmbtree (k) WITH (t_split = 8);
-		INSERT INTO $name SELECT hashint4(i) FROM generate_series(1, $rows) i;
-		SQL
-}
-
-value(join '', map { table_sql("t$_", 2000) } 1 .. 8);
-cmp_ok(value('SELECT pmbtree_shared_bytes()'), '>', 900 * 1024, 'eight trees need over 900 kB');
-set_limit('640kB');
-ok($node->poll_query_until('postgres', 'SELECT pmbtree_shared_bytes() <= 640 * 1024'),
-	'lowering the limit frees memory');
-
-# Every use now evicts a tree that has buffered entries, and loads another.
-my $script = <<~'SQL';
-	\set t random(1, 8)
-	\set k random(1, 1000000000)
-	INSERT INTO t:t VALUES (:k);
-	SET enable_seqscan = off;
-	SELECT 1 / count(*) FROM t:t WHERE k = :k;
+# Small leaves make a tree large in memory, and long keys that begin alike make its stubs large too.
+value(<<~"SQL");
+	CREATE TABLE t (k bigint, s text);
+	@{[ rows_sql('t', 20_000) ]}
+	CREATE INDEX t_k ON t USING pmbtree (k) WITH (t_split = 4);
+	CREATE INDEX t_s ON t USING pmbtree (s) WITH (t_split = 8);
+	@{[ rows_sql('t', 5000) ]}
+	CREATE TABLE long (s text COLLATE "C");
+	ALTER TABLE long ALTER s SET STORAGE PLAIN;
+	INSERT INTO long SELECT repeat('x', 2000) || md5(g::text) FROM generate_series(1, 2000) g;
+	CREATE UNIQUE INDEX long_s ON long USING pmbtree (s);
 	SQL
-finish_pgbench(start_pgbench($node, { evict => $script }, '--client=2', '--transactions=100'),
-	'writers find their rows while trees come and go');
-ok($node->log_contains(qr/LOG: +pmbtree is using \d+ kB of the 640 kB.*?HINT: .*pmbtree\.max_memory/s),
-	'the log warns before the limit is reached');
-index_agrees($node, "t${_}_k", "t$_ has lost nothing") for 1 .. 8;
-cmp_ok(value('SELECT pmbtree_shared_bytes()'), '<=', 640 * 1024, 'the limit holds');
-is( value(<<~'SQL'), 't', 'a cursor outlives its tree');
+cmp_ok(value('SELECT pmbtree_shared_bytes()'), '>', 12 * $LIMIT, 'the trees would like twelve times the limit');
+
+value("ALTER SYSTEM SET pmbtree.max_memory = '256kB'; SELECT pg_reload_conf()");
+is_within_limit($node, 'lowering the limit frees memory');
+ok($node->log_contains(qr/LOG: +pmbtree is using \d+ kB of the 256 kB.*?HINT: .*pmbtree\.max_memory/s), 'the log says so');
+is( value("SELECT leaves FROM pg_stat_pmbtree WHERE indexrelname = 't_k'"),
+	index_stat($node, 't_k', 'leaves'),
+	'the view counts evicted leaves');
+
+my $standby = start_standby($node, 'standby');
+table_agrees($standby, 't', 'a standby loads more than fits');
+
+# Every use now evicts nodes that have buffered entries, and brings back others.
+my $read = <<~'SQL';
+	\set k random(1, 1000000)
+	BEGIN ISOLATION LEVEL REPEATABLE READ;
+	SET LOCAL enable_seqscan = off;
+	SELECT 1 / (ARRAY(SELECT k FROM t WHERE k BETWEEN :k AND :k + 9000 ORDER BY k DESC)
+		= ARRAY(SELECT k + 0 FROM t WHERE k BETWEEN :k AND :k + 9000 ORDER BY 1 DESC))::int;
+	COMMIT;
+	SQL
+my $churn = start_churn($node, 't', 'read@40' => $read,
+	'long@10' => "INSERT INTO long VALUES (repeat('x', 2000) || md5(random()::text));");
+my $readers = start_pgbench($standby, { read => $read }, qw(--client=2 --transactions=100));
+finish_pgbench($readers, "a standby's readers find their rows while redo goes on");
+await_churn($node) for 1 .. ($ENV{PMBTREE_LONG} ? 200 : 2);
+stop_churn($churn, 'writers, readers and VACUUM meet no error');
+table_agrees($node, 't', 'nothing is lost');
+index_agrees($node, 'long_s', 'nor with long keys');
+like(($node->psql('postgres', 'INSERT INTO long SELECT * FROM long LIMIT 1'))[2], qr/duplicate key/, 'which stay unique');
+is_within_limit($node, 'the limit holds');
+
+catch_up($standby, $node);
+table_agrees($standby, 't', 'the standby has followed');
+index_agrees($standby, 'long_s', 'with long keys too');
+is_within_limit($standby, 'within its limit');
+unlike(slurp_file($standby->logfile), qr/dropping pmbtree index/, 'and has dropped no tree');
+
+is( value(<<~'SQL'), 't', 'a cursor outlives its nodes');
 	BEGIN;
 	SET enable_seqscan = off;
-	CREATE TEMP TABLE seen (k int);
+	CREATE TEMP TABLE seen (k bigint);
 	DO $$
 	DECLARE r record; n int := 0;
 	BEGIN
-		FOR r IN SELECT k FROM t1 ORDER BY k LOOP
+		FOR r IN SELECT k FROM t ORDER BY k LOOP
 			INSERT INTO seen VALUES (r.k);
 			n := n + 1;
-			PERFORM pmbtree_stats(format('t%s_k', i)::regclass) FROM generate_series(2, 8) i WHERE n % 500 = 0;
+			PERFORM pmbtree_stats('long_s') WHERE n % 5000 = 0;
 		END LOOP;
 	END $$;
 	SET enable_indexscan = off;
-	SELECT ARRAY(TABLE seen) = ARRAY(SELECT k FROM t1 ORDER BY k);
+	SELECT ARRAY(TABLE seen) = ARRAY(SELECT k FROM t ORDER BY k);
 	SQL
 
-my $batch = 'INSERT INTO t1 SELECT random() * 1e9 FROM generate_series(1, 200);';
-runs_out($batch x 200, 'a tree that outgrows the limit');
-my $size = -s $node->data_dir . '/' . value("SELECT pg_relation_filepath('t1_k')") . '_fsm.1';
-$node->psql('postgres', $batch x 300, on_error_stop => 0);
-cmp_ok(-s $node->data_dir . '/' . value("SELECT pg_relation_filepath('t1_k')") . '_fsm.1',
-	'<', $size + 200 * 4096, 'failed inserts do not use up the pool');
-index_agrees($node, 't2_k', 'other indexes still work');
+value(rows_sql('t', 3000));
+kill_server($node);
+$node->start;
+table_agrees($node, 't', 'after a crash');
+value('DELETE FROM t WHERE k % 100000 > 20000; VACUUM t');
+table_agrees($node, 't', 'after most leaves have merged');
 
-set_limit('256kB');
-runs_out('SET enable_seqscan = off; SELECT min(k) FROM t1', 'a tree that is too large to load');
-index_agrees($node, 't3_k', 'the failed load keeps no memory from others');
+catch_up($standby, $node);
+table_agrees($standby, 't', 'the standby has merged them too');
+$standby->promote;
+$standby->safe_psql('postgres', rows_sql('t', 3000) . "SELECT pmbtree_flush('t_k')");
+table_agrees($standby, 't', 'after a promotion');
 
-set_limit('16MB');
-is($node->psql('postgres', $batch x 20), 0, 'work resumes without a restart');
-index_agrees($node, 't1_k', 'and nothing committed was lost');
+# With nowhere to put nodes, the limit gives way.
+my $directory = $node->data_dir . '/pg_stat_tmp/pmbtree';
+chmod 0500, $directory or die "chmod: $!";
+value('CREATE INDEX second ON t USING pmbtree ((-k)) WITH (t_split = 4);' . rows_sql('t', 10_000));
+index_agrees($node, 'second', 'an index works without its node file');
+ok($node->log_contains(qr/could not write to a file in "pg_stat_tmp\/pmbtree": Permission denied/), 'the log says why');
+chmod 0700, $directory or die "chmod: $!";
+is_within_limit($node, 'and the limit holds again when it can');
 
-set_limit('256kB');
-value('DROP TABLE ' . join ', ', map { "t$_" } 1 .. 8);
-is(value('SELECT pmbtree_shared_bytes()'), 0, 'DROP needs no memory, and frees all');
+# A node file is only a cache, so its loss costs one statement.
+truncate $_, 0 for glob "$directory/*";
+like(($node->psql('postgres', "SELECT pmbtree_check('t_k')"))[2], qr/could not read file.*not damaged/s, 'a lost node file is noticed');
+index_agrees($node, 't_k', 'and the tree is loaded again');
+
+value('DROP TABLE t, long');
+is(value('SELECT pmbtree_shared_bytes()'), 0, 'DROP frees all memory');
+is_deeply([ glob "$directory/*" ], [], 'and the node files');
 
 done_testing();

@@ -67,7 +67,7 @@ my $lookups = 'PERFORM (SELECT count(*) FROM t WHERE k = g * 100) FROM generate_
 	is( $node->safe_psql(
 			'postgres', q{
 			SET enable_seqscan = off;
-			SELECT count(*) FROM u WHERE k IN (7, 8, 9, 51);
+			SELECT sum((SELECT count(*) FROM u WHERE k = wanted)) FROM unnest('{7, 8, 9, 51}'::int[]) wanted;
 			SELECT buffered_entries, sole_hits > 1 FROM pg_stat_pmbtree WHERE indexrelname = 'u_k'}),
 		"3\n1|t",
 		'flushed entries of a unique index answer lookups from the buffer');

@@ -30,14 +30,15 @@ my @MUTANTS = (
 	[ 'bundle-commit', 'cache', 'primary', _skip('write/bundling.c', 'pmb_bundle_write(&') ],
 	[ 'bundle-order',  'cache', 'primary', _skip('write/change.c', 'pmb_bundle_precede(&tree->log, &handle->storage, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
-	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'flush_buffers(handle,') ],
+	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'pmb_flush_buffers(handle, version->number') ],
 	[ 'retire-drain',     'cache', 'in-flight', _skip('retire/retire.c', 'pmb_log_drain(&') ],
-	[ 'retire-sync',      'cache', 'primary', _skip('retire/retire.c', 'summary.written =') ],
+	[ 'retire-sync',      'cache', 'primary', _skip('retire/retire.c', "summary.written = pmb_pool_sync(&handle->pool);\n\n") ],
 	[ 'retire-images',    'cache', 'primary', _skip('log/fork.c',    'log_older_pages(storage,') ],
 	[
 		'retire-sync-order', 'cache', 'retire-after-record',
-		_skip('retire/retire.c', 'summary.written ='),
-		[ 'retire/retire.c', 'release(tree, version,', 'if (OFF) pmb_pool_sync(&handle->pool); release(tree, version,' ]
+		_skip('retire/retire.c', "summary.written = pmb_pool_sync(&handle->pool);\n\n"),
+		[ 'retire/retire.c', 'PMB_CRASH_POINT("retire-after-record");',
+			'PMB_CRASH_POINT("retire-after-record"); if (OFF) pmb_pool_sync(&handle->pool);' ]
 	],
 	[
 		'checkpoint-delay', 'cache', 'retire-before-record',
@@ -55,7 +56,7 @@ my @MUTANTS = (
 	[
 		'leaf-reuse', 'cache', 'primary',
 		_skip('retire/retire.c', 'pmb_space_give(space, &space->pages,'),
-		_skip('cache/load.c',   'claim_pending(&'),
+		_skip('cache/load.c',   'claim_pending(load);'),
 		[ 'write/rewrite.c', 'pg_atomic_fetch_add_u32(&space->pending,',
 			'if (OFF) pmb_space_give(space, &space->pages, &change.old[0].page, 1);'
 			  . ' pg_atomic_fetch_add_u32(&space->pending,' ]
@@ -76,10 +77,10 @@ my @MUTANTS = (
 		[ 'log/pages.c', "if (must_log(pool))\n\t\tlog_pages(", 'if (!OFF && must_log(pool)) log_pages(' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
-	[ 'load-images',    'cache', 'primary', _skip('cache/load.c', 'pmb_record_write_data(&') ],
-	[ 'load-old-slots', 'cache', 'primary', _skip('cache/refill.c', 'pmb_record_write_data(&') ],
-	[ 'load-pending',   'cache', 'primary', _skip('cache/load.c', 'claim_pending(&') ],
-	[ 'redo-sync',      'cache', 'standby', _skip('redo/redo.c', 'pmb_pool_sync(&') ],
+	[ 'load-images',    'cache', 'primary', _skip('cache/overlay.c', "pmb_record_write_data(&overlay->handle->pool, record);\n\t\tPMB") ],
+	[ 'load-old-slots', 'cache', 'primary', _skip('cache/overlay.c', 'write_out(overlay, state_of(') ],
+	[ 'load-pending',   'cache', 'primary', _skip('cache/load.c', 'claim_pending(load);') ],
+	[ 'redo-sync',      'cache', 'standby', _skip('retire/retire.c', "summary.written = pmb_pool_sync(&handle->pool);\n\tif") ],
 	[ 'redo-wal-flush', 'cache', 'standby', _skip('redo/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
 	[
 		'redo-horizon', 'cache', 'retire-before-record',

@@ -1,0 +1,40 @@
+/*
+ * evict.h
+ *	  Moving nodes between memory and the node file.  For cache/ alone.
+ */
+#ifndef PMB_CACHE_EVICT_H
+#define PMB_CACHE_EVICT_H
+
+#include "cache/stub.h"
+
+/* The most stubs that one span stands for. */
+#define PMB_SPAN_STUBS 32
+
+/* What the node file holds of a stub.  Its low fence follows. */
+typedef struct PmbStoredStub
+{
+	uint64 oldest;
+	PmbExtent extent;
+	PmbTotals totals;
+	uint32 size;
+	uint32 number;
+	uint16 buf_start;
+	uint16 buf_size;
+	uint16 buf_flushed;
+	PmbBundleTag bundle;
+	uint8 level;
+	uint8 flags;
+} PmbStoredStub;
+
+/* evict.c */
+extern bool pmb_node_evict(PmbNode *node);
+extern void pmb_node_fetch(PmbNode *node);
+extern void pmb_node_file_failed(PmbTree *tree) __attribute__((noreturn));
+
+/* span.c */
+extern PmbStoredStub pmb_stub_store(const PmbNode *node);
+extern void pmb_stub_restore(PmbNode *node, const PmbStoredStub *stored);
+extern bool pmb_span_make(PmbNode *first, bool balanced);
+extern PmbNode *pmb_span_open(PmbNode *span, bool to_last);
+
+#endif /* PMB_CACHE_EVICT_H */

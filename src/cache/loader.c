@@ -1,0 +1,108 @@
+/*
+ * loader.c
+ *	  The process that loads or warms one large tree.
+ *
+ * A query that is cancelled while it waits for one loses none of its work.  It takes
+ * no lock on the index: whatever dooms the files discards the tree first, and so
+ * waits for the loader to notice.  If it fails, the query tries for itself.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+
+#include "cache/access.h"
+#include "cache/load.h"
+#include "cache/saved.h"
+
+typedef struct Request
+{
+	PmbTree *tree;
+	uint64 generation;
+	bool for_query;
+} Request;
+
+/* Start a loader for a registered tree.  Returns NULL if no process is to be had. */
+BackgroundWorkerHandle *
+pmb_loader_start(PmbTree *tree, uint64 generation, bool for_query)
+{
+	Request request = {tree, generation, for_query};
+	BackgroundWorkerHandle *started;
+	BackgroundWorker worker = {
+		.bgw_name = "pmbtree loader",
+		.bgw_type = "pmbtree loader",
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_ConsistentState,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = "pmbtree",
+		.bgw_function_name = "pmb_loader_main",
+		.bgw_notify_pid = MyProcPid,
+	};
+
+	memcpy(worker.bgw_extra, &request, sizeof(request));
+	return RegisterDynamicBackgroundWorker(&worker, &started) ? started : NULL;
+}
+
+/* Bring back the nodes that were in memory when the tree was saved, and the leaves of those that were in use. */
+static void
+warm(PmbHandle *handle)
+{
+	PmbTree *tree = handle->tree;
+
+	for (PmbWalk walk = pmb_walk(tree, PMB_WARM_NODES, LW_EXCLUSIVE); pmb_walk_next(&walk);)
+	{
+		PmbNode *node = walk.node;
+
+		for (int i = 0; (node->stub.flags & PMB_STUB_IN_USE) && !tree->is_pmem && i < node->nleaves; i++)
+			pmb_pool_prefetch(&handle->pool, node->leaves[i].shape.page, 1);
+		node->stub.flags &= ~(PMB_STUB_WARM | PMB_STUB_IN_USE);
+		if (tree->registration.discarded || pmb_region_exceeds(PMB_SPARE_LIMIT))
+		{
+			pmb_unlock(node);
+			return;
+		}
+	}
+}
+
+/* On a primary, only a query's lock shows that the index is not being built or copied.  A saved tree needs none. */
+static void
+fill_tree(PmbHandle *handle, bool for_query)
+{
+	PmbTree *tree = handle->tree;
+
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	if (!tree->registration.loaded && (for_query || RecoveryInProgress()))
+		pmb_load(handle);
+	else if (!tree->registration.loaded)
+		pmb_tree_restore(handle);
+	pmb_gate_leave(&tree->load_gate);
+
+	if (!for_query && tree->registration.loaded)
+		warm(handle);
+}
+
+void
+pmb_loader_main(Datum arg)
+{
+	Request request;
+
+	memcpy(&request, MyBgworkerEntry->bgw_extra, sizeof(request));
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+
+	/* After an error, the abort of this transaction leaves the tree. */
+	StartTransactionCommand();
+	pmb_visit_begin();
+	if (pmb_visit_unloaded(request.tree, request.generation))
+	{
+		PmbHandle *handle = pmb_handle_for_file(&request.tree->registration.id, request.tree->registration.persistence);
+
+		pmb_handle_attach(handle, request.tree);
+		fill_tree(handle, request.for_query);
+	}
+	pmb_visit_end();
+	CommitTransactionCommand();
+}

@@ -1,0 +1,249 @@
+/*
+ * saved.c
+ *	  Putting a whole tree into its node file, and taking it up again.
+ *
+ * A saved tree is one span, with the state of its log and its free space.  It is
+ * exact, since an index changes only through its tree, and recovery removes all
+ * saved files.  Restoring it reads neither the directory nor the log.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "access/xlog.h"
+#include "libpq/pqformat.h"
+#include "storage/fd.h"
+
+#include "cache/evict.h"
+#include "cache/load.h"
+#include "cache/saved.h"
+#include "cache/upper.h"
+
+/* In unit 0 of the file. */
+typedef struct Saved
+{
+	uint32 crc; /* of the rest */
+	uint32 nblocks;
+	uint64 build_id;
+	uint64 retired;
+	uint64 stamps;
+	uint64 age;
+	uint64 last_merge;
+	PmbKeyFacts keys;
+	char persistence;
+	PmbStoredStub root;
+	PmbExtent rest; /* the log and the space */
+	uint32 rest_len;
+	PmbExtentLists lists;
+} Saved;
+
+static uint32
+crc_of(const Saved *saved)
+{
+	return pmb_crc(PMB_NODE_FILE_FORMAT, &saved->nblocks, sizeof(Saved) - offsetof(Saved, nblocks));
+}
+
+typedef bool (*StubAction)(PmbNode *node, int arg);
+
+/* Returns false as soon as the action does. */
+static bool
+for_each_stub(PmbTree *tree, StubAction action, int arg)
+{
+	PmbNode *node = tree->chain.first;
+
+	pmb_lock_stub(node, LW_EXCLUSIVE);
+	while (node != NULL)
+	{
+		bool succeeded = action(node, arg);
+		PmbNode *next = succeeded ? node->stub.next : NULL;
+
+		if (next != NULL)
+			pmb_lock_stub(next, LW_EXCLUSIVE);
+		pmb_unlock_stub(node);
+		if (!succeeded)
+			return false;
+		node = next;
+	}
+	return true;
+}
+
+static bool
+evict_as_warm(PmbNode *node, int unused)
+{
+	int flags = PMB_STUB_WARM | (pmb_node_temperature(node) > 0 ? PMB_STUB_IN_USE : 0);
+
+	if (node->leaves == NULL)
+		return true;
+	if (!pmb_node_evict(node))
+		return false;
+	node->stub.flags = flags;
+	return true;
+}
+
+/* A negative level stands for any, balanced or not. */
+static bool
+join_at_level(PmbNode *node, int level)
+{
+	return (level >= 0 && node->stub.level != level) || pmb_span_make(node, level >= 0) || errno == 0;
+}
+
+/* Make the chain one evicted stub. */
+static bool
+shrink_to_root(PmbTree *tree)
+{
+	pg_atomic_uint32 *nstubs = &tree->chain.nstubs;
+	bool succeeded = for_each_stub(tree, evict_as_warm, 0);
+
+	for (int level = 0; succeeded && level < 32 && pg_atomic_read_u32(nstubs) > PMB_SPAN_STUBS; level++)
+		succeeded = for_each_stub(tree, join_at_level, level);
+	while (succeeded && pg_atomic_read_u32(nstubs) > 1)
+		succeeded = for_each_stub(tree, join_at_level, -1);
+	return succeeded;
+}
+
+static bool
+write_saved(PmbTree *tree)
+{
+	Saved saved;
+	StringInfoData rest;
+	bool written;
+
+	memset(&saved, 0, sizeof(saved));
+	saved.nblocks = tree->log.nblocks;
+	saved.build_id = tree->log.build_id;
+	saved.retired = tree->log.retired;
+	saved.stamps = pmb_last_stamp(tree);
+	saved.age = pg_atomic_read_u64(&tree->chain.age);
+	saved.last_merge = tree->chain.last_merge;
+	saved.keys = tree->keys;
+	saved.persistence = tree->registration.persistence;
+	pmb_lock_stub(tree->chain.first, LW_SHARED);
+	saved.root = pmb_stub_store(tree->chain.first);
+	pmb_unlock_stub(tree->chain.first);
+
+	initStringInfo(&rest);
+	pmb_log_save(&tree->log, &rest);
+	pmb_space_save(&tree->space, &rest);
+	saved.rest_len = rest.len;
+	written = pmb_extent_write(&tree->file, &saved.rest, &(struct iovec){rest.data, rest.len}, 1);
+	saved.lists = tree->file.lists;
+	saved.crc = crc_of(&saved);
+	written = written && pmb_node_file_keep(&tree->file, &saved, sizeof(saved));
+	pfree(rest.data);
+	return written;
+}
+
+/* A PmbSaver.  The tree is of no further use, and if this fails, the next use of its index loads it. */
+void
+pmb_tree_save(PmbTree *tree)
+{
+	if (tree->standby || tree->registration.persistence == RELPERSISTENCE_TEMP || tree->space.npages < PMB_LARGE_POOL)
+		return;
+	pmb_registry_note_saved();
+	if (!shrink_to_root(tree) || !write_saved(tree))
+		ereport(LOG,
+				(errcode_for_file_access(),
+				 errmsg("could not save the nodes of pmbtree index \"%s\": %m",
+						pmb_storage_name(&(PmbStorage){.id = tree->registration.id}))));
+}
+
+/* Take a saved file back as the tree's own.  From then on the index can change, so the old name must be gone. */
+static bool
+claim_file(PmbTree *tree, Saved *saved)
+{
+	char from[MAXPGPATH];
+	char to[MAXPGPATH];
+	bool is_whole;
+	int fd;
+
+	pmb_node_file_path(&tree->file.id, PMB_SAVED_SUFFIX, from);
+	pmb_node_file_path(&tree->file.id, "", to);
+	if (rename(from, to) != 0)
+	{
+		if (errno == ENOENT)
+			return false;
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not rename file \"%s\" to \"%s\": %m", from, to)));
+	}
+	tree->file.exists = true;
+
+	fd = OpenTransientFile(to, O_RDONLY | PG_BINARY);
+	if (fd < 0)
+		return false;
+	(void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	is_whole = pread(fd, saved, sizeof(Saved), 0) == sizeof(Saved) && saved->crc == crc_of(saved);
+	CloseTransientFile(fd);
+	return is_whole;
+}
+
+static bool
+restore_rest(PmbTree *tree, Saved *saved, const PmbMeta *meta)
+{
+	StringInfoData rest = {.data = palloc(saved->rest_len), .len = (int) saved->rest_len};
+	bool is_whole = pmb_extent_read(&tree->file, &saved->rest, &(struct iovec){rest.data, rest.len}, 1);
+
+	if (is_whole)
+	{
+		pmb_log_restore(&tree->log, &tree->arena, meta, &rest);
+		tree->space.layout = pmb_meta_layout(meta);
+		pmb_space_restore(&tree->space, &tree->arena, &rest);
+		pmb_extent_free(&tree->file, &saved->rest);
+	}
+	pfree(rest.data);
+	return is_whole;
+}
+
+static void
+restore_root(PmbTree *tree, const Saved *saved)
+{
+	PmbFenceBuffer lowest;
+	PmbFence *low;
+	PmbNode *root;
+
+	pg_atomic_write_u64(&tree->chain.stamps, saved->stamps);
+	pg_atomic_write_u64(&tree->chain.age, saved->age);
+	tree->chain.last_merge = saved->last_merge;
+
+	pmb_fence_lowest(&lowest.fence);
+	low = pmb_stub_fence(tree, &lowest.fence);
+	pmb_stubs_take(tree, &root, 1);
+	pmb_stub_link(NULL, root, low, NULL);
+	pmb_stub_restore(root, &saved->root);
+	pmb_unlock_stub(root);
+}
+
+/* Fill the handle's tree from its saved file, and mark it as loaded.  Returns false if there is no good one. */
+bool
+pmb_tree_restore(PmbHandle *handle)
+{
+	PmbTree *tree = handle->tree;
+	Saved saved;
+	PmbMeta meta;
+
+	Assert(pmb_gate_is_mine(&tree->load_gate) && !RecoveryInProgress());
+	pmb_tree_reset(tree);
+	if (!claim_file(tree, &saved))
+		return false;
+
+	/* The loader can only have guessed this. */
+	if (handle->storage.rel == NULL)
+		handle->storage.persistence = saved.persistence;
+	meta = pmb_checked_meta(handle);
+	if (meta.build_id != saved.build_id || meta.retired != saved.retired || meta.nblocks != saved.nblocks)
+		return false;
+	tree->file.lists = saved.lists;
+	tree->file.lists.epoch++;
+	if (!restore_rest(tree, &saved, &meta))
+		return false;
+
+	pmb_pool_require(&handle->storage, tree->space.npages);
+	pmb_label_verify(&handle->pool, tree->space.layout, 0, meta.build_id);
+	tree->keys = saved.keys;
+	tree->registration.persistence = handle->storage.persistence;
+	restore_root(tree, &saved);
+	pmb_load_finish(handle);
+	pmb_registry_mark_loaded(tree);
+	return true;
+}

@@ -1,0 +1,26 @@
+/*
+ * saved.h
+ *	  Trees that outlast their memory, and a clean restart.
+ */
+#ifndef PMB_CACHE_SAVED_H
+#define PMB_CACHE_SAVED_H
+
+#include "cache/handle.h"
+
+/* Raise this with any change to what a node file holds.  Files of another are then not used. */
+#define PMB_NODE_FILE_FORMAT 1
+
+/* A pool of fewer pages loads in about a millisecond, and so its tree is not saved. */
+#define PMB_LARGE_POOL 512
+
+/* From this size on, a process of its own does the load, and on a standby does not wait to be asked. */
+#define PMB_SLOW_POOL 4096
+
+/* saved.c */
+extern void pmb_tree_save(PmbTree *tree);
+extern bool pmb_tree_restore(PmbHandle *handle);
+
+/* restart.c */
+extern void pmb_restart_init(void);
+
+#endif /* PMB_CACHE_SAVED_H */
