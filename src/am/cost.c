@@ -47,6 +47,7 @@
 typedef struct ColumnQuals
 {
 	List *quals;   /* RestrictInfos */
+	List *limits;  /* the inequalities among them */
 	bool equality; /* =, = ANY or IS NULL is among them */
 	bool null_test;
 	double values; /* how many values the equality admits */
@@ -111,7 +112,11 @@ add_qual(PlannerInfo *root, ColumnQuals *column, RestrictInfo *qual, Oid family)
 		if (get_op_opfamily_strategy(((OpExpr *) expr)->opno, family) ==
 			BTEqualStrategyNumber)
 			add_equality(column, 1.0);
+		else
+			column->limits = lappend(column->limits, qual);
 	}
+	else if (IsA(expr, RowCompareExpr))
+		column->limits = lappend(column->limits, qual);
 	else if (IsA(expr, ScalarArrayOpExpr))
 	{
 		ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) expr;
@@ -246,6 +251,13 @@ estimate_shape(PlannerInfo *root, IndexPath *path, Selectivity selectivity)
 	double probes = 1.0;
 	bool unique = index->unique;
 	double entries;
+
+	/* A list loses the values outside its column's limits before the scan. */
+	for (ColumnQuals *column = columns; column < columns + ncolumns; column++)
+	{
+		if (column->values > 1 && column->limits != NIL)
+			column->values = clamp_row_est(column->values * quals_selectivity(root, index, column->limits));
+	}
 
 	/* Leading equalities, with at most one array, and then one range. */
 	while (nbounded < ncolumns && (probes == 1 || columns[nbounded].values == 1))
