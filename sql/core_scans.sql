@@ -76,7 +76,7 @@ CREATE INDEX limits_sparse ON limits USING pmbtree (i sparse_ops);
 SELECT bitmap(format('SELECT i FROM limits WHERE i > %s::real AND i > %s::real', a, 100 - a))
 FROM unnest('{10,90}'::int[]) a;
 
--- Arrays with more combinations than are searched for one by one.  Both columns
+-- Arrays with many more combinations than there are rows.  Both columns
 -- have a fixed width, and one is passed by reference.
 CREATE TABLE grid AS SELECT a, md5(b::text)::uuid AS b FROM generate_series(1, 20) a, generate_series(1, 100) b;
 CREATE INDEX grid_ab ON grid USING pmbtree (a, b);

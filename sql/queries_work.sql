@@ -68,11 +68,11 @@ SELECT condition, within('t_i', 'SELECT a, b FROM t WHERE ' || condition, 3, 5) 
 
 -- A list reads each leaf once, goes from leaf to leaf while its values are close,
 -- and passes over those that lie between two keys.
-CREATE TABLE u (k int, n int, s text COLLATE "en-x-icu") WITH (autovacuum_enabled = off);
+CREATE TABLE u (k int, n int, s jsonb) WITH (autovacuum_enabled = off);
 CREATE INDEX u_k ON u USING pmbtree (k);
 CREATE INDEX u_n ON u USING pmbtree (n, k);
 CREATE INDEX u_s ON u USING pmbtree (s);
-INSERT INTO u SELECT g + g / 5000 * 100000, g, lpad(g::text, 5, '0') FROM generate_series(1, 9999) g ORDER BY hashint4(g);
+INSERT INTO u SELECT g + g / 5000 * 100000, g, to_jsonb(g) FROM generate_series(1, 9999) g ORDER BY hashint4(g);
 VACUUM ANALYZE u;
 SELECT label, direction, within(index, format('SELECT %s FROM u WHERE %s ORDER BY 1 %s', target, condition, direction), descents, leaves)
 FROM (VALUES
@@ -82,7 +82,7 @@ FROM (VALUES
     ('absent', 'u_k', 'k', 'k = ANY (ARRAY(SELECT generate_series(6000, 9000)))', 1, 2),
     ('first of two', 'u_n', 'n', 'n = ANY (ARRAY(SELECT generate_series(1001, 2000)))', 2, 11),
     ('both of two', 'u_n', 'n', 'n = ANY (ARRAY(SELECT generate_series(1, 60))) AND k = ANY (ARRAY(SELECT generate_series(1, 900)))', 1, 2),
-    ('collated', 'u_s', 's', $$s = ANY (ARRAY(SELECT lpad(g::text, 5, '0') FROM generate_series(1001, 2000) g))$$, 2, 11)
+    ('unencoded', 'u_s', 's', $$s = ANY (ARRAY(SELECT to_jsonb(g) FROM generate_series(1001, 2000) g))$$, 2, 11)
 ) cases (label, index, target, condition, descents, leaves), unnest('{ASC,DESC}'::text[]) direction;
 
 -- A short scan and a bitmap scan leave a leaf unordered.  Here the first eight
@@ -96,6 +96,22 @@ SELECT ordered('SELECT * FROM v ORDER BY a, b LIMIT 3') FROM generate_series(1, 
 TABLE order_hits;
 SELECT ordered('SELECT * FROM v ORDER BY a, b') FROM generate_series(1, 2);
 SELECT order_hits > 0 FROM order_hits;
+
+-- A short scan takes posting lists whole, so it can hint them.
+CREATE TEMP TABLE w WITH (autovacuum_enabled = off) AS SELECT g / 100 AS k FROM generate_series(0, 999) g;
+CREATE INDEX w_i ON w USING pmbtree (k);
+CREATE FUNCTION heap_fetches(query text) RETURNS text LANGUAGE sql
+    RETURN substring(plan_of(query, 'ANALYZE') FROM 'Heap Fetches: (\d+)');
+DELETE FROM w WHERE k < 3 OR k > 7;
+SELECT heap_fetches(format('SELECT %s(k) FROM w', extreme)) FROM unnest('{min,min,max,max}'::text[]) extreme;
+
+-- More combinations of lists than can be numbered.
+CREATE TABLE x AS SELECT g % 3 AS a, g % 5 AS b, g % 7 AS c, g % 11 AS d, g % 13 AS e, g AS f FROM generate_series(1, 2000) g;
+CREATE INDEX ON x USING pmbtree (a, b, c, d, e, f);
+SELECT ordered(format('SELECT * FROM x WHERE a = ANY (%1$L) AND b = ANY (%1$L) AND c = ANY (%1$L) AND d = ANY (%1$L)
+                       AND e = ANY (%1$L) AND f = ANY (%1$L) ORDER BY a %2$s, b %2$s, c %2$s, d %2$s, e %2$s',
+                      ARRAY(SELECT generate_series(0, 4000, 2)), direction))
+FROM unnest('{ASC,DESC}'::text[]) direction;
 
 -- EXPLAIN shows a row comparison as it was written, also after the query has run.
 SELECT regexp_substr(plan_of(query, options), 'Index Cond: [^\n]*')

@@ -46,7 +46,10 @@ parallel_agrees('SELECT a, b FROM t WHERE a > 3 ORDER BY a, b', 'Parallel Index 
 parallel_agrees('SELECT s, a FROM t ORDER BY s', 'Parallel Index Scan');
 parallel_agrees("SELECT count(*), sum(hashtext(s)) FROM t WHERE $_", 'Parallel Index Scan')
   for 'a = 5', 'a IS NULL', 'a IN (1, 20, 21, 49, 99)', 'b BETWEEN 0 AND 90', 'a > 60',
-  'a IN (3, 30) AND b > 0';
+  'a IN (3, 30) AND b > 0', '(a, b) > (20, 500) AND (a, b) < (30, 0)',
+  'a = ANY (ARRAY(SELECT generate_series(1, 49, 2))) AND b IN (1, 2, 3, 500)';
+parallel_agrees('SELECT a, b FROM t WHERE (a, b) < (3, 0) ORDER BY a DESC, b DESC',
+	'Parallel Index Only Scan Backward.*Cond: \(ROW');
 parallel_agrees('SELECT count(*), sum(b) FROM t WHERE a < 20', 'Parallel Bitmap Heap Scan',
 	'SET enable_seqscan = off; SET enable_indexscan = off');
 
