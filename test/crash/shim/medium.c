@@ -3,7 +3,9 @@
  *	  Replacements for the calls that make data durable: they copy it to the medium.
  *
  * Under PMEM_IS_PMEM_FORCE a pool's lines get there only by a flush and then a
- * drain in the same process, and syncing its file keeps only the size.
+ * drain in the same process, and syncing its file keeps only the size.  A real
+ * sync writes dirty lines back too, which would hide a missing flush.  Only the
+ * postmaster, which saves the trees at a shutdown, may rely on that.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -40,6 +42,14 @@ typedef struct Mapping
 static Line *flushed;
 static size_t nflushed;
 static size_t capacity;
+static pid_t postmaster;
+
+/* The other processes are forked, and so do not come here. */
+__attribute__((constructor)) static void
+note_postmaster(void)
+{
+	postmaster = getpid();
+}
 
 /* Open and lock the durable copy of a file, and give it the file's size. */
 static int
@@ -112,7 +122,7 @@ sync_file(int fd, const char *point)
 		return 0;
 
 	durable = open_durable(path);
-	if (!pool || getenv("PMEM_IS_PMEM_FORCE") == NULL)
+	if (!pool || getenv("PMEM_IS_PMEM_FORCE") == NULL || getpid() == postmaster)
 		copy_changes(path, durable);
 	close(durable);
 	return 0;
