@@ -7,7 +7,21 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import applications, cold, headline, latency, machine, paper, scale, techniques, throughput
+from . import (
+    applications,
+    cold,
+    headline,
+    large,
+    latency,
+    machine,
+    memory,
+    paper,
+    restart,
+    scale,
+    shapes,
+    techniques,
+    throughput,
+)
 from .harness import Bench
 from .options import Options, parse_options
 from .plot import draw
@@ -16,18 +30,24 @@ from .server import BenchError, Server
 
 PARTS: dict[str, Callable[[Bench, Report], None]] = {
     "headline": headline.ratios,
+    "shapes": shapes.ratios,
     "workloads": throughput.paper_workloads,
     "skew": throughput.skew,
+    "contention": throughput.contention,
     "ycsb": throughput.ycsb,
     "pgbench": applications.stock,
     "indexes": applications.four_indexes,
     "latency": latency.across_checkpoints,
     "scale": scale.growth,
+    "restart": restart.first_query,
+    "memory": memory.speed_by_memory,
     "pressure": scale.memory_pressure,
     "cold": cold.cold_reads,
     "splits": paper.splits,
     "parameters": paper.parameters,
     "log": paper.log_size,
+    "steady": large.steady_rate,
+    "beyond": large.beyond_memory,
     "techniques": techniques.on_and_off,
 }
 

@@ -5,13 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from .harness import Bench
+from .harness import LOOKUPS, Bench, Figure
 from .keys import BIGINT, KEY_TYPES, KeyType
 from .pgbench import BATCH, INSERT, SEARCH_BATCH, Load, run_load
-from .server import BenchError
 
-# What was measured, its unit, and the value.
-Figures = Iterator[tuple[str, str, float]]
+Figures = Iterator[Figure]
 
 # The unit of a count that explains the other figures, and is no cost.
 CONTEXT = "count"
@@ -20,7 +18,6 @@ UNIQUE = KEY_TYPES["unique"]
 LONG_KEY = KeyType(
     'text COLLATE "C"', "'https://example.org/customers/accounts/orders/' || md5({}::text)"
 )
-LOOKUPS = "SELECT count((SELECT k FROM t WHERE k = p.k LIMIT 1)) FROM ({}) p"
 RANGES = (
     "SELECT count(*) FROM probe p, LATERAL (SELECT FROM t WHERE k >= p.k ORDER BY k LIMIT 100) r"
 )
@@ -48,11 +45,6 @@ def stage(bench: Bench, table: str, query: str) -> None:
 
 def reset_counters(bench: Bench) -> None:
     bench.sql("SELECT pmbtree_stat_reset('t_key')")
-
-
-def look_up(bench: Bench, keys: str, expected: int) -> None:
-    if bench.number(LOOKUPS.format(keys)) != expected:
-        raise BenchError(f"the index lacks some of the keys of {keys}")
 
 
 def pool_reads(bench: Bench) -> float:
@@ -216,7 +208,7 @@ def hot_reads(bench: Bench, _on: bool) -> Figures:
     for step in range(PHASES * STEPS_A_PHASE):
         time.sleep(max(0, began + step * STEP_SECONDS - time.monotonic()))
         reset_counters(bench)
-        look_up(bench, f"SELECT k FROM probe WHERE step = {step}", 10_000)
+        bench.look_up(f"SELECT k FROM probe WHERE step = {step}", 10_000)
         reads.append(pool_reads(bench) / 10_000)
     shifting = reads[STEPS_A_PHASE:]
     yield "pool reads, Zipfian", "a lookup", reads[STEPS_A_PHASE - 1]
@@ -232,8 +224,8 @@ def hot_inserts(bench: Bench, _on: bool) -> Figures:
     batch, steps = bench.options.rows // 200, PHASES * STEPS_A_PHASE
     key = "((random() * 2 - 1) * CASE WHEN g % 5 = 0 THEN 9.2e18 ELSE 4.6e17 END)::bigint"
     bench.grow_table("pmbtree", bench.options.rows)
-    # Growing it has heated every node, which a restart forgets.
-    bench.restart()
+    # Growing it has heated every node, which a load forgets.
+    bench.restart_afresh()
     bench.use("pmbtree")
     bench.sql("SELECT setseed(0.5)")
     bench.scan_index()
@@ -253,7 +245,7 @@ def recent_reads(bench: Bench, _on: bool) -> Figures:
 
     def read_latest() -> float:
         reset_counters(bench)
-        look_up(bench, f"SELECT {BIGINT.of(f'{newest} + 1 - age')} AS k FROM probe", batch)
+        bench.look_up(f"SELECT {BIGINT.of(f'{newest} + 1 - age')} AS k FROM probe", batch)
         return pool_reads(bench) / batch
 
     reads = 0.0

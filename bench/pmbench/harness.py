@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .keys import BIGINT, KeyType
 from .options import Options
@@ -13,6 +14,14 @@ from .server import BenchError, Server
 
 METHODS = ("btree", "pmbtree")
 MB = 1 << 20
+
+# What was measured, its unit, and the value.
+Figure = tuple[str, str, float]
+
+# At this level a new table's rows need no WAL.
+MINIMAL_WAL = {"wal_level": "minimal", "max_wal_senders": "0"}
+
+LOOKUPS = "SELECT count((SELECT k FROM t WHERE k = p.k LIMIT 1)) FROM ({}) p"
 
 
 def memory_bytes() -> int:
@@ -54,9 +63,22 @@ class Bench:
             self.sql(f"CREATE TABLESPACE bench LOCATION $path${server.tablespace}$path$")
             self._space = "bench"
 
-    def restart(self) -> None:
+    def restart(self, changes: dict[str, str] | None = None) -> None:
         self.server.stop()
+        self.server.start(self.settings | (changes or {}))
+
+    def restart_afresh(self) -> None:
+        """Have every tree loaded anew.  A clean stop would save them as they are."""
+        self.sql("CHECKPOINT")
+        self.server.stop("immediate")
         self.server.start(self.settings)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """For set-up that is not timed.  The server restarts before and after."""
+        self.restart(MINIMAL_WAL | {"maintenance_work_mem": f"{memory_bytes() // MB // 8}MB"})
+        yield
+        self.restart()
 
     def restart_with_cold_index(self, schema: str) -> None:
         """The table stays in the page cache."""
@@ -83,6 +105,16 @@ class Bench:
         began = time.perf_counter()
         self.sql(statements)
         return time.perf_counter() - began
+
+    def look_up(self, keys: str, expected: int) -> float:
+        """Time a lookup of each key of a query.  All must be found."""
+        began = time.perf_counter()
+        if self.number(LOOKUPS.format(keys)) != expected:
+            raise BenchError(f"the index lacks some of the keys of {keys}")
+        return time.perf_counter() - began
+
+    def find(self, key: str) -> float:
+        return self.look_up(f"SELECT {key} AS k", 1)
 
     def wal_position(self) -> float:
         return self.number("SELECT pg_current_wal_insert_lsn() - '0/0'")

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .harness import MB, METHODS, Bench
+from .harness import MB, METHODS, Bench, Figure
 from .keys import KEY_TYPES, KeyType
 from .report import Panel, Report, short
 from .server import BenchError
-
-# What was measured, its unit, and the cost.
-Cost = tuple[str, str, float]
 
 # The shares of the table that a round writes or probes.
 DENSE, SPARSE = 25, 2000
@@ -41,7 +38,7 @@ class Comparison:
         self.heap_wal = 0.0
         self.answers: dict[str, str] = {}
 
-    def costs(self) -> Iterator[tuple[str, Cost]]:
+    def costs(self) -> Iterator[tuple[str, Figure]]:
         self.bench.grow_tables(self.rows, self.key)
         for step in (self.inserts, self.reads, self.size, self.churn, self.build):
             print(f"   measuring {step.__name__}", flush=True)
@@ -64,7 +61,7 @@ class Comparison:
         self.bench.sql("DROP TABLE bare")
         return spent
 
-    def inserts(self, turn: int) -> Iterator[Cost]:
+    def inserts(self, turn: int) -> Iterator[Figure]:
         bench, sparse = self.bench, self.rows // SPARSE
         first = self.rows + 1 + turn * (2 * self.batch + sparse)
         for table, count in (("cold", self.batch), ("warm", self.batch), ("sparse", sparse)):
@@ -102,7 +99,7 @@ class Comparison:
             (end.bytes_written - dense.bytes_written) / sparse,
         )
 
-    def reads(self, turn: int) -> Iterator[Cost]:
+    def reads(self, turn: int) -> Iterator[Figure]:
         bench = self.bench
         if turn == 0:
             old_key = self.key.of(f"1 + abs(hashint4(n)::bigint) % {self.rows}")
@@ -118,10 +115,10 @@ class Comparison:
                 raise BenchError(f"the two indexes give different answers to {query}")
             yield name, "µs", bench.timed(query) * 1e6 / probes
 
-    def size(self, _turn: int) -> Iterator[Cost]:
+    def size(self, _turn: int) -> Iterator[Figure]:
         yield "size", "MB", self.bench.index_bytes() / MB
 
-    def churn(self, turn: int) -> Iterator[Cost]:
+    def churn(self, turn: int) -> Iterator[Figure]:
         """Give a stretch of the table new keys, and vacuum the old ones away."""
         bench = self.bench
         pages = int(bench.number("SELECT relpages FROM pg_class WHERE oid = 't'::regclass"))
@@ -143,7 +140,7 @@ class Comparison:
         yield "VACUUM WAL", "MB", (bench.wal_position() - wal) / MB
         bench.finish_writes()
 
-    def build(self, _turn: int) -> Iterator[Cost]:
+    def build(self, _turn: int) -> Iterator[Figure]:
         self.bench.settle()
         yield "build", "s", self.bench.timed("REINDEX INDEX t_key")
 

@@ -11,13 +11,20 @@ from .keys import KEY_TYPES
 
 MIN_ROWS = 10_000
 
+# Less than this and the server itself would not fit.
+MIN_MEMORY_MB = 96
+
+# These run only when they are named.
+SPECIAL_PARTS = ("steady", "beyond", "techniques")
+
 PRESETS = {
     "smoke": "--rows 20k --headline-rows 20k --sizes 10k,20k --clients 2 --rounds 1 "
-    "--seconds 1 --timeline 2 --keys bigint",
+    "--seconds 1 --timeline 2 --keys bigint --leaves 10k --large-rows 20k --period 1",
     "default": "--rows 1M --headline-rows 5M --sizes 1M,10M --clients 1,8,64 --rounds 3 "
-    "--seconds 1 --timeline 12 --keys bigint",
+    "--seconds 1 --timeline 12 --keys bigint --large-rows 60M --period 120",
     "long": "--rows 10M --headline-rows 5M --sizes 1M,10M,100M --clients 1,2,4,8,16,32,64 "
-    f"--rounds 9 --seconds 10 --timeline 300 --keys {','.join(KEY_TYPES)}",
+    f"--rounds 9 --seconds 10 --timeline 300 --keys {','.join(KEY_TYPES)} "
+    "--leaves 3900k --large-rows 60M --period 900",
 }
 
 
@@ -26,16 +33,20 @@ class Options:
     parts: list[str]
     rows: int
     headline_rows: int
+    large_rows: int
     sizes: list[int]
+    leaves: list[int]
     clients: list[int]
     rounds: int
     seconds: int
     timeline: int
+    period: int
     keys: list[str]
     techniques: list[str]
     grown: bool
     skip_btree: bool
     tablespace: Path | None
+    memory: int | None
     cgroup: Path | None
     output: Path
     programs: Path | None
@@ -61,7 +72,7 @@ def directory(text: str) -> Path:
 def make_parser(parts: dict[str, str], techniques: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bench/run",
-        description="Measure pmbtree beside btree.  The default run takes about ten minutes.",
+        description="Measure pmbtree beside btree.  The default run takes about 15 minutes.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="parts:\n"
         + "".join(f"  {name:12}{title}\n" for name, title in parts.items())
@@ -69,15 +80,24 @@ def make_parser(parts: dict[str, str], techniques: list[str]) -> argparse.Argume
         + "".join(f"  {name:12}{flags}\n" for name, flags in PRESETS.items()),
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="what to run (default: all but techniques)")
-    add("--preset", choices=PRESETS, default="default", help="values for the next eight options")
+    add("parts", nargs="*", metavar="PART", help=f"default: all but {', '.join(SPECIAL_PARTS)}")
+    add("--preset", choices=PRESETS, default="default", help="values for the next eleven options")
     add("--rows", type=count, metavar="N", help="keys loaded for most parts")
     add("--headline-rows", type=count, metavar="N", help="keys loaded for headline")
-    add("--sizes", type=counts, metavar="N,...", help="keys for scale; pressure uses the largest")
+    add("--large-rows", type=count, metavar="N", help="keys loaded for steady and beyond")
+    add("--sizes", type=counts, metavar="N,...", help="keys for scale, restart and pressure")
+    add(
+        "--leaves",
+        type=counts,
+        default=[],
+        metavar="N,...",
+        help="further sizes for restart, in leaves of 4 kB; a billion keys have 3900k",
+    )
     add("--clients", type=counts, metavar="N,...", help="numbers of pgbench clients")
     add("--rounds", type=count, metavar="N", help="samples behind each median")
     add("--seconds", type=count, metavar="N", help="length of one pgbench run")
     add("--timeline", type=count, metavar="N", help="seconds of a run for latency and log")
+    add("--period", type=count, metavar="N", help="most seconds of inserts for steady and beyond")
     add(
         "--keys",
         type=lambda text: text.split(","),
@@ -100,10 +120,16 @@ def make_parser(parts: dict[str, str], techniques: list[str]) -> argparse.Argume
         help="keep both kinds of index under DIR, such as a DAX mount",
     )
     add(
+        "--memory",
+        type=int,
+        metavar="MB",
+        help="what beyond leaves the server; without --cgroup it occupies the rest of the machine",
+    )
+    add(
         "--cgroup",
         type=directory,
         metavar="DIR",
-        help="an empty memory cgroup, in which pressure limits the server to half the index",
+        help="an empty memory cgroup, in which pressure and beyond limit the server",
     )
     add(
         "--output",
@@ -123,7 +149,7 @@ def parse_options(parts: dict[str, str], techniques: list[str]) -> Options:
     del preset.parts
     values = vars(parser.parse_intermixed_args(namespace=preset))
     del values["preset"]
-    usual = [part for part in parts if part != "techniques"]
+    usual = [part for part in parts if part not in SPECIAL_PARTS]
     options = Options(**{**values, "parts": values["parts"] or usual})
 
     for part in set(options.parts) - set(parts):
@@ -134,8 +160,11 @@ def parse_options(parts: dict[str, str], techniques: list[str]) -> Options:
         parser.error(f"no key type is named {key}")
     for technique in set(options.techniques) - set(techniques):
         parser.error(f"no technique is named {technique}")
-    if min(options.rows, options.headline_rows, *options.sizes) < MIN_ROWS:
+    tables = (options.rows, options.headline_rows, options.large_rows)
+    if min(*tables, *options.sizes, *options.leaves) < MIN_ROWS:
         parser.error(f"a table needs at least {MIN_ROWS} keys")
+    if "beyond" in options.parts and (options.memory or 0) < MIN_MEMORY_MB:
+        parser.error(f"beyond needs --memory, of at least {MIN_MEMORY_MB} MB")
     if options.cgroup and not (options.cgroup / "cgroup.procs").exists():
         parser.error(f"{options.cgroup} is not a cgroup")
     return options

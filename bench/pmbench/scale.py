@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .harness import MB, METHODS, Bench
+from .harness import MB, METHODS, MINIMAL_WAL, Bench, Figure
 from .keys import BIGINT
+from .options import MIN_MEMORY_MB
 from .pgbench import BATCH, INSERT_BATCH, SEARCH_BATCH, Load
 from .report import Panel, Report, Shape, short
-from .server import BenchError
-
-# What was measured, its unit, and the value.
-Figure = tuple[str, str, float]
-
-# Less than this and the server itself would not fit.
-MIN_MEMORY_LIMIT = 96 * MB
-MAX_ROWS_TO_REPLAY = 200_000
+from .storage import limit_cgroup
 
 
 def build_table(bench: Bench, method: str, rows: int, grown: bool = False) -> float:
@@ -30,9 +23,7 @@ def build_table(bench: Bench, method: str, rows: int, grown: bool = False) -> fl
         )
         bench.sql("VACUUM ANALYZE t")
     else:
-        # At this level a new table's rows need no WAL.
-        bench.server.stop()
-        bench.server.start({**bench.settings, "wal_level": "minimal", "max_wal_senders": "0"})
+        bench.restart(MINIMAL_WAL)
         bench.sql(f"CREATE TABLE {method}.t AS {BIGINT.series(1, rows)}; VACUUM ANALYZE {method}.t")
         bench.restart()
         bench.use(method)
@@ -46,35 +37,6 @@ def microseconds_a_key(bench: Bench, method: str, script: str, rows: int) -> flo
     return 1e6 / BATCH / bench.throughput(method, load)
 
 
-def restart_and_look_up(bench: Bench, method: str, mode: str, row: int) -> tuple[float, float]:
-    """The seconds from the start to an open connection, and those of the first lookup."""
-    bench.server.stop(mode)
-    began = time.perf_counter()
-    bench.server.start(bench.settings)
-    bench.use(method)
-    connected = time.perf_counter()
-    if bench.number(f"SELECT count(*) FROM t WHERE k = {BIGINT.of(str(row))}") == 0:
-        raise BenchError(f"{method} lost a committed row in a restart")
-    return connected - began, time.perf_counter() - connected
-
-
-def restarts(bench: Bench, method: str, rows: int) -> Iterator[Figure]:
-    """A crash in the middle of a checkpoint cycle, and then a clean restart, with a live log."""
-    unsaved = min(rows // 10, MAX_ROWS_TO_REPLAY)
-    for turn in range(bench.options.rounds):
-        last = -1 - turn * unsaved
-        bench.settle()
-        bench.sql("SET synchronous_commit = on")
-        bench.sql(f"INSERT INTO t {BIGINT.series(last - unsaved + 1, last)}")
-        for mode, event in (("immediate", "a crash"), ("fast", "a clean stop")):
-            start, lookup = restart_and_look_up(bench, method, mode, last)
-            yield f"First lookup after {event}", "ms", lookup * 1e3
-            if mode == "immediate":
-                yield "Crash recovery", "s", start + lookup
-            if method == "pmbtree":
-                yield f"Live log after {event}", "MB", bench.counter("log_bytes") / MB
-
-
 def figures(bench: Bench, method: str, rows: int) -> Iterator[Figure]:
     grown = bench.options.grown
     seconds = build_table(bench, method, rows, grown)
@@ -85,28 +47,18 @@ def figures(bench: Bench, method: str, rows: int) -> Iterator[Figure]:
         yield "Shared memory", "bytes a key", bench.counter("shared_bytes") / rows
     yield "Lookup", "µs a key", microseconds_a_key(bench, method, SEARCH_BATCH, rows)
     yield "Insert", "µs a key", microseconds_a_key(bench, method, INSERT_BATCH, rows)
-    yield from restarts(bench, method, rows)
 
 
 def growth(bench: Bench, report: Report) -> None:
-    """Build, reads, writes, memory and restart as the index grows."""
+    """Build, reads, writes and memory as the index grows."""
     for rows in bench.options.sizes:
         for method in ("pmbtree",) if bench.options.skip_btree else METHODS:
             print(f"   measuring {short(rows)} keys in {method}", flush=True)
             for title, unit, value in figures(bench, method, rows):
-                panel = Panel(title, "keys", unit, plotted=not title.startswith("Live log"))
-                report.add(panel, method, short(rows), value)
+                report.add(Panel(title, "keys", unit), method, short(rows), value)
             bench.reset()
     for panel in report.panels():
         report.show(panel)
-
-
-def limit_memory(cgroup: Path, limit: int) -> None:
-    for name in ("memory.max", "memory.limit_in_bytes"):
-        if (cgroup / name).exists():
-            (cgroup / name).write_text(str(limit))
-            return
-    raise BenchError(f"{cgroup} has no memory controller")
 
 
 def memory_pressure(bench: Bench, report: Report) -> None:
@@ -121,8 +73,8 @@ def memory_pressure(bench: Bench, report: Report) -> None:
 
     conditions: dict[str, Path | None] = {"page cache": None, "cold cache": None}
     if cgroup:
-        limit = max(MIN_MEMORY_LIMIT, min(sizes) // 2)
-        limit_memory(cgroup, limit)
+        limit = max(MIN_MEMORY_MB * MB, min(sizes) // 2)
+        limit_cgroup(cgroup, limit)
         conditions[f"{limit // MB} MB limit"] = cgroup
     else:
         print("   no --cgroup was given, so memory as a whole is not limited")

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -129,10 +129,23 @@ class Server:
                     written += int(re.findall(r"^write_bytes: (\d+)", io, re.MULTILINE)[0])
         return Usage(ticks / os.sysconf("SC_CLK_TCK"), read, written)
 
+    def roots(self) -> list[Path]:
+        return [self.data, *filter(None, [self.tablespace])]
+
+    def files(self) -> Iterator[Path]:
+        for root in self.roots():
+            for directory, _, names in os.walk(root):
+                yield from (Path(directory, name) for name in names)
+
+    def sync_files(self) -> None:
+        for path in self.files():
+            # The server may be running.
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                os.fdatasync(file.fileno())
+
     def evict_files(self) -> None:
-        """Drop a stopped server's relations from the page cache."""
-        for root in filter(None, [self.data / "base", self.tablespace]):
-            evict(filter(Path.is_file, root.rglob("*")))
+        """Drop all of a stopped server's files from the page cache."""
+        evict(self.files())
 
     def evict_relation(self, relative_path: str) -> None:
         """The same for every fork and segment of one relation."""

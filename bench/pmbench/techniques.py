@@ -40,7 +40,7 @@ TECHNIQUES = {
 def restart_without(bench: Bench, technique: str) -> None:
     """A reload would not do: some switches act when a tree is loaded or a file is mapped."""
     bench.settings["pmbtree.without"] = technique
-    bench.restart()
+    bench.restart_afresh()
     bench.use("pmbtree")
 
 

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from .harness import METHODS, Bench
+from .harness import METHODS, Bench, turns
 from .keys import BIGINT
 from .pgbench import INSERT, INSERT_HOT, SEARCH, Load, Mix
 from .report import Panel, Report
 
 YCSB_SKEW = 0.99
 SKEWS = (0.0, 0.5, 0.9, 0.99)
+
+HOT_ROW = "\\set n random(1, 16)\n"
+
+# In this order, so that lookups meet no duplicates, and no random key lies above the ascending.
+CONTENDED = {
+    "Lookup, random": SEARCH,
+    "Lookup, 16 hot keys": HOT_ROW + f"SELECT k FROM t WHERE k = {BIGINT.of(':n')}",
+    "Insert, ascending": "INSERT INTO t VALUES (nextval('ascending'))",
+    "Insert, random": INSERT,
+    "Insert, 16 hot keys": HOT_ROW + f"INSERT INTO t VALUES ({BIGINT.of(':n')})",
+}
 
 
 def zipf(theta: float) -> str:
@@ -58,6 +69,26 @@ def skew(bench: Bench, report: Report) -> None:
         search = f"SELECT k FROM t WHERE k = {BIGINT.of(':n')}"
         mix = {zipf(theta) + insert: 1, zipf(theta) + search: 1}
         sweep(bench, report, f"Zipf {theta}" if theta else "Uniform", mix)
+
+
+def contention(bench: Bench, report: Report) -> None:
+    """Many clients on random, ascending and hot keys."""
+    options = bench.options
+    bench.grow_tables(options.rows)
+    for method in METHODS:
+        bench.use(method)
+        bench.sql("CREATE SEQUENCE ascending; SELECT setval('ascending', max(k)) FROM t")
+
+    costs = [Panel(title, "clients", "µs a row") for title in CONTENDED]
+    for panel, script in zip(costs, CONTENDED.values(), strict=True):
+        print(f"   measuring {panel.title}", flush=True)
+        for clients in options.clients:
+            load = Load({script: 1}, options.rows, clients, options.seconds)
+            for _, method in turns(METHODS, options.rounds):
+                report.add(panel, method, clients, 1e6 / bench.throughput(method, load))
+    for clients in options.clients:
+        print(f"   {clients} clients")
+        report.compare(costs, str(clients), "By clients", str(clients))
 
 
 def ycsb_workloads() -> dict[str, Mix]:

@@ -1,0 +1,125 @@
+"""Conditions and keys beside the usual ones: keyset pagination, lists, wide keys, duplicates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .harness import MB, METHODS, Bench, Figure, turns
+from .keys import BIGINT, KeyType
+from .report import Panel, Report, short
+from .server import BenchError
+
+GROUPS = 10
+ROWS_A_PROBE = 200
+ROWS_A_NEW_ROW = 25
+
+# Each is run for many places p.a, p.b in an index on (a, b), where b takes only even values.
+CONDITIONS = {
+    "keyset page": "(a, b) > (p.a, p.b) ORDER BY a, b LIMIT 50",
+    "keyset page, backward": "(a, b) < (p.a, p.b) ORDER BY a DESC, b DESC LIMIT 50",
+    "list, adjacent values": "a = p.a AND b = ANY (p.adjacent)",
+    "list, absent values": "a = p.a AND b = ANY (p.absent)",
+    "list, scattered values": "a = p.a AND b = ANY (p.scattered)",
+    "list and a limit": "a = p.a AND b = ANY (p.scattered) AND b > p.b",
+    "lists on two columns": "a IN (1, 3, 5, 7) AND b = ANY (p.adjacent)",
+}
+
+KEYS = {
+    "wide keys": KeyType('text COLLATE "C"', "repeat(md5({}::text), 6)"),
+    "duplicates": KeyType("bigint", f"{BIGINT.expression} % 500"),
+}
+
+
+class Queries:
+    """Times queries in turn, and holds both methods to the same answers."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.answers: dict[str, str] = {}
+
+    def timed(self, query: str) -> float:
+        self.bench.require_index(query)
+        answer = self.bench.sql(query)
+        if self.answers.setdefault(query, answer) != answer:
+            raise BenchError(f"the two indexes give different answers to {query}")
+        return self.bench.timed(query)
+
+
+def conditions(bench: Bench) -> Iterator[tuple[str, Figure]]:
+    rows = bench.options.rows
+    values, probes = rows // GROUPS, rows // ROWS_A_PROBE
+    for method in METHODS:
+        bench.use(method)
+        bench.sql(f"""
+            CREATE TABLE t (a int, b int); {bench.index_definition(method, "t (a, b)")};
+            INSERT INTO t SELECT n % {GROUPS}, n / {GROUPS} * 2
+                FROM generate_series(0, {rows - 1}) n ORDER BY hashint4(n);
+            CREATE TABLE probe AS SELECT n % {GROUPS} AS a, b,
+                ARRAY(SELECT b + 2 * i FROM generate_series(1, 100) i) AS adjacent,
+                ARRAY(SELECT b + 2 * i + 1 FROM generate_series(1, 100) i) AS absent,
+                ARRAY(SELECT abs(hashint4(b + i) % {values}) * 2
+                      FROM generate_series(1, 20) i) AS scattered
+                FROM generate_series(1, {probes}) n,
+                     LATERAL (SELECT abs(hashint4(n) % {values}) * 2 AS b) place;
+            VACUUM ANALYZE t, probe""")
+        bench.finish_writes()
+
+    queries = Queries(bench)
+    for _, method in turns(METHODS, bench.options.rounds):
+        bench.use(method)
+        for work, condition in CONDITIONS.items():
+            seconds = queries.timed(
+                "SELECT count(*), sum(r.b) FROM probe p, "
+                f"LATERAL (SELECT b FROM t WHERE {condition} OFFSET 0) r"
+            )
+            yield method, (work, "µs", seconds * 1e6 / probes)
+
+
+def key_round(queries: Queries, key: KeyType, turn: int) -> Iterator[Figure]:
+    """Read, then add rows and vacuum them away, which leaves the same answers."""
+    bench, rows = queries.bench, queries.bench.options.rows
+    probes, new_rows = rows // ROWS_A_PROBE, rows // ROWS_A_NEW_ROW
+    for work, condition in (
+        ("lookup", "k = p.k LIMIT 1"),
+        ("100-row range", "k >= p.k ORDER BY k LIMIT 100"),
+    ):
+        seconds = queries.timed(
+            f"SELECT count(*) FROM ({key.series(1, probes)}) p, "
+            f"LATERAL (SELECT k FROM t WHERE {condition}) r"
+        )
+        yield work, "µs", seconds * 1e6 / probes
+    yield "full scan", "ms", queries.timed("SELECT count(*) FROM (TABLE t ORDER BY k) s") * 1e3
+    yield "size", "MB", bench.index_bytes() / MB
+
+    first = rows + 1 + turn * new_rows
+    seconds = bench.timed(f"INSERT INTO t {key.series(first, first + new_rows - 1)}")
+    yield "insert", "µs a row", (seconds + bench.finish_writes()) * 1e6 / new_rows
+    bench.sql("DELETE FROM t WHERE age(xmin) = (SELECT min(age(xmin)) FROM t)")
+    yield "VACUUM", "ms", (bench.timed("VACUUM (INDEX_CLEANUP on) t") + bench.finish_writes()) * 1e3
+
+
+def keys(bench: Bench, key: KeyType) -> Iterator[tuple[str, Figure]]:
+    bench.grow_tables(bench.options.rows, key)
+    queries = Queries(bench)
+    for turn, method in turns(METHODS, bench.options.rounds):
+        bench.use(method)
+        yield from ((method, figure) for figure in key_round(queries, key, turn))
+
+
+def ratios(bench: Bench, report: Report) -> None:
+    """Keyset pagination, lists, wide keys and duplicates."""
+    subjects = {"two columns": conditions(bench)}
+    subjects |= {name: keys(bench, key) for name, key in KEYS.items()}
+    for subject, figures in subjects.items():
+        title = f"{short(bench.options.rows)} rows, {subject}"
+        print(f"   {title}", flush=True)
+        # The planner's choice between kinds of scan is not what is measured.
+        for plan in ("seqscan", "bitmapscan", "memoize"):
+            bench.sql(f"SET enable_{plan} = off")
+        costs: dict[Panel, None] = {}
+        for method, (work, unit, value) in figures:
+            panel = Panel(work, "keys", unit, plotted=False)
+            costs[panel] = None
+            report.add(panel, method, subject, value)
+        report.compare(list(costs), subject, title)
+        bench.reset()
