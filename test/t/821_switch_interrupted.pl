@@ -194,6 +194,21 @@ sub interrupt_in_build
 	return recovers('gated', $command, $old, "a $how in the build $concurrently");
 }
 
+# A switch without CONCURRENTLY has committed when it waits for a reader of the old index.
+sub interrupt_before_drop
+{
+	my ($table, $how) = @_;
+	my $new     = other_method($table);
+	my $command = "REINDEX (METHOD $new) INDEX ${table}_k;";
+
+	$holders[0]->query_safe("BEGIN; LOCK $table IN ACCESS SHARE MODE");
+	$switcher->query_until(qr/begun/, "\\echo begun\n$command\n");
+	wait_until_held_by(0);
+	is(is_usable($table) && progress(), 'REINDEX: waiting for readers before marking dead', "$table is usable before the drop");
+	interrupt($how);
+	return recovers($table, $command, $new, "$table: a $how before the drop");
+}
+
 my @building = ('writers before build', 'writers before validation', 'old snapshots');
 my @dropping = ('readers before marking dead', 'readers before dropping');
 my %waits    = (plain => [ @building, @dropping ], parted => [ @building, @building, 'old snapshots', @dropping ]);
@@ -217,6 +232,10 @@ for my $pass ([ 'cancel', '' ], [ 'crash', '' ], [ 'cancel', $repartition ], $EN
 for my $concurrently ('', 'CONCURRENTLY')
 {
 	interrupt_in_build($_, $concurrently) for qw(crash crash cancel cancel);
+}
+for my $table (sort keys %waits)
+{
+	interrupt_before_drop($table, $_) for qw(crash cancel);
 }
 
 $_->quit for $observer, $switcher, @holders;

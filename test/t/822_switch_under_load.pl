@@ -1,4 +1,4 @@
-# Concurrent switches, to and fro, beside writers that compete for keys and readers that check them.
+# Switches, to and fro, beside writers that compete for keys and readers that check them.
 use strict;
 use warnings;
 
@@ -65,6 +65,10 @@ for my $method ((qw(pmbtree btree)) x ($ENV{PMBTREE_LONG} ? 200 : 10), 'pmbtree'
 {
 	$node->safe_psql('postgres',
 		join '', map { "REINDEX (METHOD $method, CONCURRENTLY) INDEX ${_}_pkey;" } qw(immediate deferred counters));
+}
+for my $method ((qw(btree pmbtree)) x ($ENV{PMBTREE_LONG} ? 200 : 5))
+{
+	$node->safe_psql('postgres', join '', map { "REINDEX (METHOD $method) INDEX ${_}_pkey;" } qw(immediate deferred counters));
 }
 is(stop_pgbench($load) =~ s/^pgbench \(.*\n//r, '', 'no client met an error, a duplicate or a missing row');
 is($node->safe_psql('postgres', 'SELECT sum(n) = (SELECT count(*) FROM counted) FROM counters'),
