@@ -222,16 +222,21 @@ my $repartition = <<~'SQL';
 # Each case ends in the other method.  Both lists are of odd length, so the next pass takes each step the other way.
 for my $pass ([ 'cancel', '' ], [ 'crash', '' ], [ 'cancel', $repartition ], $ENV{PMBTREE_LONG} ? [ 'crash', $repartition ] : ())
 {
-	for my $table (sort keys %waits)
+	my ($how, $aftermath) = @$pass;
+
+	for my $table ($aftermath ? 'parted' : sort keys %waits)
 	{
 		my @phases = @{ $waits{$table} };
 
-		interrupt_at_wait($table, @$pass, @phases[ 0 .. $_ ]) for 0 .. $#phases;
+		# Restarts are slow, and the first waits of a partition are those of a plain table.
+		my $first = $how eq 'crash' && $table eq 'parted' && !$ENV{PMBTREE_LONG} ? 4 : 0;
+
+		interrupt_at_wait($table, @$pass, @phases[ 0 .. $_ ]) for $first .. $#phases;
 	}
 }
 for my $concurrently ('', 'CONCURRENTLY')
 {
-	interrupt_in_build($_, $concurrently) for qw(crash crash cancel cancel);
+	interrupt_in_build($_, $concurrently) for qw(crash cancel cancel), $ENV{PMBTREE_LONG} ? qw(crash crash) : ();
 }
 for my $table (sort keys %waits)
 {
