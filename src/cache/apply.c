@@ -24,7 +24,7 @@ prepare_insert(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 
 	if (unlikely(write_through))
 	{
-		pmb_buffer_forget_kept(place);
+		pmb_buffer_drop_leaf(place);
 		pmb_leaf_write_slot(handle, pmb_leaf_at(place), &record->slot);
 	}
 	else if (pmb_buffer_room(place.node) < pmb_cell_size(record->slot.len))
@@ -45,16 +45,6 @@ prepare_replace(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 	after = node->nleaves - place.position - change.nold;
 	Assert(pmb_leaf_at(place)->id == change.old[0].id && after >= 0);
 	Assert(node->nleaves + change.nnew - change.nold <= PMB_NODE_LEAVES);
-
-	/*
-	 * An older version may be retired, and publish the old leaves with these
-	 * slots, while this record can still be lost.
-	 */
-	for (int i = 0; i < change.nold; i++)
-	{
-		pmb_buffer_flush_leaf(handle, (PmbPlace){node, place.position + i});
-		pmb_buffer_forget_kept((PmbPlace){node, place.position + i});
-	}
 
 	if (change.nnew > 1)
 	{
@@ -115,8 +105,16 @@ apply_replace(PmbTree *tree, PmbPlace place, const PmbRecord *record, PmbBody bo
 
 	pmb_record_replacement(record, &change);
 	thinned = thinned_stamp(tree, place, &change);
+
+	/*
+	 * An older version may yet publish an old leaf with slots that were never
+	 * written.  But its RETIRE record follows this one, and until that is durable the log has them.
+	 */
 	for (int i = 0; i < change.nold; i++)
+	{
+		pmb_buffer_drop_leaf((PmbPlace){node, place.position + i});
 		pmb_drop_extras(tree, pmb_leaf_at(place) + i);
+	}
 
 	pmb_node_take_body(node, body);
 	node->stub.changed = pmb_new_stamp(tree);

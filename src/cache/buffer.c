@@ -83,16 +83,55 @@ chain_bytes(const PmbNode *node, const PmbLeaf *leaf)
 	return bytes;
 }
 
-/* Drop what a leaf keeps as a read cache, before its chain is cut. */
+/* Drop a leaf's cells, buffered or kept, without writing them. */
 void
-pmb_buffer_forget_kept(PmbPlace place)
+pmb_buffer_drop_leaf(PmbPlace place)
 {
+	PmbNode *node = place.node;
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
-	Assert(pmb_is_write_locked(place.node) && leaf->nbuffered == 0);
-	place.node->buf_flushed += chain_bytes(place.node, leaf);
-	leaf->nkept = 0;
-	leaf->cell_filter = 0;
+	Assert(pmb_is_write_locked(node));
+	node->buf_flushed += chain_bytes(node, leaf);
+	node->nbuffered -= leaf->nbuffered;
+	if (node->nbuffered == 0 && leaf->nbuffered > 0)
+		pmb_stub_set_oldest(node, 0);
+	leaf->cell_filter = leaf->nbuffered = leaf->nkept = 0;
+}
+
+/* Write a leaf's cells in one system call.  It writes the other slots' bytes too, as they are. */
+static pg_noinline Size
+write_cells_explicitly(PmbHandle *handle, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	char page[PMB_PAGE_SIZE];
+	Size bytes = 0;
+
+	Assert(pmb_mirror_page(leaf) == NULL);
+	pmb_pool_get(&handle->pool, leaf->shape.page, page);
+	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+	{
+		pmb_slot_put(page, &iter.slot);
+		bytes += pmb_cell_size(iter.slot.len);
+	}
+	pmb_pool_put(&handle->pool, leaf->shape.page, 0, page, PMB_PAGE_SIZE);
+	return bytes;
+}
+
+/* Returns the bytes of the cells. */
+static inline Size
+write_cells(PmbHandle *handle, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	Size bytes = 0;
+
+	if (handle->pool.explicit_io)
+		return write_cells_explicitly(handle, place);
+	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
+	{
+		pmb_leaf_write_slot(handle, leaf, &iter.slot);
+		bytes += pmb_cell_size(iter.slot.len);
+	}
+	return bytes;
 }
 
 /* Write a leaf's cells to their slots.  Their space waits for the next repack. */
@@ -101,7 +140,7 @@ pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 {
 	PmbNode *node = place.node;
 	PmbLeaf *leaf = pmb_leaf_at(place);
-	Size bytes = 0;
+	Size bytes;
 
 	Assert(pmb_is_write_locked(node));
 	if (leaf->nbuffered == 0)
@@ -111,11 +150,7 @@ pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 	node->dirty = true;
 	leaf->flags |= PMB_LEAF_STUCK;
 	pg_compiler_barrier();
-	for (PmbCellIterator iter = pmb_cells(node, leaf); pmb_next_cell(&iter);)
-	{
-		pmb_leaf_write_slot(handle, leaf, &iter.slot);
-		bytes += pmb_cell_size(iter.slot.len);
-	}
+	bytes = write_cells(handle, place);
 	pg_compiler_barrier();
 	leaf->flags &= ~PMB_LEAF_STUCK;
 	PMB_CRASH_POINT("flush-after-write");
@@ -246,7 +281,7 @@ prefetch_slots(PmbHandle *handle, const PmbLeaf *leaf)
 static void
 flush_leaves(PmbHandle *handle, PmbNode *node, uint64 chosen)
 {
-	for (int i = 0; i < node->nleaves; i++)
+	for (int i = 0; i < node->nleaves && !handle->pool.explicit_io; i++)
 	{
 		if ((chosen >> i & 1) && node->leaves[i].nbuffered > 0)
 			prefetch_slots(handle, &node->leaves[i]);
@@ -304,7 +339,7 @@ trim_read_cache(PmbNode *node)
 static bool
 grow(PmbTree *tree, PmbNode *node, Size bytes)
 {
-	Size most = tree->log.long_versions ? LONG_BUFFER : SHORT_BUFFER;
+	Size most = tree->log.long_pages > 0 ? LONG_BUFFER : SHORT_BUFFER;
 	Size size = node->buf_size < SHORT_BUFFER ? 2 * node->buf_size : node->buf_size + node->buf_size / 3;
 
 	size = Min(Max(size, FIRST_BUFFER), most);

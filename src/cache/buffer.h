@@ -39,7 +39,7 @@ extern void pmb_buffer_reserve(PmbNode *node, Size bytes);
 extern void pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version);
 extern void pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place);
 extern void pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot);
-extern void pmb_buffer_forget_kept(PmbPlace place);
+extern void pmb_buffer_drop_leaf(PmbPlace place);
 extern void pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node);
 extern void pmb_buffer_force_out(PmbHandle *handle, PmbNode *node);

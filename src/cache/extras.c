@@ -1,6 +1,6 @@
 /*
  * extras.c
- *	  Cached orders, as in PACTree, and mirrors of hot leaves, as in HBTree.
+ *	  Cached orders, as in PACTree, mirrors of hot leaves, as in HBTree, and filters.
  */
 #include "postgres.h"
 
@@ -13,25 +13,55 @@ alloc_spare(PmbNode *node, Size size)
 	return pmb_alloc_spare(&node->latch.tree->arena, size);
 }
 
-/* Keep the order of a leaf's first slots, unless it has a longer one or memory is short. */
-void
-pmb_keep_order(PmbTree *tree, PmbPlace place, const uint16 *order, int nordered)
+/* Give a leaf extras with room for a filter and an order, keeping those whose size stays.  Returns NULL if memory is short. */
+static PmbExtras *
+resize(PmbPlace place, int nwords, int nordered)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
-	PmbExtras *extras;
+	PmbExtras *old = leaf->extras;
+	PmbExtras *extras = alloc_spare(place.node, offsetof(PmbExtras, words) + nwords * sizeof(uint64) + nordered * sizeof(uint16));
 
-	Assert(pmb_is_write_locked(place.node) && nordered <= leaf->fill.count);
-	if (leaf->extras != NULL && leaf->extras->nordered >= nordered)
-		return;
-	extras = alloc_spare(place.node, offsetof(PmbExtras, order) + nordered * sizeof(uint16));
+	Assert(pmb_is_write_locked(place.node));
 	if (extras == NULL)
-		return;
-	extras->mirror = pmb_mirror_page(leaf);
+		return NULL;
+	extras->nwords = nwords;
 	extras->nordered = nordered;
-	memcpy(extras->order, order, nordered * sizeof(uint16));
-	if (leaf->extras != NULL)
-		pmb_free(&tree->arena, leaf->extras);
 	leaf->extras = extras;
+	if (old == NULL)
+		return extras;
+
+	extras->mirror = old->mirror;
+	if (old->nwords == nwords)
+		memcpy(extras->words, old->words, nwords * sizeof(uint64));
+	if (old->nordered == nordered)
+		memcpy(pmb_kept_order(extras), pmb_kept_order(old), nordered * sizeof(uint16));
+	pmb_free(&place.node->latch.tree->arena, old);
+	return extras;
+}
+
+/* Keep the order of a leaf's first slots, unless it has a longer one or memory is short. */
+void
+pmb_keep_order(PmbPlace place, const uint16 *order, int nordered)
+{
+	PmbExtras *extras = pmb_leaf_at(place)->extras;
+
+	Assert(nordered <= pmb_leaf_at(place)->fill.count);
+	if (extras != NULL && extras->nordered >= nordered)
+		return;
+	extras = resize(place, extras != NULL ? extras->nwords : 0, nordered);
+	if (extras != NULL)
+		memcpy(pmb_kept_order(extras), order, nordered * sizeof(uint16));
+}
+
+/* Keep a filter for a leaf that has none, unless memory is short. */
+void
+pmb_keep_filter(PmbPlace place, const uint64 *words, int nwords)
+{
+	PmbExtras *extras = pmb_leaf_at(place)->extras;
+
+	extras = resize(place, nwords, extras != NULL ? extras->nordered : 0);
+	if (extras != NULL)
+		memcpy(extras->words, words, nwords * sizeof(uint64));
 }
 
 /* Give a leaf a copy in DRAM, if it wants one and there is memory to spare. */

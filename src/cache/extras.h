@@ -1,16 +1,24 @@
 /*
  * extras.h
- *	  What a leaf keeps while there is memory to spare: its order, and a mirror of its page.
+ *	  What a leaf keeps while there is memory to spare: its order, a filter of its keys, and a mirror of its page.
  */
 #ifndef PMB_CACHE_EXTRAS_H
 #define PMB_CACHE_EXTRAS_H
 
 #include "cache/node.h"
 
-extern void pmb_keep_order(PmbTree *tree, PmbPlace place, const uint16 *order, int nordered);
+extern void pmb_keep_order(PmbPlace place, const uint16 *order, int nordered);
+extern void pmb_keep_filter(PmbPlace place, const uint64 *words, int nwords);
 extern void pmb_mirror_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf);
 extern void pmb_node_drop_extras(PmbNode *node, bool only_mirrored);
+
+/* A leaf's first slots, in key order. */
+static inline uint16 *
+pmb_kept_order(PmbExtras *extras)
+{
+	return (uint16 *) (extras->words + extras->nwords);
+}
 
 /* The copy in DRAM of a leaf's page, or NULL. */
 static inline char *

@@ -24,6 +24,8 @@ typedef struct PmbHandle
 
 	PmbLocalCounts counts;
 
+	bool opened_page; /* of the log, since it last considered a pause: see retire/pace.c */
+
 	/* See write/bundling.c. */
 	bool bundling;
 	PmbBundleTag bundle; /* the last that had a record of this process */

@@ -298,7 +298,7 @@ pmb_load_finish(PmbHandle *handle)
 	PmbTree *tree = handle->tree;
 
 	tree->is_pmem = handle->pool.segments[0].is_pmem;
-	tree->preread.pool_pages = tree->space.npages;
+	tree->pace.pool_pages = tree->space.npages;
 	pmb_log_size_versions(&tree->log, tree->space.npages);
 	pmb_upper_rebuild(tree);
 }

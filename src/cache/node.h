@@ -23,9 +23,10 @@
 /* What a leaf may keep in spare memory.  extras.c alone makes and frees these. */
 typedef struct PmbExtras
 {
-	char *mirror; /* a copy in DRAM of a hot leaf's page, or NULL */
-	uint16 nordered;
-	uint16 order[FLEXIBLE_ARRAY_MEMBER]; /* the first nordered slots in key order, where sorting is dear */
+	char *mirror;						 /* a copy in DRAM of a hot leaf's page, or NULL */
+	uint16 nwords;						 /* of its filter: see write/newness.c */
+	uint16 nordered;					 /* the slots whose order it keeps, where sorting is dear */
+	uint64 words[FLEXIBLE_ARRAY_MEMBER]; /* the order follows */
 } PmbExtras;
 
 #define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum */

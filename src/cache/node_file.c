@@ -156,7 +156,7 @@ descriptor_of(PmbNodeFile *file)
 	if (!file->exists)
 		(void) MakePGDirectory(PMB_NODE_DIRECTORY);
 	pmb_node_file_path(&file->id, "", path);
-	open->fd = BasicOpenFile(path, O_RDWR | PG_BINARY | (file->exists ? 0 : O_CREAT));
+	open->fd = BasicOpenFile(path, O_RDWR | O_NOATIME | PG_BINARY | (file->exists ? 0 : O_CREAT));
 	if (open->fd < 0)
 		return -1;
 	ReserveExternalFD();
@@ -193,6 +193,25 @@ pmb_node_file_keep(PmbNodeFile *file, const void *header, Size len)
 	return true;
 }
 
+/* A CRC takes as long as the read itself, since each word waits for the last.  Four sums do not. */
+static uint32
+checksum(uint32 seed, const char *bytes, Size len)
+{
+	uint64 sums[4] = {0};
+
+	for (; len >= sizeof(sums); len -= sizeof(sums), bytes += sizeof(sums))
+	{
+		for (int i = 0; i < lengthof(sums); i++)
+		{
+			uint64 word;
+
+			memcpy(&word, bytes + i * sizeof(word), sizeof(word));
+			sums[i] = (sums[i] ^ sums[i] >> 29 ^ word) * UINT64CONST(0x9e3779b97f4a7c15);
+		}
+	}
+	return pmb_crc(pmb_crc(seed, sums, sizeof(sums)), bytes, len);
+}
+
 /* Returns the length of the parts. */
 static Size
 measure(const struct iovec *parts, int nparts, uint32 *crc)
@@ -202,7 +221,7 @@ measure(const struct iovec *parts, int nparts, uint32 *crc)
 	*crc = 0;
 	for (const struct iovec *part = parts; part < parts + nparts; part++)
 	{
-		*crc = pmb_crc(*crc, part->iov_base, part->iov_len);
+		*crc = checksum(*crc, part->iov_base, part->iov_len);
 		len += part->iov_len;
 	}
 	return len;
@@ -292,7 +311,10 @@ pmb_extent_read(PmbNodeFile *file, const PmbExtent *extent, const struct iovec *
 	if (fd < 0)
 		return false;
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_READ);
-	got = preadv(fd, parts, nparts, offset_of(extent->unit));
+	if (nparts == 1)
+		got = pread(fd, parts->iov_base, parts->iov_len, offset_of(extent->unit));
+	else
+		got = preadv(fd, parts, nparts, offset_of(extent->unit));
 	pgstat_report_wait_end();
 	if (got < 0)
 		return false;

@@ -106,7 +106,15 @@ as_record(const LiveInsert *insert, uint32 id, uint32 page)
 					   .slot = {insert->item, insert->len, insert->number, insert->offset, insert->fingerprint, insert->packed}};
 }
 
-/* Write a leaf's gathered entries to the pool: it has been replaced but may yet be published, or they cannot all be cells. */
+static void
+forget_inserts(LeafState *state)
+{
+	state->newest = NULL;
+	state->bytes = 0;
+	state->ninserts = 0;
+}
+
+/* Write a leaf's gathered entries to the pool, because they cannot all be cells. */
 static void
 write_out(PmbOverlay *overlay, LeafState *state)
 {
@@ -116,9 +124,7 @@ write_out(PmbOverlay *overlay, LeafState *state)
 
 		pmb_record_write_data(&overlay->handle->pool, &record);
 	}
-	state->newest = NULL;
-	state->bytes = 0;
-	state->ninserts = 0;
+	forget_inserts(state);
 }
 
 static inline void
@@ -179,7 +185,7 @@ take_replacement(PmbOverlay *overlay, const PmbRecord *record)
 
 	pmb_record_replacement(record, &change);
 	for (int i = 0; i < change.nold; i++)
-		write_out(overlay, state_of(overlay, change.old[i].id));
+		forget_inserts(state_of(overlay, change.old[i].id));
 
 	/* The new leaves are not needed again. */
 	overlay->replacements = lappend(overlay->replacements,
@@ -209,7 +215,7 @@ take_record(void *arg, const PmbRecord *record, uint64 version)
 	else if (pmb_is_image(record))
 	{
 		pmb_record_write_data(&overlay->handle->pool, record);
-		PMB_CRASH_POINT("load-after-image");
+		PMB_CRASH_POINT("pmem-load-after-image");
 	}
 	else
 	{

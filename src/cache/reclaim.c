@@ -24,7 +24,7 @@
 #define MAX_CHOICES 16
 
 /* Stubs go into spans when they take this share of the limit. */
-#define STUBS_DIVISOR 4
+#define STUBS_DIVISOR 2
 
 /* Loading a tree of so few nodes costs less than a file for it. */
 #define TINY_TREE 2
@@ -64,7 +64,7 @@ note_failure(void)
 static inline PmbNode *
 colder(PmbNode *best, PmbNode *node)
 {
-	return best == NULL || pmb_node_temperature(node) < pmb_node_temperature(best) ? node : best;
+	return (best == NULL || pmb_node_temperature(node) < pmb_node_temperature(best)) && !pmb_is_locked(node) ? node : best;
 }
 
 /* It takes no lock, so the result is only a guess. */
@@ -81,7 +81,7 @@ choose(void)
 
 		for (PmbNode *node = nodes; node < nodes + PMB_SWEEP_STEP; node++)
 		{
-			if (node->latch.tree == NULL || pmb_is_locked(node))
+			if (node->latch.tree == NULL)
 				continue;
 			nused++;
 			nresident += node->leaves != NULL;

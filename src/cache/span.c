@@ -100,25 +100,24 @@ static bool
 write_list(PmbNode *const *nodes, int n, PmbStoredStub *span)
 {
 	PmbNodeFile *file = &nodes[0]->latch.tree->file;
-	PmbStoredStub stored[PMB_SPAN_STUBS];
-	struct iovec parts[2 * PMB_SPAN_STUBS];
+	static char list[PMB_SPAN_STUBS * (sizeof(PmbStoredStub) + SHORTALIGN(PMB_MAX_FENCE_SIZE))];
 	int error;
 
 	*span = (PmbStoredStub){0};
 	for (int i = 0; i < n; i++)
 	{
-		stored[i] = pmb_stub_store(nodes[i]);
-		parts[2 * (Size) i] = (struct iovec){&stored[i], sizeof(PmbStoredStub)};
-		parts[2 * i + 1] = (struct iovec){nodes[i]->stub.low, SHORTALIGN(nodes[i]->stub.low->size)};
+		PmbStoredStub stored = pmb_stub_store(nodes[i]);
 
-		span->size += sizeof(PmbStoredStub) + SHORTALIGN(nodes[i]->stub.low->size);
-		span->level = Max(span->level, stored[i].level + 1);
-		span->flags |= stored[i].flags;
-		if (stored[i].oldest != 0 && (span->oldest == 0 || stored[i].oldest < span->oldest))
-			span->oldest = stored[i].oldest;
-		pmb_totals_add(&span->totals, stored[i].totals);
+		memcpy(list + span->size, &stored, sizeof(stored));
+		memcpy(list + span->size + sizeof(stored), nodes[i]->stub.low, nodes[i]->stub.low->size);
+		span->size += sizeof(stored) + SHORTALIGN(nodes[i]->stub.low->size);
+		span->level = Max(span->level, stored.level + 1);
+		span->flags |= stored.flags;
+		if (stored.oldest != 0 && (span->oldest == 0 || stored.oldest < span->oldest))
+			span->oldest = stored.oldest;
+		pmb_totals_add(&span->totals, stored.totals);
 	}
-	if (pmb_extent_write(file, &span->extent, parts, 2 * n))
+	if (pmb_extent_write(file, &span->extent, &(struct iovec){list, span->size}, 1))
 		return true;
 	error = errno;
 	pmb_extent_free(file, &span->extent);

@@ -51,7 +51,7 @@ pmb_tree_reset(PmbTree *tree)
 	tree->keys = (PmbKeyFacts){0};
 	tree->chain.last_merge = 0;
 	tree->heat = (PmbHeat){0};
-	tree->preread = (PmbPrereadState){0};
+	tree->pace = (PmbPace){0};
 	tree->failed_at = 0;
 	pg_atomic_write_u64(&tree->chain.stamps, 0);
 	pg_atomic_write_u64(&tree->chain.resizes, 0);

@@ -102,12 +102,14 @@ typedef struct PmbKeyFacts
 	int item_len;	   /* in packed leaves, with the prefix, or 0 */
 } PmbKeyFacts;
 
-/* retire/preread.c: what the last preread saw.  Only hints. */
-typedef struct PmbPrereadState
+/* retire/pace.c and preread.c.  Only hints. */
+typedef struct PmbPace
 {
-	uint64 version; /* the log's busy version */
-	uint32 pool_pages;
-} PmbPrereadState;
+	bool is_on_disk;   /* some of the pool was not cached when it was last sampled */
+	uint32 log_pages;  /* that were live then */
+	uint64 version;	   /* the log's busy version, at the last preread */
+	uint32 pool_pages; /* likewise */
+} PmbPace;
 
 /* The memory of this struct stays a tree for ever, so a stale pointer is safe. */
 typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
@@ -125,7 +127,7 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	PmbLeafMap leaf_map;
 	PmbBacklog backlog;
 	PmbHeat heat;
-	PmbPrereadState preread;
+	PmbPace pace;
 	PmbCounters counters;
 	TimestampTz failed_at; /* when the worker, which alone uses this, last met an error */
 

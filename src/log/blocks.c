@@ -101,6 +101,7 @@ pmb_log_init(PmbLog *log, PmbArena *arena, const PmbMeta *meta)
 	log->layout = pmb_meta_layout(meta);
 	log->nblocks = meta->nblocks;
 	log->retired = meta->retired;
+	log->published_pages = meta->pool_pages;
 	pmb_log_size_versions(log, meta->pool_pages);
 	pmb_log_reserve(log, arena, meta->nblocks);
 }
@@ -149,9 +150,10 @@ pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)
 	if (page->version > log->counted_version)
 	{
 		log->counted_version = page->version;
+		log->counted_since = page->opened;
 		log->counted_pages = 0;
 	}
-	full = page->version == log->counted_version && ++log->counted_pages >= log->version_pages;
+	full = page->version == log->counted_version && ++log->counted_pages >= Max(log->version_pages, log->long_pages);
 	busy = log->counted_version > log->busy_version && log->version_pages > MIN_VERSION_PAGES &&
 		   log->counted_pages >= log->version_pages / BUSY_DIVISOR;
 	if (busy)
@@ -177,11 +179,12 @@ pmb_log_may_grow(PmbLog *log, uint32 nleaves, bool frugal)
 {
 	uint64 by_versions = (uint64) VERSIONS_PER_LOG * (frugal ? MIN_VERSION_PAGES : log->version_pages);
 	uint64 by_leaves = Max((uint64) PAGES_PER_LEAF * nleaves, PMB_FIRST_LOG_BLOCK + MIN_LOG_PAGES);
+	uint64 by_pace = frugal ? 0 : (uint64) log->long_pages + log->long_pages / PMB_HEADROOM_DIVISOR;
 	bool may_grow;
 
 	/* One change can need more pages than a small log has in all. */
 	LWLockAcquire(&log->lock, LW_SHARED);
-	may_grow = log->nblocks < Min(by_versions, by_leaves) || log->nlive + log->nfree == 0;
+	may_grow = log->nblocks < Max(Min(by_versions, by_leaves), by_pace) || log->nlive + log->nfree == 0;
 	LWLockRelease(&log->lock);
 	return may_grow;
 }

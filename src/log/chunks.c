@@ -183,6 +183,8 @@ write_wal(const PmbAppend *append)
 			XLogRegisterBufData(i, (char *) &chunk->header, sizeof(chunk->header));
 		XLogRegisterBufData(i, chunk->data, chunk->len);
 	}
+	if (unlikely(append->images != NULL))
+		XLogRegisterData(append->images->data, append->images->len);
 	lsn = XLogInsert(PMB_RMGR_ID, PMB_WAL_APPEND);
 	for (int i = 0; i < append->nchunks; i++)
 		PageSetLSN(BufferGetPage(chunks[i].buffer), lsn);
@@ -221,6 +223,7 @@ pmb_append_write(PmbAppend *append)
 								.opened = GetCurrentTimestamp(),
 								.page = {BufferGetBlockNumber(chunk->buffer), chunk->header.partition}};
 
+			append->opened_page = true;
 			append->wakes_worker |= pmb_log_note_opened(append->log, &live);
 		}
 	}

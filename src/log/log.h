@@ -22,6 +22,9 @@
 /* The largest change, a split with two long fences, needs no more new pages. */
 #define PMB_MAX_FRESH_PAGES (4 * PMB_PAGE_SIZE / (PMB_LOG_PAGE_SPACE - 512) + 1)
 
+/* While a long version is retired, the next may have this share of its size. */
+#define PMB_HEADROOM_DIVISOR 2
+
 /* Names a bundle: see bundle.h. */
 typedef uint16 PmbBundleTag;
 
@@ -60,10 +63,11 @@ typedef struct PmbLog
 
 	uint64 build_id;
 	PmbLayout layout;
-	XLogRecPtr loaded_lsn; /* of the last change before the load */
-	uint32 version_pages;  /* the size at which a version is sealed */
-	uint32 npartitions;	   /* that take appends; a power of two */
-	bool long_versions;
+	XLogRecPtr loaded_lsn;	/* of the last change before the load */
+	uint32 version_pages;	/* the size at which a version is sealed */
+	uint32 npartitions;		/* that take appends; a power of two */
+	uint32 long_pages;		/* or this, if it is greater: see retire/pace.c */
+	uint32 published_pages; /* of the pool, as the metapage has them */
 
 	LWLock lock; /* guards the rest */
 	uint32 nblocks;
@@ -75,6 +79,7 @@ typedef struct PmbLog
 	BlockNumber *free;
 	uint64 retired; /* the newest version that has been */
 	uint64 counted_version;
+	TimestampTz counted_since;
 	uint64 busy_version; /* the last that got well under way, in a large index */
 } PmbLog;
 
@@ -113,8 +118,10 @@ typedef struct PmbAppend
 	PmbLogPartition *partition;
 	uint64 version;
 	bool logged;
-	bool wakes_worker; /* it has filled its version, or made it busy */
-	int nchunks;	   /* 0 if the record went into the bundle */
+	bool opened_page;
+	bool wakes_worker;			  /* it has filled its version, or made it busy */
+	const StringInfoData *images; /* for the WAL alone, or NULL */
+	int nchunks;				  /* 0 if the record went into the bundle */
 } PmbAppend;
 
 /* append.c */

@@ -17,8 +17,8 @@ typedef struct Directory
 } Directory;
 
 /* The bytes of its page that a record's data fills.  Returns how many ranges. */
-static inline int
-data_ranges(const PmbRecord *record, PmbRange *ranges)
+int
+pmb_record_ranges(const PmbRecord *record, PmbRange *ranges)
 {
 	switch (record->type)
 	{
@@ -41,7 +41,7 @@ write_run(PmbPool *pool, const PmbRecord *record)
 	char buffer[PMB_PAGE_SIZE];
 	const char *page = record->unsqueezed != NULL ? record->unsqueezed : buffer;
 	PmbRange ranges[PMB_MAX_RANGES];
-	int nranges = data_ranges(record, ranges);
+	int nranges = pmb_record_ranges(record, ranges);
 
 	if (record->unsqueezed == NULL)
 		pmb_unsqueeze(record->slot.item, record->slot.len, buffer);
@@ -121,7 +121,7 @@ void
 pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record)
 {
 	PmbRange ranges[PMB_MAX_RANGES];
-	int nranges = data_ranges(record, ranges);
+	int nranges = pmb_record_ranges(record, ranges);
 
 	for (int i = 0; i < nranges; i++)
 		pmb_pool_persist(pool, record->page, ranges[i].offset, ranges[i].len);

@@ -10,6 +10,7 @@
 
 typedef void (*PmbHeaderSink)(void *arg, uint32 id, Size offset, const void *part, Size len);
 
+extern int pmb_record_ranges(const PmbRecord *record, PmbRange *ranges);
 extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
 extern void pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record);

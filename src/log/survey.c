@@ -140,6 +140,8 @@ pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in
 	log->nfree = saved.nfree;
 	log->counted_pages = saved.counted_pages;
 	log->counted_version = saved.counted_version;
+	log->counted_since = saved.counted_since;
+	log->long_pages = saved.long_pages;
 	pq_copymsgbytes(in, (char *) log->live, log->nlive * sizeof(PmbLivePage));
 	pq_copymsgbytes(in, (char *) log->free, log->nfree * sizeof(BlockNumber));
 

@@ -72,6 +72,14 @@ describe_append(StringInfo out, XLogReaderState *wal)
 {
 	PmbRecord record = {0};
 
+	if (XLogRecGetDataLen(wal) > 0)
+	{
+		const char *next = XLogRecGetData(wal) + sizeof(PmbWalImages);
+		const char *end = XLogRecGetData(wal) + XLogRecGetDataLen(wal);
+
+		while (next < end && (next = decode(next, end, &record)) != NULL)
+			describe_log_record(out, &record);
+	}
 	for (int block = 0; block <= XLogRecMaxBlockId(wal); block++)
 	{
 		const PmbLogPageHeader *header;

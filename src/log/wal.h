@@ -17,7 +17,8 @@
 
 /*
  * One change to a tree.  Each block's data is the log records appended to it,
- * after a PmbLogPageHeader if the block is initialised.
+ * after a PmbLogPageHeader if the block is initialised.  The main data, if any,
+ * is a PmbWalImages.
  */
 #define PMB_WAL_APPEND 0x00
 
@@ -47,6 +48,13 @@ typedef struct PmbWalDatabaseDirectory
 	Oid database;
 	Oid tablespace;
 } PmbWalDatabaseDirectory;
+
+/* IMAGE and RUN records follow, which go to the pool and not to the log. */
+typedef struct PmbWalImages
+{
+	uint32 published_pages; /* of the pool */
+	uint32 layout;
+} PmbWalImages;
 
 /* A page of a version. */
 typedef struct PmbVersionPage

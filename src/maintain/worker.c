@@ -26,6 +26,7 @@
 #include "cache/temperature.h"
 #include "cache/upper.h"
 #include "maintain/worker.h"
+#include "retire/pace.h"
 #include "retire/preread.h"
 #include "retire/retire.h"
 
@@ -34,12 +35,6 @@
 
 /* How long a tree is left alone after an error in it. */
 #define RETRY_MS (60 * 1000)
-
-/* A sparse version may reach this many times pmbtree.version_age. */
-#define MAX_CARRIES 8
-
-/* About what an insert takes in the log. */
-#define ENTRY_BYTES 32
 
 void
 pmb_register_worker(void)
@@ -55,34 +50,6 @@ pmb_register_worker(void)
 	};
 
 	RegisterBackgroundWorker(&worker);
-}
-
-/*
- * Retiring a version with fewer entries than the index has leaves would dirty
- * a page for nearly each.  They are carried forward instead: the version stays
- * open, so that later entries can share those writes.  That costs no WAL, and
- * to recovery it is a live version like any other.
- */
-static bool
-is_sparse(PmbTree *tree)
-{
-	uint64 entries = (uint64) tree->log.nlive * BLCKSZ / ENTRY_BYTES;
-	uint32 leaves = pmb_space_used_ids(&tree->space);
-
-	return tree->chain.lengths[PMB_WAITING] > 0 && entries < leaves && leaves >= PMB_GROUP_PAGES && !PMB_WITHOUT(PMB_CARRY_FORWARD);
-}
-
-/* Is there a sealed version, or an old one, which is then sealed? */
-static bool
-has_version_due(PmbTree *tree, TimestampTz now)
-{
-	PmbLivePage oldest;
-
-	if (!pmb_log_oldest(&tree->log, &oldest))
-		return false;
-	if (now - oldest.opened >= (int64) pmb_version_age_ms * 1000 * (is_sparse(tree) ? MAX_CARRIES : 1))
-		pmb_log_seal(&tree->log, oldest.version);
-	return oldest.version < pmb_log_open_version(&tree->log);
 }
 
 /* Keep out whatever drops, truncates, moves or copies the index's files. */
@@ -119,6 +86,8 @@ work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 		{
 			pmb_follow_promotion(handle);
 			retired = version_due && pmb_retire_oldest(handle);
+			if (pmb_pace_is_due(ref->tree))
+				pmb_pace(handle);
 			if (pmb_preread_is_due(ref->tree))
 				pmb_preread(handle);
 			pmb_leave(handle);
@@ -142,7 +111,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	PmbTree *tree = ref->tree;
 	bool orphan = false;
 	bool version_due = false;
-	bool preread_due = false;
+	bool advice_due = false;
 
 	pmb_visit_begin();
 	if (pmb_visit_tree(tree, ref->generation))
@@ -156,15 +125,15 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 		orphan = ticked && may_be_orphan(ref) && !pmb_pool_exists(&ref->id);
 		if (!orphan && ref->persistence != RELPERSISTENCE_TEMP && OidIsValid(ref->relid) && !RecoveryInProgress())
 		{
-			version_due = has_version_due(tree, now);
-			preread_due = pmb_preread_is_due(tree);
+			version_due = pmb_has_version_due(tree, now);
+			advice_due = pmb_preread_is_due(tree) || (ticked && pmb_pace_is_due(tree));
 		}
 	}
 	pmb_visit_end();
 
 	if (orphan)
 		pmb_discard_file(&ref->id);
-	return (version_due || preread_due) && work_if_unlocked(ref, version_due);
+	return (version_due || advice_due) && work_if_unlocked(ref, version_due);
 }
 
 /* One bad index must not keep the worker from the others. */

@@ -29,6 +29,10 @@
 #define WINDOW_PAGES 64
 #define WINDOW_SIZE	 ((Size) WINDOW_PAGES * PMB_PAGE_SIZE)
 
+/* Up to so many pages, one for each SAMPLE_SPACING, tell whether a pool is cached. */
+#define MAX_SAMPLES	   64
+#define SAMPLE_SPACING 32
+
 /* Lets the signal handler tell a fault on a pool from any other. */
 typedef struct Mapped
 {
@@ -228,6 +232,8 @@ pmb_pool_unmap(PmbPool *pool)
 	{
 		if (pool->segments[i].base != pool->window)
 			munmap(pool->segments[i].base, PMB_SEGMENT_SIZE);
+		if (pool->segments[i].file > 0)
+			FileClose(pool->segments[i].file);
 	}
 	if (pool->window != NULL)
 		munmap(pool->window, WINDOW_SIZE);
@@ -273,4 +279,19 @@ pmb_pool_is_cached(PmbPool *pool, uint32 page)
 
 	/* The kernel's pages may be larger than ours. */
 	return mincore((void *) TYPEALIGN_DOWN(getpagesize(), pmb_pool_page(pool, page)), 1, &resident) != 0 || (resident & 1);
+}
+
+/* Is nearly all of a sample of a pool's pages cached?  Each call looks at others. */
+bool
+pmb_pool_seems_cached(PmbPool *pool, uint32 npages)
+{
+	static uint32 turn;
+	uint32 stride = Max(npages / MAX_SAMPLES, SAMPLE_SPACING);
+	uint32 uncached = 0;
+
+	/* What the pool has just grown by is not cached, but needs no read. */
+	npages -= npages / 16;
+	for (uint32 page = turn++ % stride; page < npages; page += stride)
+		uncached += !pmb_pool_is_cached(pool, page);
+	return uncached <= npages / stride / 32;
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include <libpmem.h>
+#include <time.h>
 
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
@@ -58,22 +59,39 @@ add_chunk(uint32 chunk)
 	dirty.chunks[chunk] = MemoryContextAllocZero(dirty.context, CHUNK_PAGES * sizeof(uint64));
 }
 
+/* The lines of a page that some of its bytes lie in. */
+uint64
+pmb_lines_of(Size offset, Size len)
+{
+	int first = offset / LINE_SIZE;
+
+	return len == 0 ? 0 : PG_UINT64_MAX >> (63 - ((offset + len - 1) / LINE_SIZE - first)) << first;
+}
+
+/* Count some lines of one page as written. */
+void
+pmb_count_lines(PmbWritten *written, uint64 lines)
+{
+	written->lines += pg_popcount64(lines);
+	written->xplines += pg_popcount64((lines | lines >> 1 | lines >> 2 | lines >> 3) & FIRST_OF_XPLINES);
+	written->pages++;
+}
+
 /* Have the next pmb_pool_sync cover these bytes, whichever process wrote them. */
 void
 pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
 {
 	uint32 chunk = page / CHUNK_PAGES;
-	int first = offset / LINE_SIZE;
-	int nlines = len == 0 ? 0 : (offset + len - 1) / LINE_SIZE - first + 1;
+	uint64 lines = pmb_lines_of(offset, len);
 
 	pmb_pool_page(pool, page);
 	pool->segments[page / PMB_SEGMENT_PAGES].unsynced = true;
-	if (nlines == 0)
+	if (lines == 0)
 		return;
 	if (unlikely(chunk >= dirty.nchunks || dirty.chunks[chunk] == NULL))
 		add_chunk(chunk);
-	dirty.chunks[chunk][page % CHUNK_PAGES] |= PG_UINT64_MAX >> (64 - nlines) << first;
-	dirty.stores += nlines;
+	dirty.chunks[chunk][page % CHUNK_PAGES] |= lines;
+	dirty.stores += (offset + len - 1) / LINE_SIZE - offset / LINE_SIZE + 1;
 }
 
 static void
@@ -102,9 +120,7 @@ flush_chunk(PmbPool *pool, uint32 chunk, PmbWritten *written)
 			continue;
 		if (pool->segments[page / PMB_SEGMENT_PAGES].is_pmem)
 			flush_lines(pmb_pool_page(pool, page), lines);
-		written->lines += pg_popcount64(lines);
-		written->xplines += pg_popcount64((lines | lines >> 1 | lines >> 2 | lines >> 3) & FIRST_OF_XPLINES);
-		written->pages++;
+		pmb_count_lines(written, lines);
 	}
 }
 
@@ -132,4 +148,19 @@ pmb_pool_sync(PmbPool *pool)
 		pool->segments[i].unsynced = false;
 	}
 	return written;
+}
+
+/* pmb_pool_sync for one page on a disk.  Backup tools compare whole seconds, so a file's time is set once in each. */
+void
+pmb_pool_sync_page(PmbPool *pool, uint32 page)
+{
+	PmbSegment *segment = &pool->segments[page / PMB_SEGMENT_PAGES];
+	time_t now = time(NULL);
+
+	Assert(!segment->is_pmem);
+	if (segment->touched == now)
+		pmb_segment_request_sync(pool->storage, page / PMB_SEGMENT_PAGES);
+	else
+		pmb_segment_sync(pool->storage, page / PMB_SEGMENT_PAGES);
+	segment->touched = now;
 }

@@ -15,6 +15,7 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "storage/fd.h"
 
 #include "base/ablation.h"
 #include "format/directory.h"
@@ -26,6 +27,8 @@ typedef struct PmbSegment
 {
 	char *base;
 	ino_t inode;
+	File file;		/* for explicit I/O, or 0 */
+	time_t touched; /* when this process last set its time */
 	bool is_pmem;
 	bool unsynced; /* named since the last pmb_pool_sync */
 } PmbSegment;
@@ -38,6 +41,8 @@ typedef struct PmbPool
 	uint32 nsegments; /* that are mapped */
 	uint32 reach;	  /* the pages that they have addresses for */
 	char *window;	  /* the short mapping that a small pool began with, or NULL */
+
+	bool explicit_io; /* stores go through system calls: see explicit.c */
 
 	/* See fault.c. */
 	volatile bool insists; /* on the stores that it is making */
@@ -63,6 +68,7 @@ extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 
 extern uint64 pmb_pool_disk_room(const PmbStorage *storage);
 extern void pmb_pool_truncate(const PmbStorage *storage);
 extern void pmb_pool_put_first_block(const PmbStorage *storage, const char *pages);
+extern void pmb_segment_request_sync(const PmbStorage *storage, uint32 segment);
 extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 
 /* mapping.c */
@@ -71,14 +77,22 @@ extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
 extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
 extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
+extern bool pmb_pool_seems_cached(PmbPool *pool, uint32 npages);
+
+/* explicit.c */
+extern void pmb_pool_get(PmbPool *pool, uint32 page, char *bytes);
+extern void pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *data, Size len);
 
 /* fault.c */
 extern void pmb_pool_fault(PmbPool *pool, uint32 page);
 extern void pmb_pool_overwrite(PmbPool *pool, uint32 page, const char *bytes);
 
 /* persist.c */
+extern uint64 pmb_lines_of(Size offset, Size len);
+extern void pmb_count_lines(PmbWritten *written, uint64 lines);
 extern void pmb_persist_begin(void);
 extern void pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len);
+extern void pmb_pool_sync_page(PmbPool *pool, uint32 page);
 extern PmbWritten pmb_pool_sync(PmbPool *pool);
 
 /*
@@ -100,7 +114,10 @@ static inline void
 pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
 {
 	Assert(offset + len <= PMB_PAGE_SIZE);
-	memcpy(pmb_pool_page(pool, page) + offset, data, len);
+	if (unlikely(pool->explicit_io))
+		pmb_pool_put(pool, page, offset, data, len);
+	else
+		memcpy(pmb_pool_page(pool, page) + offset, data, len);
 	if (PMB_WITHOUT(PMB_DEFERRED_PERSIST) && pool->segments[0].is_pmem)
 		pmem_persist(pmb_pool_page(pool, page) + offset, len);
 }

@@ -296,14 +296,11 @@ mark_modified(const PmbStorage *storage, uint32 segment)
 
 /* Make what was written to a segment durable by the end of the next checkpoint. */
 void
-pmb_segment_sync(const PmbStorage *storage, uint32 segment)
+pmb_segment_request_sync(const PmbStorage *storage, uint32 segment)
 {
 	FileTag tag;
 
-	if (storage->persistence == RELPERSISTENCE_TEMP)
-		return;
-
-	mark_modified(storage, segment);
+	Assert(storage->persistence != RELPERSISTENCE_TEMP);
 	memset(&tag, 0, sizeof(tag));
 	tag.handler = SYNC_HANDLER_MD;
 	tag.forknum = FSM_FORKNUM;
@@ -311,4 +308,14 @@ pmb_segment_sync(const PmbStorage *storage, uint32 segment)
 	pmb_file_tag_locator(tag) = storage->id.locator;
 	if (PMB_INJECT_FAULT("sync-request") || !RegisterSyncRequest(&tag, SYNC_REQUEST, false))
 		sync_now(storage, segment);
+}
+
+/* Likewise, and see to it that the next backup takes it. */
+void
+pmb_segment_sync(const PmbStorage *storage, uint32 segment)
+{
+	if (storage->persistence == RELPERSISTENCE_TEMP)
+		return;
+	mark_modified(storage, segment);
+	pmb_segment_request_sync(storage, segment);
 }

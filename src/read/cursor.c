@@ -160,7 +160,7 @@ fill_extras(PmbCursor *cursor, bool mirror)
 	if (mirror)
 		pmb_mirror_leaf(cursor->handle, place);
 	if (cursor->copy.order_is_news)
-		pmb_keep_order(cursor->handle->tree, place, cursor->copy.order, cursor->copy.nordered);
+		pmb_keep_order(place, cursor->copy.order, cursor->copy.nordered);
 	pmb_unlock(place.node);
 }
 

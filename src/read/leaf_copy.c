@@ -126,6 +126,24 @@ pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 	verify(handle, place, &copy);
 }
 
+/* Would reading a leaf find no damage? */
+bool
+pmb_leaf_is_sound(PmbHandle *handle, PmbPlace place)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+	const char *page = pmb_pool_page(&handle->pool, leaf->shape.page);
+	char copy[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+
+	if (leaf->flags & PMB_LEAF_VERIFIED)
+		return ((const PmbPageHeader *) page)->page == leaf->shape.page;
+	copy_page(page, place, 0, copy);
+	if (pmb_leaf_verify(handle->desc, copy, handle->tree->log.build_id, &leaf->shape, &leaf->fill) != NULL)
+		return false;
+	place.node->dirty = true;
+	leaf->flags |= PMB_LEAF_VERIFIED;
+	return true;
+}
+
 static inline void
 copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
 {
@@ -177,7 +195,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
 	if (copy->nordered > 0)
 	{
-		memcpy(copy->order, leaf->extras->order, copy->nordered * sizeof(uint16));
+		memcpy(copy->order, pmb_kept_order(leaf->extras), copy->nordered * sizeof(uint16));
 		pmb_count_locally(handle, PMB_COUNT_ORDER_HITS);
 	}
 }

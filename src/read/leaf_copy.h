@@ -48,6 +48,7 @@ extern void pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step);
 extern const char *pmb_next_page(PmbHandle *handle, PmbPlace place, int step);
 extern void pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 	__attribute__((noreturn));
+extern bool pmb_leaf_is_sound(PmbHandle *handle, PmbPlace place);
 extern void pmb_leaf_check(PmbHandle *handle, PmbPlace place);
 extern int pmb_leaf_entries(PmbHandle *handle, PmbPlace place);
 extern void pmb_leaf_hint(PmbPlace place, const PmbLeafCopy *copy, const bool *is_dead);

@@ -130,14 +130,16 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, con
 	pmb_visit_begin();
 	tree = enter_tree(&id, steps->on_pool != NULL);
 	follows = tree != NULL && (tree->registration.loaded || tree->backlog.active);
-	if (follows || steps->on_pool != NULL)
+	if (follows || steps->on_free_pages != NULL || steps->on_pool != NULL)
 		handle = handle_of(&id);
 	if (follows)
 		pmb_handle_attach(handle, tree);
 
 	if (steps->on_pages != NULL)
 		steps->on_pages(record);
-	if (follows && steps->on_tree != NULL && (tree_error = attempt(steps->on_tree, handle, record, holdoff)) != NULL)
+	if (steps->on_free_pages != NULL && (pool_error = attempt(steps->on_free_pages, handle, record, holdoff)) != NULL)
+		handle_pool_error(handle, pool_error);
+	else if (follows && steps->on_tree != NULL && (tree_error = attempt(steps->on_tree, handle, record, holdoff)) != NULL)
 	{
 		handle_tree_error(handle, tree_error);
 		pmb_registry_condemn(tree);

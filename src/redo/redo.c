@@ -17,6 +17,7 @@
 #include "cache/saved.h"
 #include "cache/standby.h"
 #include "format/sparse.h"
+#include "log/images.h"
 #include "log/pages.h"
 #include "redo/database.h"
 #include "redo/redo.h"
@@ -104,6 +105,12 @@ append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 	}
 }
 
+static void
+store_images(PmbHandle *handle, XLogReaderState *record)
+{
+	pmb_images_redo(&handle->pool, XLogRecGetData(record), XLogRecGetDataLen(record));
+}
+
 static PmbMeta
 meta_of(XLogReaderState *record)
 {
@@ -180,7 +187,7 @@ redo_retire(const RelFileLocator *locator, XLogReaderState *record)
 	 * synced the version's effect, and its pages may be torn or reused.
 	 */
 	if (recovery_start <= retire->horizon)
-		pmb_redo_exclusively(locator, record, &(PmbRedoSteps){write_meta_pages, flush_version, publish_version});
+		pmb_redo_exclusively(locator, record, &(PmbRedoSteps){.on_pages = write_meta_pages, .on_tree = flush_version, .on_pool = publish_version});
 	else
 	{
 		/* That is before recovery is consistent, so nothing has been loaded. */
@@ -266,7 +273,7 @@ redo_index_record(XLogReaderState *record)
 	switch (pmb_wal_kind(record))
 	{
 		case PMB_WAL_APPEND:
-			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_tree = append_to_tree});
+			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_free_pages = XLogRecGetDataLen(record) > 0 ? store_images : NULL, .on_tree = append_to_tree});
 			break;
 		case PMB_WAL_EXTEND:
 			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = write_meta_pages});

@@ -17,6 +17,7 @@ typedef void (*PmbRedoAction)(PmbHandle *handle, XLogReaderState *record);
 typedef struct PmbRedoSteps
 {
 	void (*on_pages)(XLogReaderState *record); /* of the main fork */
+	PmbRedoAction on_free_pages;			   /* of the pool, which neither a load nor a query reads */
 	PmbRedoAction on_tree;
 	PmbRedoAction on_pool;
 } PmbRedoSteps;

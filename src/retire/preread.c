@@ -10,14 +10,9 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
 
 #include "cache/access.h"
 #include "retire/preread.h"
-
-/* Up to so many pages, one for each SAMPLE_SPACING, tell whether any are on disk. */
-#define MAX_SAMPLES	   64
-#define SAMPLE_SPACING 32
 
 /* A leaf is about to split if it has no room for so many more items. */
 #define SPLIT_SLOTS 4
@@ -26,15 +21,16 @@
 /* Reading through a gap of this many pages is cheaper than another request. */
 #define MAX_GAP 4
 
-/* Reading more than this share of effective_cache_size could push out the first of it. */
-#define CACHE_DIVISOR 4
+/* More pages than this could push the first of them out of the cache before they are used. */
+#define MAX_PAGES (128 * 1024 * 1024 / PMB_PAGE_SIZE)
+
+#define MAX_STRETCHES 32
 
 typedef struct Wanted
 {
 	uint8 *pages; /* a bitmap */
 	uint32 npages;
 	uint32 count;
-	uint64 limit; /* on what is read, with the gaps */
 } Wanted;
 
 /* Has the pool grown, or a version begun to fill, since the last time? */
@@ -42,21 +38,7 @@ bool
 pmb_preread_is_due(const PmbTree *tree)
 {
 	return !tree->is_pmem &&
-		   (tree->preread.version < tree->log.busy_version || tree->preread.pool_pages + PMB_GROUP_PAGES <= tree->space.npages);
-}
-
-static bool
-seems_cached(PmbHandle *handle, uint32 npages)
-{
-	uint32 stride = Max(npages / MAX_SAMPLES, SAMPLE_SPACING);
-
-	/* Each version looks at other pages. */
-	for (uint32 page = pmb_log_open_version(&handle->tree->log) % stride; page < npages; page += stride)
-	{
-		if (!pmb_pool_is_cached(&handle->pool, page))
-			return false;
-	}
-	return true;
+		   (tree->pace.version < tree->log.busy_version || tree->pace.pool_pages + PMB_GROUP_PAGES <= tree->space.npages);
 }
 
 static void
@@ -83,7 +65,7 @@ want_leaves(Wanted *wanted, PmbTree *tree)
 {
 	PmbWaiting waiting = pmb_list_waiting(tree, PG_UINT64_MAX);
 
-	for (int i = 0; i < waiting.n; i++)
+	for (int i = 0; i < waiting.n && wanted->count <= MAX_PAGES; i++)
 	{
 		PmbNode *node = pmb_lock_waiting(&waiting, i, LW_SHARED);
 
@@ -118,26 +100,23 @@ want_free_pages(Wanted *wanted, PmbSpace *space)
 	}
 }
 
+/* Ask for the pages of a bitmap that lie between two others, in runs. */
 static void
-request(PmbPool *pool, const Wanted *wanted)
+request(PmbPool *pool, const uint8 *pages, uint32 from, uint32 to)
 {
-	uint64 left = wanted->limit;
-
-	for (uint32 first = 0; first < wanted->npages && left > 0; first++)
+	for (uint32 first = from; first < to; first++)
 	{
-		uint32 end = Min(wanted->npages, first + left);
 		uint32 last = first;
 
-		if (!pmb_bit_test(wanted->pages, first))
+		if (!pmb_bit_test(pages, first))
 			continue;
-		for (uint32 page = first + 1; page < end && page <= last + 1 + MAX_GAP; page++)
+		for (uint32 page = first + 1; page < to && page <= last + 1 + MAX_GAP; page++)
 		{
-			if (pmb_bit_test(wanted->pages, page))
+			if (pmb_bit_test(pages, page))
 				last = page;
 		}
 		CHECK_FOR_INTERRUPTS();
 		pmb_pool_prefetch(pool, first, last - first + 1);
-		left -= last - first + 1;
 		first = last;
 	}
 }
@@ -147,24 +126,108 @@ void
 pmb_preread(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
-	uint32 known = tree->preread.pool_pages;
-	Wanted wanted = {.npages = tree->space.npages,
-					 .limit = (uint64) effective_cache_size * BLCKSZ / PMB_PAGE_SIZE / CACHE_DIVISOR};
+	uint32 known = tree->pace.pool_pages;
+	Wanted wanted = {.npages = tree->space.npages};
 
 	if (tree->is_pmem)
 		return;
-	tree->preread.version = tree->log.busy_version;
-	tree->preread.pool_pages = wanted.npages;
+	tree->pace.version = tree->log.busy_version;
+	tree->pace.pool_pages = wanted.npages;
 
 	/* What the pool has grown by needs no I/O, only pages in the cache. */
-	if (wanted.npages > known)
+	if (wanted.npages > known && !tree->pace.is_on_disk)
 		pmb_pool_prefetch(&handle->pool, known, wanted.npages - known);
-	if (seems_cached(handle, wanted.npages))
+	if (pmb_pool_seems_cached(&handle->pool, wanted.npages))
 		return;
 
 	wanted.pages = palloc0(wanted.npages / BITS_PER_BYTE + 1);
 	want_leaves(&wanted, tree);
 	want_free_pages(&wanted, &tree->space);
-	request(&handle->pool, &wanted);
+	if (wanted.count <= MAX_PAGES)
+		request(&handle->pool, wanted.pages, 0, wanted.npages);
+	pfree(wanted.pages);
+}
+
+static int
+compare_pages(const void *left, const void *right)
+{
+	return (*(const uint32 *) left > *(const uint32 *) right) - (*(const uint32 *) left < *(const uint32 *) right);
+}
+
+/* Ask for the pages that flushing one of the waiting nodes will write.  The caller holds no node. */
+void
+pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
+{
+	PmbNode *node = pmb_lock_waiting(waiting, i, LW_SHARED);
+	uint32 pages[2 * PMB_NODE_LEAVES];
+	int n = 0;
+
+	if (node == NULL)
+		return;
+	for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
+	{
+		if (leaf->nbuffered == 0)
+			continue;
+		pages[n++] = leaf->shape.page;
+		pages[n++] = pmb_entry_page(handle->tree->space.layout, leaf->id);
+	}
+	pmb_unlock(node);
+
+	qsort(pages, n, sizeof(uint32), compare_pages);
+	for (int first = 0, last; first < n; first = last + 1)
+	{
+		for (last = first; last + 1 < n && pages[last + 1] <= pages[last] + 2;)
+			last++;
+		pmb_pool_prefetch(&handle->pool, pages[first], pages[last] - pages[first] + 1);
+	}
+}
+
+/* Ask for all of a pool's directory. */
+void
+pmb_preread_directory(PmbPool *pool, uint32 npages)
+{
+	for (uint32 group = 0; group + PMB_DIRECTORY_PAGES <= npages; group += PMB_GROUP_PAGES)
+		pmb_pool_prefetch(pool, group, PMB_DIRECTORY_PAGES);
+}
+
+static void
+write_between(PmbHandle *handle, const PmbVersion *version, uint64 build_id, uint32 from, uint32 to)
+{
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, build_id, version);
+	const PmbRecord *record;
+
+	while ((record = pmb_version_next(reader)) != NULL)
+	{
+		if (record->page >= from && record->page < to)
+			pmb_record_write_data(&handle->pool, record);
+	}
+	pfree(reader);
+}
+
+/*
+ * For redo without a tree: store a version's data in a pool that is on disk.  In the
+ * order of the log each record would wait for a read, and could lose its page again.
+ * So the log is read once for each stretch of the pool that can stay cached.
+ */
+void
+pmb_write_in_stretches(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta)
+{
+	Wanted wanted = {.pages = palloc0(meta->pool_pages / BITS_PER_BYTE + 1), .npages = meta->pool_pages};
+	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, version);
+	const PmbRecord *record;
+	uint32 stretch;
+
+	while ((record = pmb_version_next(reader)) != NULL)
+		want(&wanted, record->page);
+	pfree(reader);
+
+	stretch = Max(MAX_PAGES, wanted.count / MAX_STRETCHES);
+	for (uint32 from = 0, to = 0; to < wanted.npages; from = to)
+	{
+		for (uint32 count = 0; to < wanted.npages && count < stretch; to++)
+			count += pmb_bit_test(wanted.pages, to);
+		request(&handle->pool, wanted.pages, from, to);
+		write_between(handle, version, meta->build_id, from, to < wanted.npages ? to : PG_UINT32_MAX);
+	}
 	pfree(wanted.pages);
 }

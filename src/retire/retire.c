@@ -10,6 +10,8 @@
 
 #include "access/xlogutils.h"
 #include "miscadmin.h"
+#include "cache/saved.h"
+#include "retire/pace.h"
 #include "retire/repair.h"
 
 #include "base/crashpoint.h"
@@ -20,6 +22,12 @@
 
 /* The most directory pages that one retirement writes anew. */
 #define MAX_REPAIRS 64
+
+/* How many nodes ahead of a flush their pages are asked for. */
+#define READ_AHEAD 64
+
+/* With less of the log for each page of the pool, few directory pages get more than a header or two. */
+#define SPARSE_BYTES UINT64CONST(4)
 
 /* What a version's records add up to. */
 typedef struct Summary
@@ -37,15 +45,23 @@ typedef struct Summary
 void
 pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
 {
+	PmbTree *tree = handle->tree;
+	bool on_disk = !tree->is_pmem && !pmb_pool_seems_cached(&handle->pool, tree->space.npages);
+
+	/* Only short, dense versions come back to a page while it is dirty. */
+	handle->pool.explicit_io = !tree->is_pmem && tree->space.npages >= PMB_GROUP_PAGES &&
+							   (on_disk || tree->log.nlive > 2 * tree->log.version_pages || pmb_version_is_sparse(tree, tree->log.nlive));
 	for (bool done = false; !done;)
 	{
 		PmbWaiting waiting = pmb_list_waiting(handle->tree, version);
 
-		for (int i = 0; i < waiting.n; i++)
+		for (int i = 0, asked = 0; i < waiting.n; i++)
 		{
 			PmbNode *node;
 
 			CHECK_FOR_INTERRUPTS();
+			while (on_disk && asked < Min(i + READ_AHEAD, waiting.n))
+				pmb_preread_node(handle, &waiting, asked++);
 			node = pmb_lock_waiting(&waiting, i, LW_EXCLUSIVE);
 			if (node == NULL)
 				continue;
@@ -58,6 +74,7 @@ pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
 		done = waiting.n == 0;
 		pfree(waiting.stubs);
 	}
+	handle->pool.explicit_io = false;
 }
 
 static void
@@ -87,10 +104,17 @@ note_freed(Summary *summary, const PmbRecord *record)
  * hold changes of later versions, whose WAL may not be flushed.
  */
 static void
-publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, Summary *summary)
+publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, bool with_data, Summary *summary)
 {
 	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, version);
+	PmbPool *pool = &handle->pool;
 	const PmbRecord *record;
+
+	/* A few headers are written one by one, and many have the directory read for them. */
+	pmb_pool_map(pool, meta->pool_pages);
+	pool->explicit_io = !pool->segments[0].is_pmem && (uint64) version->npages * BLCKSZ < meta->pool_pages * SPARSE_BYTES;
+	if (!pool->explicit_io && !pool->segments[0].is_pmem && meta->pool_pages >= PMB_SLOW_POOL)
+		pmb_preread_directory(pool, meta->pool_pages);
 
 	resetStringInfo(&summary->pages);
 	resetStringInfo(&summary->ids);
@@ -98,7 +122,7 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 	pmb_persist_begin();
 	while ((record = pmb_version_next(reader)) != NULL)
 	{
-		if (InRecovery)
+		if (with_data)
 			pmb_record_write_data(&handle->pool, record);
 		pmb_record_publish(&handle->pool, version->layout, record);
 		if (InRecovery)
@@ -112,6 +136,7 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 	}
 	pfree(reader);
 	pmb_labels_write(&handle->pool, version->layout, meta->build_id, published_pages, meta->pool_pages);
+	pool->explicit_io = false;
 }
 
 /* publish, for a tree that can write anew a directory page which the device has lost.  Returns false if it had to. */
@@ -124,7 +149,7 @@ try_to_publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta
 	pool->unreadable_page = -1;
 	PG_TRY();
 	{
-		publish(handle, version, meta, published_pages, summary);
+		publish(handle, version, meta, published_pages, false, summary);
 	}
 	PG_CATCH();
 	{
@@ -181,7 +206,6 @@ retire(PmbHandle *handle, const PmbVersion *version, bool force)
 	Summary summary = new_summary();
 
 	meta.pool_pages = tree->space.npages;
-	pmb_preread(handle);
 	pmb_version_flush_wal(&handle->storage, version);
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	pmb_flush_buffers(handle, version->number, force);
@@ -193,24 +217,29 @@ retire(PmbHandle *handle, const PmbVersion *version, bool force)
 
 	pmb_fork_retire(&handle->storage, version, meta.pool_pages);
 	PMB_CRASH_POINT("retire-after-record");
+	tree->log.published_pages = meta.pool_pages;
 	release(tree, version, &summary);
 
 	pfree(summary.pages.data);
 	pfree(summary.ids.data);
 }
 
-/* For redo: put a version in the pool, given the metapage after it.  The tree is the loaded one, or NULL. */
+/* For redo: put a version in the pool, given the metapage after it.  The tree is NULL, or the loaded one, which has flushed it. */
 void
 pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages)
 {
 	Summary summary = new_summary();
+	bool in_stretches = tree == NULL && meta->pool_pages >= PMB_SLOW_POOL && !pmb_pool_seems_cached(&handle->pool, meta->pool_pages);
 
 	Assert(InRecovery);
-	publish(handle, version, meta, published_pages, &summary);
+	if (in_stretches)
+		pmb_write_in_stretches(handle, version, meta);
+	publish(handle, version, meta, published_pages, tree == NULL && !in_stretches, &summary);
 	PMB_CRASH_POINT("redo-before-sync");
 	summary.written = pmb_pool_sync(&handle->pool);
 	if (tree == NULL)
 		return;
+	tree->log.published_pages = meta->pool_pages;
 	tree->log.nfree = 0; /* a standby keeps no list of them */
 	release(tree, version, &summary);
 }

@@ -13,8 +13,10 @@
 #include "cache/buffer.h"
 #include "cache/extras.h"
 #include "cache/upper.h"
+#include "retire/pace.h"
 #include "write/bundling.h"
 #include "write/insert.h"
+#include "write/newness.h"
 #include "write/rewrite.h"
 
 typedef enum Outcome
@@ -63,6 +65,8 @@ insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbN
 		return TRY_AGAIN;
 	}
 	CheckForSerializableConflictIn(handle->storage.rel, NULL, leaf->id);
+	if (pmb_has_filter(leaf) && key->match_len > 0)
+		pmb_filter_add(leaf, key);
 	*need = append_item(handle, place, insertion, len);
 	return *need == PMB_NEED_NOTHING ? INSERTED : TRY_AGAIN;
 }
@@ -77,13 +81,19 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 	bool any_dead = false;
 
 	if (likely(insertion->key.match_len > 0 && handle->desc->matchable))
+	{
+		if (unlikely(handle->tree->pace.is_on_disk) && !pmb_has_filter(pmb_leaf_at(place)))
+			pmb_filters_learn(handle, place);
+		if (pmb_has_filter(pmb_leaf_at(place)) && !pmb_filter_has(pmb_leaf_at(place), &insertion->key))
+			return verdict;
 		pmb_leaf_match(handle, place, &insertion->key, true, &copy);
+	}
 	else
 	{
 		pmb_leaf_copy(handle, place, true, &copy);
 		pmb_copy_select(handle->desc, &copy, before, after);
 		if (copy.order_is_news)
-			pmb_keep_order(handle->tree, place, copy.order, copy.nordered);
+			pmb_keep_order(place, copy.order, copy.nordered);
 	}
 
 	for (int i = 0; i < copy.nrefs; i++)
@@ -215,6 +225,8 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(handle->tree, false))
 			pmb_upper_rebuild(handle->tree);
 	}
+	if (unlikely(handle->opened_page))
+		pmb_pace_writer(handle);
 	pmb_leave(handle);
 	return outcome == INSERTED;
 }

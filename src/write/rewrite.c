@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "format/squeeze.h"
+#include "write/newness.h"
 #include "write/rewrite.h"
 
 /* Each new leaf's ranges and fence, and the record that commits them. */
@@ -213,6 +214,7 @@ pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, i
 	PmbSpace *space = &handle->tree->space;
 	const PmbLeaf *old = pmb_leaf_at(place);
 	PmbReplacement change = {.nold = nold, .nnew = nnew, .new[0] = {.id = old->id, .flags = thinned ? 0 : PMB_KEEPS_ALL}};
+	bool had_filter = pmb_has_filter(old);
 	int nfreed = describe_old_leaves(&change, old);
 	uint32 pages[2 * PMB_MAX_NEW_LEAVES];
 	int npages = 0;
@@ -232,6 +234,10 @@ pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, i
 			pmb_count(handle->tree, PMB_COUNT_LEAF_SPLITS, 1);
 		else
 			pmb_count(handle->tree, nold > 1 ? PMB_COUNT_LEAF_MERGES : PMB_COUNT_LEAF_REWRITES, 1);
+
+		/* While their pages are cached. */
+		for (int i = 0; had_filter && i < nnew; i++)
+			pmb_filter_learn(handle, (PmbPlace){place.node, place.position + i});
 	}
 	return need;
 }

@@ -11,7 +11,7 @@ my $crashes = $ENV{PMBTREE_CRASHES} // ($ENV{PMBTREE_LONG} ? 400 : 0);
 for my $mode (qw(cache pmem))
 {
 	my $trial  = PowerTrial->new("primary_$mode", $mode);
-	my @points = grep { $mode eq 'pmem' || !/^pmem/ } PowerPoints::crash_points();
+	my @points = grep { !/^(cache|pmem)-/ || /^$mode-/ } PowerPoints::crash_points();
 	my @missed = @points;
 
 	my $survived = eval {

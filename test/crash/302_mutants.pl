@@ -50,7 +50,7 @@ for my $mutant (PowerMutants::all())
 {
 	my ($name, $mode, $kind) = @$mutant;
 
-	is_noticed("no-$name", $mode, $kind) if $built{"no-$name"} && (%wanted ? $wanted{$name} : !PowerMutants::is_redundant($name));
+	is_noticed("no-$name", $mode, $kind) if $built{"no-$name"} && (!%wanted || $wanted{$name});
 }
 
 done_testing();

@@ -61,7 +61,8 @@ my @MUTANTS = (
 			'if (OFF) pmb_space_give(space, &space->pages, &change.old[0].page, 1);'
 			  . ' pg_atomic_fetch_add_u32(&space->pending,' ]
 	],
-	[ 'split-flush', 'cache', 'primary', _skip('cache/apply.c', 'pmb_buffer_flush_leaf(handle, (PmbPlace)') ],
+	[ 'images-sync', 'cache', 'primary', _skip('log/images.c', 'pmb_pool_sync_page(pool') ],
+	[ 'images-redo', 'cache', 'primary', _skip('redo/redo.c', 'pmb_images_redo(&') ],
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
 	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(directory->pool,') ],
@@ -77,8 +78,7 @@ my @MUTANTS = (
 		[ 'log/pages.c', "if (must_log(pool))\n\t\tlog_pages(", 'if (!OFF && must_log(pool)) log_pages(' ]
 	],
 	[ 'init-fork-sync', 'cache', 'build-before-init-fork', _skip('log/fork.c',  'smgrimmedsync(') ],
-	[ 'load-images',    'cache', 'primary', _skip('cache/overlay.c', "pmb_record_write_data(&overlay->handle->pool, record);\n\t\tPMB") ],
-	[ 'load-old-slots', 'cache', 'primary', _skip('cache/overlay.c', 'write_out(overlay, state_of(') ],
+	[ 'load-images',    'pmem', 'primary', _skip('cache/overlay.c', "pmb_record_write_data(&overlay->handle->pool, record);\n\t\tPMB") ],
 	[ 'load-pending',   'cache', 'primary', _skip('cache/load.c', 'claim_pending(load);') ],
 	[ 'redo-sync',      'cache', 'standby', _skip('retire/retire.c', "summary.written = pmb_pool_sync(&handle->pool);\n\tif") ],
 	[ 'redo-wal-flush', 'cache', 'standby', _skip('redo/redo.c', "XLogFlush(record->EndRecPtr);\n\n") ],
@@ -88,16 +88,6 @@ my @MUTANTS = (
 	],);
 
 sub all { return @MUTANTS; }
-
-# These write slots of a leaf that a later record replaces.  No crash can show
-# their absence: the slots' version stays in the log until a RETIRE record is
-# durable, and that follows the replacement in WAL.  They run only by name.
-sub is_redundant
-{
-	my ($name) = @_;
-
-	return $name eq 'split-flush' || $name eq 'load-old-slots';
-}
 
 # Edit a copy of the source.  Dies if the code that an edit names has changed.
 sub apply

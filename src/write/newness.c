@@ -1,0 +1,139 @@
+/*
+ * newness.c
+ *	  Telling that a key is new without reading its leaf.
+ *
+ * Where the pool is on disk, a unique check that reads a leaf leaves a Bloom filter of
+ * its keys in spare memory, and each insert adds to that.  A key sets four bits of one
+ * word.  Only keys that a fingerprint can find are in it, or are looked for.
+ */
+#include "postgres.h"
+
+#include "cache/extras.h"
+#include "read/leaf_copy.h"
+#include "write/newness.h"
+
+/* About one new key in fifty then has its leaf read. */
+#define BITS_PER_SLOT 10
+#define MAX_WORDS	  (PMB_MAX_SLOTS * BITS_PER_SLOT / 64 + 1)
+
+/* Once so many of a node's leaves have been read singly, the others are read together. */
+#define SINGLE_READS 2
+
+/* Returns the key's bits, and sets the word that has them. */
+static inline uint64
+bits_of(const char *key, int len, int nwords, int *word)
+{
+	uint64 hash = (uint64) pmb_crc(0, key, len) * UINT64CONST(0x9e3779b97f4a7c15);
+	uint64 bits = 0;
+
+	*word = (int) ((hash >> 48) * nwords >> 16);
+	for (int shift = 24; shift < 48; shift += 6)
+		bits |= UINT64CONST(1) << (hash >> shift & 63);
+	return bits;
+}
+
+/* May a leaf that has a filter hold a key that has a match length? */
+bool
+pmb_filter_has(const PmbLeaf *leaf, const PmbKeyBuffer *key)
+{
+	int word;
+	uint64 bits = bits_of(key->data, key->match_len, leaf->extras->nwords, &word);
+
+	return (leaf->extras->words[word] & bits) == bits;
+}
+
+/* For each key that goes into a leaf that has a filter. */
+void
+pmb_filter_add(const PmbLeaf *leaf, const PmbKeyBuffer *key)
+{
+	int word;
+	uint64 bits = bits_of(key->data, key->match_len, leaf->extras->nwords, &word);
+
+	leaf->extras->words[word] |= bits;
+}
+
+/* How many of a stored key's first bytes an equal key would be matched by, or 0. */
+static int
+match_len_of(const PmbKeyDesc *desc, const PmbKey *key)
+{
+	PmbKeyBuffer formed;
+	PmbDatums row;
+
+	if (desc->match_len > 0)
+		return desc->match_len;
+	pmb_key_decode_row(desc, key, &row);
+	pmb_key_form_match(desc, row.values, row.isnull, &formed);
+	return formed.match_len;
+}
+
+/* Give a leaf of a node that is locked exclusively a filter, if there is memory to spare. */
+void
+pmb_filter_learn(PmbHandle *handle, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	int nslots = leaf->shape.width > 0 ? pmb_packed_slots[leaf->shape.width] : Min(2 * leaf->fill.count, PMB_MAX_SLOTS);
+	int nwords = Min(nslots, pmb_handle_options(handle)->t_split) * BITS_PER_SLOT / 64 + 1;
+	uint64 words[MAX_WORDS] = {0};
+	PmbLeafCopy copy;
+
+	if (pmb_has_filter(leaf) || !pmb_region_has_spare())
+		return;
+	pmb_leaf_copy(handle, place, false, &copy);
+	for (int slot = 0; slot < copy.fill.count; slot++)
+	{
+		PmbRef ref = pmb_slot_ref(&copy, slot);
+		PmbKey key = pmb_ref_key(handle->desc, &copy, &ref);
+		int word;
+		uint64 bits;
+
+		if (pmb_slot_fingerprint(&copy, slot) == PMB_NO_FINGERPRINT)
+			continue;
+		bits = bits_of(key.data, match_len_of(handle->desc, &key), nwords, &word);
+		words[word] |= bits;
+	}
+	pmb_keep_filter(place, words, nwords);
+}
+
+/* Start reading the leaves of a node that have no filter, adjacent pages together. */
+static void
+ask_for_unknown(PmbHandle *handle, const PmbNode *node)
+{
+	for (int i = 0, n; i < node->nleaves; i += Max(n, 1))
+	{
+		const PmbLeaf *leaves = &node->leaves[i];
+
+		for (n = 0; i + n < node->nleaves && !pmb_has_filter(&leaves[n]) && leaves[n].shape.page == leaves->shape.page + n;)
+			n++;
+		pmb_pool_prefetch(&handle->pool, leaves->shape.page, n);
+	}
+}
+
+/* pmb_filter_learn for a neighbour of the leaf that is wanted, whose damage must not fail that one's key. */
+static void
+learn_if_sound(PmbHandle *handle, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	if (!pmb_has_filter(leaf) && pmb_pool_is_cached(&handle->pool, leaf->shape.page) && pmb_leaf_is_sound(handle, place))
+		pmb_filter_learn(handle, place);
+}
+
+/* pmb_filter_learn, and for a node that keeps being asked, of all its leaves that are at hand or can be read with this one. */
+void
+pmb_filters_learn(PmbHandle *handle, PmbPlace place)
+{
+	PmbNode *node = place.node;
+	int nknown = 0;
+
+	if (!pmb_region_has_spare())
+		return;
+	for (int i = 0; i < node->nleaves; i++)
+		nknown += pmb_has_filter(&node->leaves[i]);
+	if (nknown >= SINGLE_READS && !pmb_pool_is_cached(&handle->pool, pmb_leaf_at(place)->shape.page))
+		ask_for_unknown(handle, node);
+	pmb_filter_learn(handle, place);
+
+	/* By now most have arrived. */
+	for (int i = 0; nknown >= SINGLE_READS && i < node->nleaves; i++)
+		learn_if_sound(handle, (PmbPlace){node, i});
+}
