@@ -40,7 +40,7 @@ pmb_backlog_add(PmbTree *tree, PmbAppended appended)
 		last->len += appended.len;
 		return;
 	}
-	if (backlog->n == backlog->capacity)
+	if (backlog->items == NULL || backlog->n == backlog->capacity)
 	{
 		uint32 capacity = 2 * backlog->capacity + SHORT_BACKLOG;
 		PmbAppended *items = pmb_alloc_raw(&tree->arena, capacity * sizeof(PmbAppended));

@@ -18,7 +18,7 @@ typedef struct PmbNode PmbNode;
 typedef struct PmbUpper PmbUpper;
 
 /* registry.c.  The registry's lock guards changes to all but holders and last_used. */
-typedef struct PmbRegistration
+typedef struct PmbRegistration /* NOLINT(*.Padding): every visit reads the first line */
 {
 	volatile uint64 usable; /* the generation if it is loaded and stays, else 0 */
 	uint64 generation;		/* unique to this use of the struct */
