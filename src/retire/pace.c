@@ -38,11 +38,12 @@
 /* A writer's longest pause for a page of the log, when that is nearly full. */
 #define MAX_PAUSE_MS 20
 
-/* Has the log of a large index changed since the last pmb_pace? */
+/* Has the log of a large index changed since the last pmb_pace, or may its inserts have slowed? */
 bool
 pmb_pace_is_due(const PmbTree *tree)
 {
-	return !tree->is_pmem && tree->space.npages >= PMB_SLOW_POOL && tree->log.nlive != tree->pace.log_pages;
+	return !tree->is_pmem && tree->space.npages >= PMB_SLOW_POOL &&
+		   (tree->log.nlive != tree->pace.log_pages || (tree->log.long_pages == 0 && tree->chain.lengths[PMB_WAITING] > 1));
 }
 
 /* Sample the pool, and set the size at which the open version is sealed.  The caller is inside the tree. */

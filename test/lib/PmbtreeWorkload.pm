@@ -23,6 +23,7 @@ our @EXPORT = qw(
   catch_up
   await
   pool_files
+  evict_pool
   process_of
   cpu_seconds
 );
@@ -174,6 +175,15 @@ sub pool_files
 	my @files = glob $node->data_dir . "/${path}_fsm.*";
 
 	return @files;
+}
+
+# evict_pool(path): drop a file that no server has mapped from the page cache.
+sub evict_pool
+{
+	my ($path) = @_;
+
+	system_or_bail('sync', $path);
+	return system_or_bail('dd', "if=$path", 'iflag=nocache', 'count=0', 'status=none');
 }
 
 # process_of(node, condition on pg_stat_activity): its pid, once there is one.

@@ -30,18 +30,12 @@ sub pages_read
 	return $bytes / $PAGE;
 }
 
-sub evict_pool
-{
-	system_or_bail('sync', $pool);
-	return system_or_bail('dd', "if=$pool", 'iflag=nocache', 'count=0', 'status=none');
-}
-
 $node->stop;
-evict_pool();
+evict_pool($pool);
 my $before = pages_read($$);
 slurp_file($pool);
 plan skip_all => 'this file system does not show reads from a device' if pages_read($$) - $before < 1000;
-evict_pool();
+evict_pool($pool);
 $node->start;
 
 my $worker = process_of($node, "backend_type = 'pmbtree worker'");

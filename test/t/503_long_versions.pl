@@ -32,7 +32,7 @@ my $standby = start_standby($node, 'standby');
 # A trickle, as the worker sees it, into a pool that is on disk.
 my ($pool) = pool_files($node, 't_k');
 $node->stop;
-system_or_bail('dd', "if=$pool", 'iflag=nocache', 'count=0', 'status=none');
+evict_pool($pool);
 $node->start;
 my $on_disk = (run_command([ 'fincore', '--noheadings', '--output=PAGES', $pool ]))[0] < 100;
 add_rows(300);
@@ -59,10 +59,10 @@ SKIP:
 value("SELECT pmbtree_flush('t_k')");
 index_agrees($node, 't_k', 'the filters lose nothing');
 
-# A short version of this pool has 11,000 entries.
+# A short version of this pool has some 13,000 entries.
 add_rows(1000);
-value("SELECT pg_sleep(2.5), pmbtree_stat_reset('t_k')");
-add_rows(20_000);
+value("SELECT pg_sleep(5), pmbtree_stat_reset('t_k')");
+add_rows(17_000);
 is(stat_of('retired_versions, flushes, buffered_entries > 15000'), '0|0|t', 'a slow version grows past the short size');
 value('CHECKPOINT');
 add_rows(1000);
@@ -74,8 +74,7 @@ is(stat_of('buffered_entries, log_bytes'), '0|0', 'pmbtree_flush leaves nothing 
 
 # Redo retires it again, without a tree, in a pool that is on disk.
 kill_server($node);
-system_or_bail('sync', $pool);
-system_or_bail('dd', "if=$pool", 'iflag=nocache', 'count=0', 'status=none');
+evict_pool($pool);
 $node->start;
 index_agrees($node, 't_k', 'recovery repeats a long retirement');
 catch_up($standby, $node);
