@@ -10,35 +10,63 @@
 #include "cache/evict.h"
 #include "cache/leaf_map.h"
 
-/* Exchange a stub's shared lock for the exclusive one.  Meanwhile anything can happen to it. */
-static void
-relock(PmbNode *node)
+#define POLL_US 100
+
+/* Any stub that a tree has now will do. */
+#define ANY_STAMP PG_UINT64_MAX
+
+/*
+ * Wait for the lock of a stub that may have gone to another tree.  A comparison
+ * function that searches an index does so under a node of the outer tree, which
+ * the stub may have become, or whose lock its holder may want.  So such a search
+ * waits only for as long as the stub is its own tree's, and else returns false.
+ */
+bool
+pmb_await_stub(PmbNode *node, const PmbTree *tree, LWLockMode mode)
 {
+	if (!pmb_visit_is_nested())
+	{
+		pmb_lock_stub(node, mode);
+		return true;
+	}
+	while (node->latch.tree == tree)
+	{
+		if (LWLockConditionalAcquire(&node->latch.lock, mode))
+			return true;
+		pg_usleep(POLL_US);
+	}
+	return false;
+}
+
+/* See that a locked stub's lock is exclusive.  Returns false, holding nothing, if it is by then newer than a stamp. */
+static bool
+relock(PmbNode *node, uint64 stamp)
+{
+	PmbTree *tree = node->latch.tree;
+
 	if (pmb_is_write_locked(node))
-		return;
+		return true;
 	pmb_unlock(node);
-	pmb_lock_stub(node, LW_EXCLUSIVE);
+	return pmb_lock_if_lasted(node, tree, stamp, LW_EXCLUSIVE);
 }
 
 /* Bring back the first node of a locked stub.  Unless its lock is exclusive, the caller holds the node on its left. */
 void
 pmb_make_resident(PmbNode *node)
 {
-	relock(node);
+	if (!relock(node, ANY_STAMP))
+		elog(ERROR, "node of a pmbtree index was freed while its neighbour was locked");
 	while (node->stub.level > 0)
 		pmb_span_open(node, false);
 	if (node->leaves == NULL)
 		pmb_node_fetch(node);
 }
 
-/* pmb_make_resident, for a caller that holds no other node.  Returns false if the stub is by then newer than a stamp. */
+/* pmb_make_resident, for a caller that holds no other node.  Returns false as relock does. */
 bool
 pmb_make_resident_if_lasted(PmbNode *node, uint64 stamp)
 {
-	PmbTree *tree = node->latch.tree;
-
-	relock(node);
-	if (!pmb_stub_has_lasted(node, tree, stamp))
+	if (!relock(node, stamp))
 		return false;
 	pmb_make_resident(node);
 	return true;
@@ -53,10 +81,11 @@ pmb_lock_by_id(PmbTree *tree, uint32 id, PmbPlace *place)
 	Assert(pmb_is_inside(tree) && tree->standby);
 	while ((node = pmb_leaf_map_stub(tree, id)) != NULL)
 	{
-		pmb_lock_stub(node, LW_EXCLUSIVE);
-		if (node->latch.tree == tree && node->stub.level > 0)
+		if (!pmb_lock_if_lasted(node, tree, ANY_STAMP, LW_EXCLUSIVE))
+			continue;
+		if (node->stub.level > 0)
 			pmb_span_open(node, false);
-		else if (node->latch.tree == tree)
+		else
 		{
 			if (node->leaves == NULL)
 				pmb_node_fetch(node);
@@ -75,14 +104,8 @@ pmb_lock_by_id(PmbTree *tree, uint32 id, PmbPlace *place)
 static PmbNode *
 lock_last_of(PmbNode *node, PmbTree *tree, uint64 stamp, LWLockMode mode)
 {
-	pmb_lock_stub(node, mode);
-	if (node->leaves == NULL)
-		relock(node);
-	if (!pmb_stub_has_lasted(node, tree, stamp))
-	{
-		pmb_unlock(node);
+	if (!pmb_lock_if_lasted(node, tree, stamp, mode) || (node->leaves == NULL && !relock(node, stamp)))
 		return NULL;
-	}
 	while (node->stub.level > 0)
 		node = pmb_span_open(node, true);
 	if (node->leaves == NULL)
@@ -143,8 +166,7 @@ allow_cancel(PmbWalk *walk)
 
 	pmb_unlock(node);
 	CHECK_FOR_INTERRUPTS();
-	pmb_lock_stub(node, LW_EXCLUSIVE);
-	if (!pmb_stub_has_lasted(node, walk->tree, resized))
+	if (!pmb_lock_if_lasted(node, walk->tree, resized, LW_EXCLUSIVE))
 		elog(ERROR, "walk over a pmbtree index lost its place during an interrupt");
 }
 
@@ -248,7 +270,7 @@ pmb_list_waiting(PmbTree *tree, uint64 version)
 static inline bool
 is_waiting(const PmbWaiting *waiting, const PmbNode *node)
 {
-	return node->latch.tree == waiting->tree && node->stub.oldest != 0 && node->stub.oldest <= waiting->version;
+	return node->stub.oldest != 0 && node->stub.oldest <= waiting->version;
 }
 
 /* Lock a node of such a list, or for a span the first that has such cells.  Returns NULL if it has none any more. */
@@ -257,9 +279,8 @@ pmb_lock_waiting(const PmbWaiting *waiting, int i, LWLockMode mode)
 {
 	PmbNode *node = waiting->stubs[i];
 
-	pmb_lock_stub(node, mode);
-	if (node->leaves == NULL)
-		relock(node);
+	if (!pmb_lock_if_lasted(node, waiting->tree, ANY_STAMP, mode) || (node->leaves == NULL && !relock(node, ANY_STAMP)))
+		return NULL;
 	while (is_waiting(waiting, node) && node->stub.level > 0)
 	{
 		pmb_span_open(node, false);

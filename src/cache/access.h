@@ -59,11 +59,26 @@ extern PmbNode *pmb_lock_waiting(const PmbWaiting *waiting, int i, LWLockMode mo
 extern PmbTotals pmb_tree_totals(PmbTree *tree);
 extern void pmb_make_resident(PmbNode *node);
 extern bool pmb_make_resident_if_lasted(PmbNode *node, uint64 stamp);
+extern bool pmb_await_stub(PmbNode *node, const PmbTree *tree, LWLockMode mode);
 
 static inline void
 pmb_unlock(PmbNode *node)
 {
 	LWLockRelease(&node->latch.lock);
+}
+
+/* For cache/ alone: lock a stub by a stale pointer.  Returns false, holding nothing, unless the tree had it at a stamp. */
+static inline bool
+pmb_lock_if_lasted(PmbNode *node, const PmbTree *tree, uint64 stamp, LWLockMode mode)
+{
+	if (unlikely(!LWLockConditionalAcquire(&node->latch.lock, mode)) && !pmb_await_stub(node, tree, mode))
+		return false;
+
+	/* The first stamp is never the earlier, and mostly spares the second cache line. */
+	if (likely(node->latch.tree == tree && (node->latch.resized <= stamp || node->stub.born <= stamp)))
+		return true;
+	pmb_unlock(node);
+	return false;
 }
 
 /* Lock the right neighbour of a locked node too.  Returns NULL for the last. */
@@ -100,14 +115,9 @@ pmb_lock_marked_node(const PmbHandle *handle, const PmbBookmark *bookmark, LWLoc
 	PmbNode *node = bookmark->marked;
 
 	Assert(pmb_is_inside(handle->tree));
-	if (!pmb_is_current(handle, bookmark))
+	if (!pmb_is_current(handle, bookmark) || !pmb_lock_if_lasted(node, handle->tree, bookmark->stamp, mode))
 		return NULL;
-	LWLockAcquire(&node->latch.lock, mode);
-	if (node->latch.tree == handle->tree && node->stub.born <= bookmark->stamp &&
-		(likely(node->leaves != NULL) || pmb_make_resident_if_lasted(node, bookmark->stamp)))
-		return node;
-	pmb_unlock(node);
-	return NULL;
+	return likely(node->leaves != NULL) || pmb_make_resident_if_lasted(node, bookmark->stamp) ? node : NULL;
 }
 
 /* Lock a marked leaf again.  Returns false if a leaf of its node has moved or been replaced since. */

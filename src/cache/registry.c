@@ -79,6 +79,13 @@ pmb_visit_begin_use(void)
 	pmb_visit_begin();
 }
 
+/* May this process hold nodes for a visit outside the current one? */
+bool
+pmb_visit_is_nested(void)
+{
+	return depth > 1;
+}
+
 void
 pmb_visit_end(void)
 {

@@ -53,6 +53,7 @@ extern int pmb_registry_list(PmbTreeRef **refs);
 
 extern void pmb_visit_begin(void);
 extern void pmb_visit_begin_use(void);
+extern bool pmb_visit_is_nested(void);
 extern void pmb_visit_end(void);
 extern void pmb_visit_end_all(void);
 extern void pmb_visit_abort_subtransaction(void);

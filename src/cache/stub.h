@@ -46,13 +46,6 @@ pmb_unlock_stub(PmbNode *node)
 	LWLockRelease(&node->latch.lock);
 }
 
-/* Is a locked stub still the one that a tree had at a stamp?  If not, the caller must let go of it at once. */
-static inline bool
-pmb_stub_has_lasted(const PmbNode *node, const PmbTree *tree, uint64 stamp)
-{
-	return node->latch.tree == tree && node->stub.born <= stamp;
-}
-
 static inline PmbTotals
 pmb_stub_totals(const PmbNode *node)
 {

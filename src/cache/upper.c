@@ -112,20 +112,14 @@ prefetch_likely_leaves(const PmbUpper *upper, const Entry *entry, const PmbProbe
 		__builtin_prefetch(&entry->leaves[i]);
 }
 
-/* Go from an entry whose stub, now locked, has been resized or has died, to one that is not right of its keys. */
-static PmbNode *
-detour(PmbHandle *handle, const Entry *entry, LWLockMode mode)
+/* Lock an entry's stub or, if that has died, one that is not right of its keys. */
+static inline PmbNode *
+lock_entry(PmbHandle *handle, const Entry *entry, LWLockMode mode)
 {
-	PmbNode *node = entry->node;
-
 	/* A dead node's leaves went to the left.  The first node never dies. */
-	for (handle->detours++; !pmb_stub_has_lasted(node, handle->tree, entry->resized); handle->detours++)
-	{
-		pmb_unlock(node);
-		node = (--entry)->node;
-		pmb_lock_stub(node, mode);
-	}
-	return node;
+	for (; unlikely(!pmb_lock_if_lasted(entry->node, handle->tree, entry->resized, mode)); entry--)
+		handle->detours++;
+	return entry->node;
 }
 
 static PmbNode *
@@ -143,26 +137,26 @@ move_right(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backwar
 }
 
 static inline bool
-is_as_indexed(const PmbHandle *handle, const Entry *entry)
+is_as_indexed(const PmbNode *node, const Entry *entry)
 {
-	return entry->node->latch.resized == entry->resized && entry->node->latch.tree == handle->tree;
+	return node == entry->node && node->latch.resized == entry->resized;
 }
 
-/* Get from an entry's stub, which is locked, to the resident node that has the probe. */
+/* Get from the stub that lock_entry has given to the resident node that has the probe. */
 static pg_noinline PmbNode *
-find_node(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool backward, LWLockMode mode)
+find_node(PmbHandle *handle, const Entry *entry, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	PmbNode *node = entry->node;
-
-	if (!is_as_indexed(handle, entry))
-		node = move_right(handle, detour(handle, entry, mode), probe, backward, mode);
+	if (!is_as_indexed(node, entry))
+	{
+		handle->detours++;
+		node = move_right(handle, node, probe, backward, mode);
+	}
 	if (node->leaves != NULL)
 		return node;
 	if (mode == LW_SHARED)
 	{
 		pmb_unlock(node);
-		pmb_lock_stub(entry->node, LW_EXCLUSIVE);
-		return find_node(handle, entry, probe, backward, LW_EXCLUSIVE);
+		return find_node(handle, entry, lock_entry(handle, entry, LW_EXCLUSIVE), probe, backward, LW_EXCLUSIVE);
 	}
 
 	while (node->stub.level > 0)
@@ -176,8 +170,9 @@ find_node(PmbHandle *handle, const Entry *entry, const PmbProbe *probe, bool bac
 static inline bool
 lock_if_in_last_leaf(PmbHandle *handle, PmbNode *node, const PmbProbe *probe, bool backward, LWLockMode mode)
 {
-	pmb_lock_stub(node, mode);
-	if (node->latch.resized == handle->last_node_resized && node->latch.tree == handle->tree && node->leaves != NULL &&
+	if (!pmb_lock_if_lasted(node, handle->tree, handle->last_node_resized, mode))
+		return false;
+	if (node->latch.resized == handle->last_node_resized && node->leaves != NULL &&
 		pmb_compare_fence(handle->desc, probe, node->leaves[node->nleaves - 1].fence) >= (int) backward)
 	{
 		pmb_note_node_use(node);
@@ -219,12 +214,11 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 		return (PmbPlace){node, node->nleaves - 1};
 
 	entry = &pmb_visit->upper->entries[search(handle->desc, pmb_visit->upper, probe, backward)];
-	node = entry->node;
-	__builtin_prefetch(node, 1);
+	__builtin_prefetch(entry->node, 1);
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
-	pmb_lock_stub(node, mode);
-	if (unlikely(!is_as_indexed(handle, entry) || node->leaves == NULL))
-		node = find_node(handle, entry, probe, backward, mode);
+	node = lock_entry(handle, entry, mode);
+	if (unlikely(!is_as_indexed(node, entry) || node->leaves == NULL))
+		node = find_node(handle, entry, node, probe, backward, mode);
 	if (unlikely(entry->leaves != node->leaves) && entry->node == node)
 	{
 		entry->leaves = node->leaves;

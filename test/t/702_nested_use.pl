@@ -3,6 +3,7 @@ use strict;
 use warnings;
 
 use PmbtreeTest;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('node', 'enable_seqscan = off');
@@ -29,6 +30,27 @@ my (undef, $rows, $error) = $node->psql('postgres', <<~'SQL', on_error_stop => 0
 	SQL
 like($error, qr/ERROR:  uses of pmbtree indexes are nested too deeply/, 'five levels are refused');
 is($rows, 4, 'four work, in the same session');
+
+# With little memory, the inner index's search is often led to a stub that has since become the outer one's locked node.
+$node->safe_psql('postgres', <<~'SQL');
+	CREATE OR REPLACE FUNCTION compare2(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		IF current_setting('test.nest', true) = 'on' THEN
+			PERFORM FROM t1 WHERE k = (a::bigint + b) % 20000;
+		END IF;
+		RETURN btint4cmp(a, b);
+	END $$;
+	TRUNCATE t1, t2;
+	DROP INDEX t1_k;
+	INSERT INTO t1 SELECT generate_series(1, 20000);
+	CREATE INDEX t1_k ON t1 USING pmbtree (k) WITH (t_split = 4);
+	INSERT INTO t2 SELECT generate_series(1, 10000);
+	ALTER SYSTEM SET pmbtree.max_memory = '32kB';
+	SELECT pg_reload_conf();
+	SQL
+$node->safe_psql('postgres', 'SET test.nest = on; INSERT INTO t2 SELECT g * 7919 % 10000 FROM generate_series(1, 500) g',
+	timeout => $PostgreSQL::Test::Utils::timeout_default);
+index_agrees($node, 't2_k', 'nested use does not wait for itself while nodes are evicted');
 
 $node->safe_psql('postgres', 'DROP TABLE t1, t2, t3, t4, t5');
 is($node->safe_psql('postgres', 'SELECT pmbtree_shared_bytes()'), 0, 'no tree is left in use');
