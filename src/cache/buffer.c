@@ -43,7 +43,9 @@ pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version)
 	leaf->chain = node->buf_start;
 	leaf->cell_filter |= pmb_filter_bit(slot->fingerprint);
 	leaf->nbuffered++;
-	if (unlikely(node->nbuffered++ == 0))
+
+	/* A standby's node may join several of the primary's, whose versions then come in any order. */
+	if (unlikely(node->nbuffered++ == 0 || version < node->stub.oldest))
 		pmb_stub_set_oldest(node, version);
 }
 
@@ -91,6 +93,7 @@ pmb_buffer_drop_leaf(PmbPlace place)
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
 	Assert(pmb_is_write_locked(node));
+	node->dirty = true;
 	node->buf_flushed += chain_bytes(node, leaf);
 	node->nbuffered -= leaf->nbuffered;
 	if (node->nbuffered == 0 && leaf->nbuffered > 0)
