@@ -33,10 +33,13 @@ static void
 fill_tree(PmbHandle *handle, bool may_delegate)
 {
 	PmbTree *tree = handle->tree;
-	const PmbRegistration *registration = &tree->registration;
+	PmbRegistration *registration = &tree->registration;
 	bool delegates = false;
 
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+
+	/* If the worker has added the tree, it could only guess. */
+	registration->persistence = handle->storage.persistence;
 	if (!registration->loaded && !registration->discarded && (RecoveryInProgress() || !pmb_tree_restore(handle)))
 	{
 		delegates = may_delegate && is_slow_to_load(handle);

@@ -34,6 +34,7 @@ pmb_node_evict(PmbNode *node)
 	if (node->dirty)
 	{
 		pmb_node_header(node)->epoch = tree->file.lists.epoch;
+		pmb_node_header(node)->skip = node->skip;
 		if (!pmb_extent_write(&tree->file, &node->stub.extent, parts, describe(node, node->leaves, node->cells, parts)))
 			return false;
 	}
@@ -96,12 +97,20 @@ pmb_node_fetch(PmbNode *node)
 
 	Assert(pmb_is_write_locked(node) && node->leaves == NULL && node->stub.level == 0);
 	if (!pmb_extent_read(&tree->file, &node->stub.extent, parts, describe(node, leaves, cells, parts)))
+	{
+		int error = errno;
+
+		pmb_free(&tree->arena, leaves);
+		if (cells != NULL)
+			pmb_free(&tree->arena, cells);
+		errno = error;
 		pmb_node_file_failed(tree);
+	}
 
 	node->leaves = leaves;
 	node->cells = cells;
 	node->dirty = false;
-	node->skip = pmb_heads_skip(node->stub.low, node->high);
+	node->skip = pmb_node_header(node)->skip;
 	relocate(node);
 	pg_atomic_fetch_add_u32(&tree->chain.nresident, 1);
 }

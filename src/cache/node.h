@@ -64,6 +64,7 @@ typedef struct PmbBodyHeader
 	PmbHotness hotness;
 	XLogRecPtr thinned_at; /* for old_snapshot_threshold: when entries last went or were hinted */
 	uint32 epoch;		   /* of the node file, when it was last written there */
+	uint16 skip;		   /* the node's, then */
 } PmbBodyHeader;
 
 /*

@@ -156,7 +156,7 @@ descriptor_of(PmbNodeFile *file)
 	if (!file->exists)
 		(void) MakePGDirectory(PMB_NODE_DIRECTORY);
 	pmb_node_file_path(&file->id, "", path);
-	open->fd = BasicOpenFile(path, O_RDWR | O_NOATIME | PG_BINARY | (file->exists ? 0 : O_CREAT));
+	open->fd = BasicOpenFile(path, O_RDWR | O_CLOEXEC | O_NOATIME | PG_BINARY | (file->exists ? 0 : O_CREAT));
 	if (open->fd < 0)
 		return -1;
 	ReserveExternalFD();

@@ -318,6 +318,14 @@ pmb_registry_note_saved(void)
 	registry->any_saved = true;
 }
 
+/* Remove an index's saved file, if it has one. */
+void
+pmb_registry_forget_saved(const PmbFileId *id)
+{
+	if (registry->any_saved)
+		pmb_node_file_remove_saved(id);
+}
+
 /* Have a tree that the caller is inside loaded anew, once all have left it. */
 void
 pmb_registry_condemn(PmbTree *tree)
@@ -386,16 +394,15 @@ pmb_discard_file(const PmbFileId *id)
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	tree = find_tree(id);
 	generation = tree != NULL ? tree->registration.generation : 0;
-	if (tree == NULL && registry->any_saved)
-		pmb_node_file_remove_saved(id);
+	if (tree == NULL)
+		pmb_registry_forget_saved(id);
 	LWLockRelease(&registry->lock);
 	if (tree == NULL)
 		return;
 
 	/* It may yet be saved, or not have been restored. */
 	pmb_discard_generation(tree, generation);
-	if (registry->any_saved)
-		pmb_node_file_remove_saved(id);
+	pmb_registry_forget_saved(id);
 }
 
 /* Note which index has a file now, so that the worker locks that one. */

@@ -3,8 +3,8 @@
  *	  Putting a whole tree into its node file, and taking it up again.
  *
  * A saved tree is one span, with the state of its log and its free space.  It is
- * exact, since an index changes only through its tree, and recovery removes all
- * saved files.  Restoring it reads neither the directory nor the log.
+ * exact, since an index changes only through its tree, a load removes its saved
+ * file, and redo removes them all.  Restoring it reads neither the directory nor the log.
  */
 #include "postgres.h"
 
@@ -32,6 +32,7 @@ typedef struct Saved
 	uint64 last_merge;
 	PmbKeyFacts keys;
 	char persistence;
+	bool keeps_cells;
 	PmbStoredStub root;
 	PmbExtent rest; /* the log and the space */
 	uint32 rest_len;
@@ -117,6 +118,7 @@ write_saved(PmbTree *tree)
 	saved.age = pg_atomic_read_u64(&tree->chain.age);
 	saved.last_merge = tree->chain.last_merge;
 	saved.keys = tree->keys;
+	saved.keeps_cells = tree->keeps_cells;
 	saved.persistence = tree->registration.persistence;
 	pmb_lock_stub(tree->chain.first, LW_SHARED);
 	saved.root = pmb_stub_store(tree->chain.first);
@@ -241,7 +243,8 @@ pmb_tree_restore(PmbHandle *handle)
 	pmb_pool_require(&handle->storage, tree->space.npages);
 	pmb_label_verify(&handle->pool, tree->space.layout, 0, meta.build_id);
 	tree->keys = saved.keys;
-	tree->registration.persistence = handle->storage.persistence;
+	tree->keeps_cells = saved.keeps_cells;
+	tree->registration.persistence = saved.persistence;
 	restore_root(tree, &saved);
 	pmb_load_finish(handle);
 	pmb_registry_mark_loaded(tree);

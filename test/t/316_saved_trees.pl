@@ -64,8 +64,8 @@ value("SELECT pmbtree_flush('t_k')");
 my $memory = "FROM pg_stat_pmbtree WHERE indexrelname = 't_k'";
 my $whole  = value("SELECT shared_bytes $memory");
 $node->restart;
-my (undef, $path) = split /\n/, value("SELECT min(k) FROM t; SELECT shared_bytes $memory");
-cmp_ok($path, '<', $whole / 4, 'the first query reads little of the tree');
+my (undef, $read) = split /\n/, value("SELECT min(k) FROM t; SELECT shared_bytes $memory");
+cmp_ok($read, '<', $whole / 4, 'the first query reads little of the tree');
 ok($node->poll_query_until('postgres', "SELECT shared_bytes > $whole * 0.8 $memory"), 'what was in memory comes back unasked');
 ok($node->poll_query_until('postgres', "SELECT loaded FROM pg_stat_pmbtree WHERE indexrelname = 'u_k'"), 'also for an unused index');
 
@@ -81,10 +81,10 @@ my %old = map { $_ => slurp_file($_) } glob "$directory/*";
 $node->start;
 add_rows(10);
 $node->stop;
-for my $file (keys %old)
+for my $path (keys %old)
 {
-	unlink $file;
-	append_to_file($file, $old{$file});
+	unlink $path;
+	append_to_file($path, $old{$path});
 }
 $node->start;
 index_agrees($node, 't_k', 'the files of an earlier shutdown are not used');
@@ -93,8 +93,18 @@ set_hints();
 $node->stop;
 flip_bit($_, 20) for saved();
 $node->start;
+
+# The worker asks for each saved tree before a query can say that its index is unlogged.
+process_of($node, "backend_type = 'pmbtree worker' AND wait_event IS NOT NULL");
+my $start = value('SELECT pg_current_wal_insert_lsn()');
+value("INSERT INTO u VALUES (3); ALTER SYSTEM SET pmbtree.version_age = '10ms'; SELECT pg_reload_conf()");
 is(hints(), 0, 'nor is a damaged one');
 index_agrees($node, 't_k', 'the index is loaded instead');
+await($node, "SELECT log_bytes = 0 FROM pg_stat_pmbtree WHERE indexrelname = 'u_k'");
+value('ALTER SYSTEM RESET pmbtree.version_age; SELECT pg_reload_conf(); CHECKPOINT');
+my ($wal) = run_command([ 'pg_waldump', '--path', $node->data_dir, '--start', $start ]);
+my $file = value("SELECT pg_relation_filenode('u_k')");
+ok($wal =~ /CHECKPOINT/ && $wal !~ m{rel \d+/\d+/$file }, 'and an unlogged one still writes no WAL');
 
 # A leaf that was verified before the restart is verified again.
 my ($pool) = pool_files($node, 't_k');
@@ -105,6 +115,16 @@ flip_bit($pool, $item->{offset});
 $node->start;
 like(($node->psql('postgres', 'SELECT max(k) FROM t'))[2], qr/fails its checksum/, 'damage done meanwhile is noticed');
 value('REINDEX INDEX t_k');
+
+# A standby with nothing to replay runs no redo, and loads the tree beside its saved file.
+$node->stop;
+$node->set_standby_mode;
+$node->start;
+value('SELECT min(k) FROM t');
+$node->promote;
+add_rows(10);
+$file = value("SELECT pg_relation_filenode('t_k')");
+is_deeply([ grep { /_${file}_/ } saved() ], [], 'a load removes the saved file, which writes would make stale');
 
 # A primary that comes back as a standby replays changes that its saved trees lack.
 my $standby = start_standby($node, 'standby');
