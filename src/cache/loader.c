@@ -3,14 +3,15 @@
  *	  The process that loads or warms one large tree.
  *
  * A query that is cancelled while it waits for one loses none of its work.  It takes
- * no lock on the index: whatever dooms the files discards the tree first, and so
- * waits for the loader to notice.  If it fails, the query tries for itself.
+ * no lock on the index: on a primary, whatever dooms the files discards the tree first,
+ * and so waits for the loader to notice.  If it fails, the query tries for itself.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 
 #include "cache/access.h"
@@ -83,6 +84,29 @@ fill_tree(PmbHandle *handle, bool for_query)
 		warm(handle);
 }
 
+/* Redo drops and copies files without a word, so what looks like damage need be none.  If it is, a query will say so. */
+static void
+fill_standby_tree(PmbHandle *handle, bool for_query)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		fill_tree(handle, for_query);
+	}
+	PG_CATCH();
+	{
+		const ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		elog(DEBUG1, "could not load pmbtree index \"%s\": %s", pmb_storage_name(&handle->storage), error->message);
+		proc_exit(0);
+	}
+	PG_END_TRY();
+}
+
 void
 pmb_loader_main(Datum arg)
 {
@@ -101,7 +125,10 @@ pmb_loader_main(Datum arg)
 		PmbHandle *handle = pmb_handle_for_file(&request.tree->registration.id, request.tree->registration.persistence);
 
 		pmb_handle_attach(handle, request.tree);
-		fill_tree(handle, request.for_query);
+		if (RecoveryInProgress())
+			fill_standby_tree(handle, request.for_query);
+		else
+			fill_tree(handle, request.for_query);
 	}
 	pmb_visit_end();
 	CommitTransactionCommand();

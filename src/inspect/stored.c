@@ -68,18 +68,32 @@ freeze_log(PmbHandle *handle)
 	return open + 1;
 }
 
+/* Hold off retiring.  Returns the gate to leave, which on a standby lies within the load gate, to hold off a promotion too. */
+static PmbGate *
+hold_off_retiring(PmbTree *tree)
+{
+	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
+	if (tree->standby)
+	{
+		pmb_gate_enter(&tree->redo_gate, PMB_WAIT_LOAD);
+		return &tree->redo_gate;
+	}
+	pmb_gate_leave(&tree->load_gate);
+	pmb_gate_enter(&tree->retire_gate, PMB_WAIT_RETIRE);
+	return &tree->retire_gate;
+}
+
 void
 pmb_check_stored(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
-	PmbGate *gate = tree->standby ? &tree->redo_gate : &tree->retire_gate;
+	PmbGate *gate = hold_off_retiring(tree);
 	Bitmapset *unpublished;
 	PmbLogSurvey survey = {0};
 	PmbLog found;
 	PmbMeta meta;
 	uint64 before;
 
-	pmb_gate_enter(gate, tree->standby ? PMB_WAIT_LOAD : PMB_WAIT_RETIRE);
 	unpublished = find_unpublished(handle);
 	before = freeze_log(handle);
 
@@ -93,6 +107,8 @@ pmb_check_stored(PmbHandle *handle)
 	pmb_log_load(&found, NULL, &meta, &survey);
 	pmb_log_for_each(&found, &handle->storage, &survey, before, excuse_record, &unpublished);
 	pmb_gate_leave(gate);
+	if (gate == &tree->redo_gate)
+		pmb_gate_leave(&tree->load_gate);
 
 	if (!bms_is_empty(unpublished))
 		pmb_corrupt(&handle->storage, "The directory entry of leaf %d is damaged or out of date.",

@@ -112,6 +112,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 	bool orphan = false;
 	bool version_due = false;
 	bool advice_due = false;
+	bool promoted = false;
 
 	pmb_visit_begin();
 	if (pmb_visit_tree(tree, ref->generation))
@@ -122,7 +123,9 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 			pmb_upper_rebuild(tree);
 		pmb_upper_free_old(tree);
 
-		orphan = ticked && may_be_orphan(ref) && !pmb_pool_exists(&ref->id);
+		/* A tree that no query uses must follow a promotion too, or it could be neither saved nor put away. */
+		promoted = tree->standby && !RecoveryInProgress();
+		orphan = (ticked || promoted) && may_be_orphan(ref) && !pmb_pool_exists(&ref->id);
 		if (!orphan && ref->persistence != RELPERSISTENCE_TEMP && OidIsValid(ref->relid) && !RecoveryInProgress())
 		{
 			version_due = pmb_has_version_due(tree, now);
@@ -133,7 +136,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 
 	if (orphan)
 		pmb_discard_file(&ref->id);
-	return (version_due || advice_due) && work_if_unlocked(ref, version_due);
+	return !orphan && (promoted || version_due || advice_due) && work_if_unlocked(ref, version_due);
 }
 
 /* One bad index must not keep the worker from the others. */

@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "access/xlog.h"
 #include "access/xlogutils.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
@@ -150,11 +151,18 @@ open_segment(const char *path, int flags)
 	return fd;
 }
 
+/* A standby's loader has no lock on the index, and must not bring back files that redo has just removed. */
+static inline bool
+may_create_files(const PmbStorage *storage)
+{
+	return storage->rel != NULL || InRecovery || !RecoveryInProgress();
+}
+
 static void
 extend_segment(const PmbStorage *storage, uint32 segment, off_t from, off_t to)
 {
 	char *path = pmb_segment_path(&storage->id, segment);
-	int fd = open_segment(path, O_CREAT);
+	int fd = open_segment(path, may_create_files(storage) ? O_CREAT : 0);
 	struct stat status;
 	bool allocated;
 	int error;
@@ -193,7 +201,7 @@ pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page)
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("cannot extend index \"%s\" beyond %u pages",
 						pmb_storage_name(storage), PMB_MAX_PAGES)));
-	if (from_page == 0)
+	if (from_page == 0 && may_create_files(storage))
 		create_fork(storage);
 
 	while (from_page < to_page)

@@ -73,16 +73,21 @@ nap_or_cancel(PGPROC *scanner, void *arg)
 	pmb_process_startup_interrupts();
 }
 
+static void
+wait_for_pins(PmbHandle *handle, XLogReaderState *unused)
+{
+	Wait wait = {GetCurrentTimestamp(), false};
+
+	pmb_wait_for_pins(handle, nap_or_cancel, &wait);
+	if (wait.logged)
+		LogRecoveryConflict(PROCSIG_RECOVERY_CONFLICT_SNAPSHOT, wait.began, GetCurrentTimestamp(), NULL, false);
+}
+
 /* Wait for the scans that hold entries which VACUUM has removed, and cancel them when the standby's delay is up. */
 void
 pmb_redo_wait_for_scans(const PmbFileId *id)
 {
-	Wait wait = {GetCurrentTimestamp(), false};
-
-	if (!InHotStandby)
-		return;
-	pmb_handle_close_all(PMB_REDO_HANDLES);
-	pmb_wait_for_pins(pmb_handle_for_file(id, RELPERSISTENCE_PERMANENT), nap_or_cancel, &wait);
-	if (wait.logged)
-		LogRecoveryConflict(PROCSIG_RECOVERY_CONFLICT_SNAPSHOT, wait.began, GetCurrentTimestamp(), NULL, false);
+	/* Judging a scan can mean reading a node file.  Once the tree is gone, every scan of it counts. */
+	for (bool done = !InHotStandby; !done;)
+		done = pmb_redo_read_tree(id, wait_for_pins);
 }

@@ -80,6 +80,21 @@ handle_of(const PmbFileId *id)
 	return pmb_handle_for_file(id, RELPERSISTENCE_PERMANENT);
 }
 
+/* Run an action that only reads a tree.  Returns false if that raised an error, and the tree is then gone. */
+bool
+pmb_redo_read_tree(const PmbFileId *id, PmbRedoAction action)
+{
+	PmbHandle *handle = handle_of(id);
+	ErrorData *error = attempt(action, handle, NULL, InterruptHoldoffCount);
+
+	if (error == NULL)
+		return true;
+	pmb_visit_end_all();
+	handle_tree_error(handle, error);
+	pmb_discard_file(id);
+	return false;
+}
+
 /* Make a load that is under way start over.  If that keeps happening it would never end, so then wait for it. */
 static void
 get_past_load(const PmbFileId *id, PmbTree *tree)

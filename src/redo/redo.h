@@ -35,6 +35,7 @@ extern void pmb_damage_forget(const PmbFileId *id);
 extern void pmb_damage_report(bool at_end);
 
 /* guard.c */
+extern bool pmb_redo_read_tree(const PmbFileId *id, PmbRedoAction action);
 extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, const PmbRedoSteps *steps);
 
 #endif /* PMB_REDO_REDO_H */
