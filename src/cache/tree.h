@@ -105,10 +105,12 @@ typedef struct PmbKeyFacts
 /* retire/pace.c and preread.c.  Only hints. */
 typedef struct PmbPace
 {
-	bool is_on_disk;   /* some of the pool was not cached when it was last sampled */
-	uint32 log_pages;  /* that were live then */
-	uint64 version;	   /* the log's busy version, at the last preread */
-	uint32 pool_pages; /* likewise */
+	bool is_on_disk;	   /* some of the pool was not cached when it was last sampled */
+	uint32 log_pages;	   /* that were live then */
+	uint64 version;		   /* the log's busy version, at the last preread */
+	uint32 pool_pages;	   /* likewise */
+	TimestampTz dense_at;  /* the last flush that dirtied much of the pool, */
+	XLogRecPtr dense_redo; /* and the checkpoint before it */
 } PmbPace;
 
 /* The memory of this struct stays a tree for ever, so a stale pointer is safe. */

@@ -99,6 +99,9 @@ pmb_log_follow(PmbLog *log, PmbArena *arena, BlockNumber block, const PmbLogPage
 	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
 	log->live[log->nlive++] = page;
 	log->nfree = 0;
+
+	/* The primary's choice shows only in the size of its log. */
+	log->long_pages = log->nlive > 2 * log->version_pages ? log->nlive : 0;
 	LWLockRelease(&log->lock);
 }
 

@@ -19,6 +19,7 @@ pmb_slot_write(PmbPool *pool, uint32 page, const PmbSlot *slot)
 	PmbRange ranges[PMB_MAX_RANGES];
 	int n = pmb_slot_ranges(slot, ranges);
 
+	Assert(n <= lengthof(sources));
 	for (int i = 0; i < n; i++)
 		pmb_pool_write(pool, page, ranges[i].offset, sources[i], ranges[i].len);
 }

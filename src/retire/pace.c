@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
@@ -67,13 +68,31 @@ pmb_pace(PmbHandle *handle)
 	log->long_pages = wanted > log->version_pages && (tree->pace.is_on_disk || !is_fast) && !PMB_WITHOUT(PMB_CARRY_FORWARD) ? wanted : 0;
 }
 
-/* Would retiring so much of the log dirty a page for nearly each entry? */
-bool
-pmb_version_is_sparse(const PmbTree *tree, uint32 log_pages)
+/* Would retiring dirty a page for nearly each entry? */
+static bool
+is_sparse(const PmbTree *tree)
 {
 	uint32 leaves = pmb_space_used_ids(&tree->space);
 
-	return (uint64) log_pages * BLCKSZ / ENTRY_BYTES < leaves && leaves >= PMB_GROUP_PAGES;
+	return (uint64) tree->log.nlive * BLCKSZ / ENTRY_BYTES < leaves && leaves >= PMB_GROUP_PAGES;
+}
+
+/* Note that buffers are about to be flushed.  Returns false if the mapping is the way, since it will find pages dirty, or later flushes will. */
+bool
+pmb_pace_flush(PmbTree *tree, bool on_disk)
+{
+	PmbPace *pace = &tree->pace;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (tree->is_pmem || tree->space.npages < PMB_GROUP_PAGES)
+		return false;
+	if (on_disk || tree->log.long_pages > 0)
+		return true;
+	if (is_sparse(tree))
+		return pace->dense_redo != GetRedoRecPtr() || TimestampDifferenceExceeds(pace->dense_at, now, WRITEBACK_SECONDS * 1000 / 2);
+	pace->dense_at = now;
+	pace->dense_redo = GetRedoRecPtr();
+	return false;
 }
 
 /*
@@ -85,7 +104,7 @@ bool
 pmb_has_version_due(PmbTree *tree, TimestampTz now)
 {
 	PmbLog *log = &tree->log;
-	bool carries = tree->chain.lengths[PMB_WAITING] > 0 && (log->long_pages > 0 || pmb_version_is_sparse(tree, log->nlive)) &&
+	bool carries = tree->chain.lengths[PMB_WAITING] > 0 && (log->long_pages > 0 || is_sparse(tree)) &&
 				   !PMB_WITHOUT(PMB_CARRY_FORWARD);
 	PmbLivePage oldest;
 

@@ -9,7 +9,7 @@
 
 extern bool pmb_pace_is_due(const PmbTree *tree);
 extern void pmb_pace(PmbHandle *handle);
-extern bool pmb_version_is_sparse(const PmbTree *tree, uint32 log_pages);
+extern bool pmb_pace_flush(PmbTree *tree, bool on_disk);
 extern bool pmb_has_version_due(PmbTree *tree, TimestampTz now);
 extern void pmb_pace_writer(PmbHandle *handle);
 

@@ -48,9 +48,7 @@ pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
 	PmbTree *tree = handle->tree;
 	bool on_disk = !tree->is_pmem && !pmb_pool_seems_cached(&handle->pool, tree->space.npages);
 
-	/* Only short, dense versions come back to a page while it is dirty. */
-	handle->pool.explicit_io = !tree->is_pmem && tree->space.npages >= PMB_GROUP_PAGES &&
-							   (on_disk || tree->log.nlive > 2 * tree->log.version_pages || pmb_version_is_sparse(tree, tree->log.nlive));
+	handle->pool.explicit_io = pmb_pace_flush(tree, on_disk);
 	for (bool done = false; !done;)
 	{
 		PmbWaiting waiting = pmb_list_waiting(handle->tree, version);
@@ -240,6 +238,7 @@ pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, co
 	if (tree == NULL)
 		return;
 	tree->log.published_pages = meta->pool_pages;
+	pmb_log_size_versions(&tree->log, tree->space.npages);
 	tree->log.nfree = 0; /* a standby keeps no list of them */
 	release(tree, version, &summary);
 }
