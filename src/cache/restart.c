@@ -17,6 +17,7 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
+#include "base/crashpoint.h"
 #include "cache/node.h"
 #include "cache/saved.h"
 
@@ -97,6 +98,7 @@ save_at_shutdown(int code, Datum arg)
 		pmb_registry_put_away(refs[i].tree, pmb_tree_save);
 
 	saved = pmb_node_files_saved();
+	PMB_CRASH_POINT("save-before-sync");
 	foreach(lc, saved)
 	{
 		if (!sync_tree(lfirst(lc)))

@@ -8,6 +8,12 @@ use Test::More;
 
 my $crashes = $ENV{PMBTREE_CRASHES} // ($ENV{PMBTREE_LONG} ? 400 : 0);
 
+# The rounds, of each forty, that are not ordinary ones.
+my %SPECIAL = (
+	8  => ['shutdown_round'],
+	12 => [ 'shutdown_round', 'save-before-sync' ],
+	map { $_ => ['carry_round'] } 5, 15, 25, 35);
+
 for my $mode (qw(cache pmem))
 {
 	my $trial  = PowerTrial->new("primary_$mode", $mode);
@@ -18,15 +24,17 @@ for my $mode (qw(cache pmem))
 		$trial->in_flight_round;
 		while ($trial->crashes < $crashes || @missed && $trial->rounds < 10 * @points)
 		{
-			my $round = { 5 => 'carry_round', 10 => 'shutdown_round', 15 => 'carry_round' }->{ $trial->rounds % 20 };
+			my ($round, @arguments) = @{ $SPECIAL{ $trial->rounds % 40 } // ['primary_round'] };
 
-			defined $round ? $trial->$round : $trial->primary_round;
+			$trial->$round(@arguments);
 			@missed = grep { !$trial->crashes($_) } @points;
 		}
 		1;
 	};
 	ok($survived, "$mode: nothing is lost") or diag("round @{[ $trial->rounds ]}: $@");
 	is("@missed", '', "$mode: every point had a crash");
+	cmp_ok($trial->evictions('work'), '>', 100, "$mode: nodes were evicted");
+	cmp_ok($trial->unsettled, '>=', 2, "$mode: saved trees had flushes and splits that were not retired");
 	diag($trial->summary);
 	$trial->end;
 }

@@ -15,7 +15,7 @@ for my $mode (qw(cache pmem))
 	my @missed = @points;
 
 	my $survived = eval {
-		while ($trial->crashes < $crashes || @missed && $trial->rounds < 100)
+		while ($trial->crashes < $crashes || (@missed || $trial->evictions('replay') <= 100) && $trial->rounds < 100)
 		{
 			$trial->standby_round($trial->crashes < $crashes ? () : @missed);
 			@missed = grep { !$trial->crashes($_) } @points;
@@ -24,9 +24,12 @@ for my $mode (qw(cache pmem))
 	};
 	ok($survived, "$mode: nothing is lost") or diag("round @{[ $trial->rounds ]}: $@");
 	is("@missed", '', "$mode: every point of redo had a crash");
+	cmp_ok($trial->evictions('replay'), '>', 100, "$mode: nodes were evicted");
 	ok(eval { $trial->overtaking_round($_); 1 }, "$mode: a checkpoint may overtake $_")
 	  or diag($@)
 	  for $ENV{PMBTREE_LONG} ? PowerTrial::steps() : 'retire-before-record';
+	ok(eval { $trial->switchback_round; 1 }, "$mode: a primary may follow its heir and take over again") or diag($@)
+	  if $mode eq 'cache' || $ENV{PMBTREE_LONG};
 	ok(eval { $trial->failover_round; 1 }, "$mode: nothing is lost after a promotion") or diag($@);
 	diag($trial->summary);
 	$trial->end;

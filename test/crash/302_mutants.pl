@@ -11,7 +11,7 @@ use Test::More;
 my $limit = $ENV{PMBTREE_CRASHES} // 300;
 
 # What a loss looks like, as against a harness that is broken.
-my $LOSS = qr/REINDEX|the heap has|has lost|could not read block|unexpected zero page/;
+my $LOSS = qr/REINDEX|the heap has|has lost|could not read block|could not read file "pg_stat_tmp|not restored|unexpected zero page/;
 
 sub play_round
 {
@@ -21,13 +21,16 @@ sub play_round
 	return $trial->standby_round  if $kind eq 'standby';
 	return $trial->failover_round if $kind eq 'failover';
 	return $trial->in_flight_round if $kind eq 'in-flight';
+	return $trial->switchback_round if $kind eq 'switchback';
+	return $trial->shutdown_round if $kind eq 'shutdown';
+	return $trial->shutdown_round('save-before-sync') if $kind eq 'cut-shutdown';
 	return $trial->overtaking_round($kind);
 }
 
 sub is_noticed
 {
 	my ($point, $mode, $kind) = @_;
-	my $trial = ($kind =~ /primary|in-flight/ ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
+	my $trial = ($kind =~ /primary|in-flight|shutdown/ ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
 
 	$trial->break_always($point);
 	my $error = eval { play_round($trial, $kind) while $trial->crashes < $limit; '' } // $@;

@@ -1,5 +1,6 @@
 # A failed allocation, mapping or extension of a file, wherever it happens, gives
-# a clear error and loses nothing, and work resumes once the fault is gone.
+# a clear error and loses nothing, and work resumes once the fault is gone.  A
+# node that cannot be evicted gives no error at all.
 use strict;
 use warnings;
 
@@ -37,8 +38,8 @@ my %errors;
 # Of so many visits, those to try.
 sub sample
 {
-	my ($visits) = @_;
-	my $tries = min($TRIES, $visits);
+	my ($visits, $most) = @_;
+	my $tries = min($most // $TRIES, $visits);
 
 	return map { 1 + int(($_ + rand) * $visits / $tries) } 0 .. $tries - 1;
 }
@@ -82,29 +83,40 @@ sub attempt
 	die "work did not resume after $fault at visit $visit: $after\n" if $after =~ /^psql:/m;
 	for my $message ($during =~ /^psql:.*(?:ERROR|FATAL|WARNING): +(.*)/mg)
 	{
-		die "$fault at visit $visit gave: $message\n" if $message !~ $MESSAGES{$fault};
+		die "$fault at visit $visit gave: $message\n" if !$MESSAGES{$fault} || $message !~ $MESSAGES{$fault};
 		$errors{$fault}++;
 	}
 	return;
 }
 
-sub try_operation
+sub try_faults
 {
-	my ($name, $before, $operation) = @_;
+	my ($faults, $name, $before, $operation) = @_;
 
 	prepare($name, $before);
 	$primary->points->arm;
 	$primary->query($operation);
 	my $visits = $primary->points->visits;
 
-	for my $fault (sort keys %MESSAGES)
+	for my $fault (@$faults)
 	{
-		for my $visit (sample($visits->{$fault}))
+		for my $visit (sample($visits->{$fault}, $primary->scarce ? $TRIES / 2 : $TRIES))
 		{
 			prepare($name, $before);
 			attempt($fault, $visit, $operation);
 		}
 	}
+	return;
+}
+
+sub try_operation
+{
+	my (@operation) = @_;
+
+	try_faults([ sort keys %MESSAGES ], @operation);
+	$primary->set_scarce(1);
+	try_faults([qw(alloc evict)], @operation);
+	$primary->set_scarce(0);
 
 	# What the errors left behind must also survive a crash.
 	$primary->cut_power;
@@ -143,6 +155,22 @@ sub try_recovery
 	return $trial->workload->verify($primary);
 }
 
+# A tree that cannot be saved at a shutdown is loaded at the next start.
+sub try_saving
+{
+	my ($visit) = @_;
+	my $rows = $trial->unsettle($primary);
+
+	$primary->points->arm(fault_rule('evict', $visit));
+	$primary->new_log;
+	$primary->stop;
+	$primary->new_log =~ /could not save the nodes of pmbtree index/ or die "the shutdown did not name the fault\n";
+	$primary->cut_power;
+	$primary->start;
+	PowerTrial::check_rows($primary, 'c', $rows);
+	return $trial->workload->verify($primary);
+}
+
 sub passes
 {
 	my ($name, $test) = @_;
@@ -159,7 +187,10 @@ $primary->query('SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_
 
 passes("faults in $_->[0] are harmless", sub { try_operation(@$_) }) for @OPERATIONS;
 ok($errors{$_}, "$_ has caused errors") for sort keys %MESSAGES;
+like(PostgreSQL::Test::Utils::slurp_file($primary->node->logfile),
+	qr/LOG: +could not write to a file in "pg_stat_tmp/, 'a failure to evict is logged');
 note join ', ', map { "$_: $errors{$_} errors" } sort keys %errors;
+passes('a failure to save a tree is harmless', sub { try_saving($_) for sample(4, $TRIES / 2) });
 
 for my $fault (qw(extend map))
 {

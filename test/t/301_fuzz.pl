@@ -1,8 +1,9 @@
-# Random damage to the directory, the leaves, the log and the metapage.
+# Random damage to the directory, the leaves, the log, the metapage and node files.
 #
 # Plain damage must be reported or harmless.  Damage whose checksums have been
 # made to agree reaches the decoders: it may pass for other keys, but must not
-# crash or hang the server.
+# crash or hang the server.  A node file is only a cache: its damage may fail one
+# statement, and must then be gone.
 #
 # PMBTREE_LONG=1 runs more rounds, and PMBTREE_SEEDS=7 or 100-200 the given ones.
 use strict;
@@ -81,6 +82,31 @@ sub damage_meta
 	return $change;
 }
 
+# Much of a node file is unused, so more than one byte is changed.
+sub damage_node_file
+{
+	my ($path, $how) = @_;
+	my $size = -s $path or die "$path is missing or empty\n";
+
+	return mutate($path, 0, 256) if $how eq 'header';
+	return join ', ', map { mutate($path, 512, $size - 512) } 1 .. 30 if $how eq 'bytes';
+	if ($how eq 'length')
+	{
+		truncate $path, int rand $size or die "truncate $path: $!";
+		return 'cut to ' . (-s $path || 0);
+	}
+	if ($how eq 'removal')
+	{
+		unlink $path or die "unlink $path: $!";
+		return 'removed';
+	}
+
+	# Well-formed extents and links, in the places of others.
+	my ($from, $to) = map { 512 * (1 + int rand $size / 1024 - 1) } 1, 2;
+	write_bytes($path, $to, read_bytes($path, $from, int $size / 4));
+	return "copied from $from to $to";
+}
+
 my %damage = (
 	directory => \&damage_directory,
 	leaf      => \&damage_leaf,
@@ -130,6 +156,55 @@ sub judge
 	return;
 }
 
+sub set_memory
+{
+	my ($limit) = @_;
+
+	$node->safe_psql('postgres', "ALTER SYSTEM SET pmbtree.max_memory = '$limit'; SELECT pg_reload_conf()");
+	return $node->poll_query_until('postgres', "SELECT current_setting('pmbtree.max_memory') = '$limit'") || die "no reload\n";
+}
+
+# Damage the node file of a tree that is saved, or in use with most nodes evicted.
+sub fuzz_node_file
+{
+	my ($seed, $state, $how, $files) = @_;
+	my ($number) = $files->{main} =~ /(\d+)$/;
+	my $unreadable = qr{could not read file "pg_stat_tmp/pmbtree/.* / Try again\.$};
+
+	set_memory($state eq 'live' ? '32kB' : '1GB');
+	try_sample($node, 'large', 'forward');
+	$node->safe_psql('postgres', "CALL add_rows('large', 1, 50)");
+	$node->stop if $state eq 'saved';
+	my $offset = -s $node->logfile;
+	my ($path) = glob $node->data_dir . "/pg_stat_tmp/pmbtree/*_${number}_0*";
+	my $label = "seed $seed, $state node file: " . damage_node_file($path, $how);
+	$node->start if $state eq 'saved';
+
+	my @faults = grep { $_ ne 'ok' } values %{ try_sample($node, 'large', qw(lookups insert backward flush check)) };
+	ok(@faults <= 1 && !grep({ $_ !~ $unreadable } @faults), $label) or diag explain \@faults;
+	is_deeply(try_sample($node, 'large', qw(forward check)), { forward => 'ok', check => 'ok' }, 'and nothing is lost');
+
+	# The process that warms a saved tree may have been the one to meet it.
+	$reported{"$state node file"}++ if $node->log_contains(qr/could not read file "pg_stat_tmp/, $offset) || @faults;
+	return;
+}
+
+sub fuzz_node_files
+{
+	my ($seed) = @_;
+	my $files = make_samples($node, { large => 'long_fences' })->{large};
+	my @others = qw(header length removal copy);
+
+	$node->safe_psql('postgres', "CALL add_rows('large', 601, 10000)");
+	srand $seed;
+	for my $state (qw(live saved))
+	{
+		fuzz_node_file($seed, $state, $_, $files) for 'bytes', $others[ (int($seed / 2) + 2 * ($state eq 'live')) % @others ];
+	}
+	set_memory('1GB');
+	return $node->safe_psql('postgres', 'TRUNCATE samples; DROP TABLE large');
+}
+
 for my $seed ($first .. $last // $first)
 {
 	my @cases = plan_round();
@@ -145,8 +220,10 @@ for my $seed ($first .. $last // $first)
 	judge($_, "seed $seed, $_->{name}: $_->{kind} $_->{target}, $_->{change}" . ($_->{reseal} ? ', resealed' : ''))
 	  for @cases;
 	$node->safe_psql('postgres', 'TRUNCATE samples; DROP TABLE ' . join ', ', keys %files);
+	fuzz_node_files($seed) if $seed % 2 || $seed == $first;
 }
 
 ok($reported{$_}, "damage was met: $_") for map { ("$_ 0", "$_ 1") } qw(directory leaf log);
+ok($reported{"$_ node file"}, "damage was met: $_ node file") for qw(live saved);
 
 done_testing();

@@ -85,7 +85,22 @@ my @MUTANTS = (
 	[
 		'redo-horizon', 'cache', 'retire-before-record',
 		[ 'redo/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
-	],);
+	],
+	[ 'save-pool-sync', 'cache', 'shutdown', [ 'cache/restart.c', 'exists ? fsync_fname_ext(', 'exists ? OFF || fsync_fname_ext(' ] ],
+	[
+		'save-file-sync', 'cache', 'shutdown',
+		[ 'cache/restart.c', 'synced = fsync_fname_ext(path,', 'synced = OFF || fsync_fname_ext(path,' ]
+	],
+	[
+		'note-order', 'cache', 'cut-shutdown',
+		[ 'cache/restart.c', 'PMB_CRASH_POINT("save-before-sync");', 'if (OFF) write_note(&note); PMB_CRASH_POINT("save-before-sync");' ]
+	],
+	[ 'note-checkpoint', 'cache', 'cut-shutdown', [ 'cache/restart.c', 'return matches;', 'return OFF || matches;' ] ],
+	[
+		'crash-voids', 'cache', 'cut-shutdown',
+		[ 'cache/restart.c', 'if (describe_shutdown(&note) && has', 'if (OFF || describe_shutdown(&note) && has' ]
+	],
+	[ 'redo-voids', 'cache', 'switchback', _skip('redo/redo.c', 'pmb_node_files_remove_saved(') ],);
 
 sub all { return @MUTANTS; }
 

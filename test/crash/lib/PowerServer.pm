@@ -38,6 +38,7 @@ my $SETTINGS = <<~'CONF';
 	dynamic_shared_memory_type = mmap
 	wal_retrieve_retry_interval = 20ms
 	max_standby_streaming_delay = -1
+	pmbtree.max_memory = 1GB
 	CONF
 
 my %running;
@@ -116,6 +117,7 @@ sub standby
 		CONF
 
 	my $standby = ref($self)->_new($node, $self->mode);
+	$standby->set_scarce($self->scarce);
 	$standby->medium->settle;
 	$standby->start;
 	return $standby;
@@ -125,6 +127,7 @@ sub node   { my ($self) = @_; return $self->{node}; }
 sub mode   { my ($self) = @_; return $self->{mode}; }
 sub points { my ($self) = @_; return $self->{points}; }
 sub medium { my ($self) = @_; return $self->{medium}; }
+sub scarce { my ($self) = @_; return $self->{scarce}; }
 
 # spawn(log file, command ...): the pid of a background process.
 sub spawn
@@ -194,14 +197,26 @@ sub start
 	return;
 }
 
-# A clean shutdown.
+# A clean shutdown, unless it halts at a crash point.
 sub stop
 {
 	my ($self) = @_;
 
 	kill 'INT', $self->{pid};
-	wait_until('the server to stop', sub { $self->_state eq 'exited' });
+	wait_until('the server to stop', sub { $self->_state =~ /exited|halted/ });
 	return;
+}
+
+# From now on, give the trees so little memory that nodes are evicted constantly, or plenty.
+sub set_scarce
+{
+	my ($self, $scarce) = @_;
+
+	$self->{scarce} = $scarce;
+	$self->node->adjust_conf('postgresql.conf', 'pmbtree.max_memory', $scarce ? '32kB' : '1GB');
+	return if !defined $self->{pid};
+	kill 'HUP', $self->{pid};
+	return $self->await("SELECT current_setting('pmbtree.max_memory') = '@{[ $scarce ? '32kB' : '1GB' ]}'");
 }
 
 # The state letter and the parent of a process, or nothing if it is gone.

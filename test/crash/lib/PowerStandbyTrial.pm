@@ -128,6 +128,35 @@ sub overtaking_round
 	return;
 }
 
+# The primary saves its trees and follows its heir, which changes an index too
+# little for the metapage to show it.  Then it takes over again.
+sub switchback_round
+{
+	my ($self) = @_;
+	my ($primary, $heir) = ($self->primary, $self->standby);
+
+	$self->begin_round;
+	$_->points->arm for $primary, $heir;
+	$primary->query("SELECT pmbtree_flush('c_k')");
+	$self->unsettle($primary);
+	$primary->query("SELECT pmbtree_flush('c_k')");
+	$heir->query("SELECT pg_create_physical_replication_slot('back', true)");
+	$primary->stop;
+	$heir->query('SELECT pg_promote()');
+	my $rows = $heir->query('INSERT INTO c VALUES (1); SELECT count(*) FROM c');
+
+	$primary->node->set_standby_mode;
+	$primary->start('primary_conninfo=' . $heir->node->connstr, 'primary_slot_name=back');
+	$primary->await("SELECT count(*) = $rows FROM c");
+	$heir->kill_all;
+	$primary->query('SELECT pg_promote(); SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots');
+	PowerTrial::check_rows($primary, 'c', $rows);
+	$self->{crashes}{switched}++;
+
+	$self->{standby} = $primary->standby("$self->{name}_" . (1 + $self->rounds));
+	return PowerTrial::check_log($primary);
+}
+
 # Promote the standby, and have it retire versions before its first checkpoint.
 # A second standby follows it, whose recovery began at a later checkpoint than
 # the promoted server's last restartpoint.  Then crash both.

@@ -17,6 +17,9 @@ use Time::HiRes qw(sleep time);
 
 our $SEED = $ENV{PMBTREE_SEED} // 1;
 
+# The share of recoveries after which memory is scarce.
+my $SCARCE_SHARE = $ENV{PMBTREE_SCARCE} // 0.4;
+
 # new(name, 'cache' or 'pmem'): a primary with the workload's tables.
 sub new
 {
@@ -39,6 +42,12 @@ sub new
 sub primary  { my ($self) = @_; return $self->{primary}; }
 sub workload { my ($self) = @_; return $self->{workload}; }
 sub rounds   { my ($self) = @_; return $self->{round}; }
+
+# How often a phase has written to a node file for lack of memory.
+sub evictions { my ($self, $phase) = @_; return $self->{evictions}{$phase} // 0; }
+
+# How often a tree had flushes and splits that were not retired, before a shutdown or a crash.
+sub unsettled { my ($self) = @_; return $self->{unsettled} // 0; }
 
 # How many crashes there were, at the named points or at all.
 sub crashes
@@ -97,6 +106,7 @@ sub conclude
 	{
 		$known->{$name} = $seen->{$name} if !$halted || $seen->{$name} > ($known->{$name} // 0);
 	}
+	$self->{evictions}{$phase} += $seen->{evict} if $server->scarce;
 	$self->{crashes}{$point}++ if $halted;
 	$self->{misses}{$phase}{$point}++ if !$halted && defined $point;
 	note "round $self->{round}: $phase crashed at $point, visit $seen->{$point}" if $halted;
@@ -197,6 +207,7 @@ sub _try_recovery
 	my ($self, $server, $phase) = @_;
 	my ($point, $visit) = $self->choose($phase);
 
+	$server->set_scarce(rand() < $SCARCE_SHARE);
 	$server->try_start({ $phase eq 'recovery' ? halt_at($point, $visit) : () }) ne 'exited'
 	  or die 'recovery failed: ' . $server->new_log . "\n";
 	return 0 if $self->conclude($server, 'recovery', $phase eq 'recovery' ? $point : undef);
@@ -246,31 +257,81 @@ sub primary_round
 	return check_log($primary);
 }
 
-# A clean shutdown has synced everything, unlogged indexes too.
+# Leave splits and flushes in c_k, which is large enough to be saved, and retire
+# none of them.  Only a buffer that cannot grow is flushed so soon.  Returns the
+# table's size.
+sub unsettle
+{
+	my ($self, $server) = @_;
+	my $was_scarce = $server->scarce;
+	my $stats      = "SELECT flushes, leaf_splits, retired_versions FROM pmbtree_stats('c_k');";
+
+	$server->set_scarce(1);
+	my ($flushes, $splits, $retired, @after) = split /[|\n]/, $server->query(<<~"SQL");
+		$stats
+		INSERT INTO c SELECT g * 7 % 100 + @{[ 1 + int rand 3500 ]} FROM generate_series(1, 200) g;
+		$stats
+		SELECT count(*) FROM c;
+		SQL
+	$server->set_scarce($was_scarce);
+	$self->{unsettled}++ if $after[0] > $flushes && $after[1] > $splits && $after[2] == $retired;
+	return $after[3];
+}
+
+sub check_rows
+{
+	my ($server, $table, $rows) = @_;
+
+	$server->query(PowerWorkload::check_sql("${table}_k") . "SELECT count(*) FROM $table") == $rows
+	  or die "table $table has lost rows\n";
+	return;
+}
+
+# shutdown_round([point])
+#
+# A clean shutdown has synced everything, unlogged indexes and saved trees too.
+# Then write through a restored tree, and crash: at once, or at a point of the
+# next shutdown, whose checkpoint leaves recovery nothing to replay.
 sub shutdown_round
 {
-	my ($self) = @_;
+	my ($self, $point) = @_;
 	my $primary = $self->primary;
 
 	$self->begin_round;
 	$primary->points->arm;
 	$self->workload->begin($primary, 0);
 	$self->workload->finish;
-	my $rows = $primary->query(<<~'SQL');
+	my $unlogged = $primary->query(<<~'SQL');
 		INSERT INTO u SELECT hashint4(g) FROM generate_series(1, 500) g;
-		DO 'BEGIN PERFORM pmbtree_flush(''u_k''); END';
+		DO 'BEGIN PERFORM pmbtree_flush(''u_k''); PERFORM pmbtree_flush(''c_k''); END';
 		INSERT INTO u SELECT hashint4(g) FROM generate_series(1, 100) g;
 		SELECT count(*) FROM u;
 		SQL
+	my $rows = $self->unsettle($primary);
 	$primary->stop;
 	$self->reseed('crash');
 	$primary->cut_power;
 	$self->{crashes}{shutdown}++;
 
 	$primary->start;
+	check_rows($primary, 'c', $rows);
+	die "the saved tree was not restored\n" if $primary->points->visits->{'load-after-inserts'};
+	check_rows($primary, 'u', $unlogged);
 	$self->workload->verify($primary);
-	$primary->query(PowerWorkload::check_sql('u_k') . 'SELECT count(*) FROM u') == $rows
-	  or die "the unlogged table has lost rows\n";
+
+	$rows = $self->unsettle($primary);
+	if (defined $point)
+	{
+		$primary->points->arm(halt_at($point, 1));
+		$primary->stop;
+		$primary->points->halted or die "the shutdown did not reach $point\n";
+	}
+	$self->crash($primary);
+	$self->{crashes}{ $point // 'restored' }++;
+
+	$self->recover($primary);
+	check_rows($primary, 'c', $rows);
+	$self->workload->verify($primary);
 	return check_log($primary);
 }
 
@@ -323,7 +384,7 @@ sub carry_round
 {
 	my ($self)  = @_;
 	my $primary = $self->primary;
-	my $trickle = "INSERT INTO c SELECT (random() * 2000)::int FROM generate_series(1, 5);\nSELECT pg_sleep(0.02);\n";
+	my $trickle = "INSERT INTO c SELECT (random() * 3600)::int FROM generate_series(1, 5);\nSELECT pg_sleep(0.02);\n";
 
 	$self->begin_round;
 	$primary->points->arm;
@@ -339,8 +400,7 @@ sub carry_round
 	$self->{crashes}{carried}++;
 
 	$self->recover($primary);
-	$primary->query(PowerWorkload::check_sql('c_k') . 'SELECT count(*) FROM c') == $rows
-	  or die "the trickle has lost rows\n";
+	check_rows($primary, 'c', $rows);
 	return check_log($primary);
 }
 
@@ -351,9 +411,9 @@ sub summary
 	my $crashes = $self->{crashes};
 
 	return sprintf "%s, seed %s: %d rounds, %d crashes (%d only kills), %d commits acknowledged,"
-	  . " %d pieces dropped and %d kept\n%s",
+	  . " %d pieces dropped and %d kept, %d evictions\n%s",
 	  $self->{name}, $SEED, $self->{round}, $self->crashes, $self->{kills} // 0, $self->workload->acknowledged,
-	  PowerMedium::take_counts(),
+	  PowerMedium::take_counts(), sum0(values %{ $self->{evictions} }),
 	  join ', ', map { "$_ $crashes->{$_}" } sort keys %$crashes;
 }
 

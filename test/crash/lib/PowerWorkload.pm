@@ -18,6 +18,7 @@ my $MOST_BATCHES = 24;
 # Ascending keys with duplicates; random unique ones in tiny leaves, so that
 # nodes split; and text that is at times too long for a buffer or a directory.
 # t_few has so few entries that it is built as one block, and has the least log.
+# c_k has enough leaves to be saved at a shutdown.
 my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', t_few => '-batch', u_k => 'k', w_s => 's', c_k => 'k');
 my %PREDICATES = (t_few => 'k % 32 = 0');
 
@@ -35,7 +36,7 @@ my $SCHEMA = <<~'SQL';
 	CREATE INDEX u_k ON u USING pmbtree (k) WITH (t_split = 16);
 	CREATE TABLE w (s text);
 	CREATE INDEX w_s ON w USING pmbtree (s);
-	CREATE TABLE c AS SELECT generate_series(1, 2000) AS k;
+	CREATE TABLE c AS SELECT generate_series(1, 3600) AS k;
 	CREATE INDEX c_k ON c USING pmbtree (k) WITH (t_split = 8);
 	SQL
 
