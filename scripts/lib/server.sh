@@ -4,6 +4,8 @@
 
 # shellcheck source=scripts/lib/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/lib/disks.sh
+. "$(dirname "${BASH_SOURCE[0]}")/disks.sh"
 
 # The newest supported server that the distribution has installed, or else
 # the one it offers.
@@ -74,6 +76,7 @@ remove_work_directory() {
 	((${#running[@]} == 0)) || kill "${running[@]}" 2>/dev/null || true
 	wait
 	stop_clusters "$work"
+	unmount_disks
 	rm -rf "$work"
 }
 

@@ -174,11 +174,16 @@ pmb_bulk_add(PmbBulk *bulk, const PmbEntry *entry)
 void
 pmb_bulk_finish(PmbBulk *bulk)
 {
+	uint32 reserve;
+
 	/* The last leaf has no prefix. */
 	if (pmb_run_fullness(&bulk->size, 0) > PMB_FULL)
 		cut(bulk, bulk->nentries - 1);
 	write_leaf(bulk, bulk->nentries, NULL);
-	for (uint32 i = pmb_reserved_pages(bulk->next_page); i > 0; i--)
+
+	/* Even a lone leaf is rewritten if VACUUM thins a posting list in it. */
+	reserve = bulk->size.nitems < bulk->size.nentries ? PMB_RESERVED_PAGES : pmb_reserved_pages(bulk->next_page);
+	while (reserve-- > 0)
 		take_page(bulk);
 	pmb_group_write(&bulk->handle->pool, bulk->group, bulk->build_id, bulk->next_page);
 	pmb_pages_finish(&bulk->handle->pool, bulk->handle->desc, bulk->build_id, bulk->next_page);

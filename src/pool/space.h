@@ -42,11 +42,14 @@ extern void pmb_space_give(PmbSpace *space, PmbNumberSet *set, const uint32 *num
 extern void pmb_space_save(PmbSpace *space, StringInfo out);
 extern void pmb_space_restore(PmbSpace *space, PmbArena *arena, StringInfo in);
 
-/* The free pages with which VACUUM can rewrite one leaf after another on a full disk.  A tiny pool does without. */
+/* The free pages with which VACUUM can rewrite one leaf after another on a full disk. */
+#define PMB_RESERVED_PAGES 2
+
+/* A pool of one leaf does without. */
 static inline uint32
 pmb_reserved_pages(uint32 npages)
 {
-	return npages >= 64 ? 2 : 0;
+	return npages > PMB_BLOCK_PAGES ? PMB_RESERVED_PAGES : 0;
 }
 
 /* The leaves, and those that a live version has merged away.  Only a hint without the lock. */
