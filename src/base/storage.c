@@ -44,12 +44,12 @@ pmb_has_fork(const PmbFileId *id, ForkNumber fork)
 }
 
 static Buffer
-read_block(const PmbStorage *storage, BlockNumber block)
+read_block(const PmbStorage *storage, BlockNumber block, ReadBufferMode mode)
 {
 	if (storage->rel != NULL)
-		return ReadBuffer(storage->rel, block);
+		return ReadBufferExtended(storage->rel, MAIN_FORKNUM, block, mode, NULL);
 	return ReadBufferWithoutRelcache(storage->id.locator, MAIN_FORKNUM, block,
-									 RBM_NORMAL, NULL, pmb_needs_wal(storage));
+									 mode, NULL, pmb_needs_wal(storage));
 }
 
 /* Pin a block of the main fork.  Core's report of a bad one would not name the index. */
@@ -61,17 +61,24 @@ pmb_read_block(const PmbStorage *storage, BlockNumber block)
 
 	PG_TRY();
 	{
-		buffer = read_block(storage, block);
+		buffer = read_block(storage, block, RBM_NORMAL);
 	}
 	PG_CATCH();
 	{
+		int code = geterrcode();
 		const char *problem;
 
-		if (geterrcode() != ERRCODE_DATA_CORRUPTED)
+		if (code != ERRCODE_DATA_CORRUPTED && code != ERRCODE_IO_ERROR)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
 		problem = CopyErrorData()->message;
 		FlushErrorState();
+		if (code == ERRCODE_IO_ERROR)
+			ereport(ERROR,
+					(errcode(ERRCODE_IO_ERROR),
+					 errmsg("could not read block %u of index \"%s\"", block, pmb_storage_name(storage)),
+					 errdetail("Reading its main fork failed: %s.", problem),
+					 errhint("If the device cannot be mended, REINDEX the index.")));
 		pmb_corrupt(storage, "Reading its main fork failed: %s.", problem);
 	}
 	PG_END_TRY();
@@ -93,4 +100,11 @@ pmb_corrupt(const PmbStorage *storage, const char *format, ...)
 			 errmsg("index \"%s\" is corrupted", pmb_storage_name(storage)),
 			 errdetail_internal("%s", detail),
 			 errhint("Please REINDEX it.")));
+}
+
+/* Pin and lock a block of the main fork that is to be overwritten.  Unless it is cached, it comes as zeros. */
+Buffer
+pmb_lock_unread_block(const PmbStorage *storage, BlockNumber block)
+{
+	return read_block(storage, block, RBM_ZERO_AND_LOCK);
 }

@@ -56,6 +56,7 @@ extern const char *pmb_storage_name(const PmbStorage *storage);
 extern Oid pmb_owner_of_file(const PmbFileId *id);
 extern bool pmb_has_fork(const PmbFileId *id, ForkNumber fork);
 extern Buffer pmb_read_block(const PmbStorage *storage, BlockNumber block);
+extern Buffer pmb_lock_unread_block(const PmbStorage *storage, BlockNumber block);
 
 /* Every report of damage goes through here.  The format is the error's detail. */
 extern void pmb_corrupt(const PmbStorage *storage, const char *format, ...)

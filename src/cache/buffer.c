@@ -296,6 +296,21 @@ flush_leaves(PmbHandle *handle, PmbNode *node, uint64 chosen)
 	}
 }
 
+typedef struct Flush
+{
+	PmbHandle *handle;
+	PmbNode *node;
+	uint64 chosen;
+} Flush;
+
+static void
+run_flush(void *arg)
+{
+	const Flush *flush = arg;
+
+	flush_leaves(flush->handle, flush->node, flush->chosen);
+}
+
 /* The t_node leaves with the most cells, so that each write carries many. */
 static uint64
 fullest_leaves(const PmbNode *node, int t_node)
@@ -368,7 +383,8 @@ pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 		chosen = fullest_leaves(node, pmb_handle_options(handle)->t_node);
 		if (chosen != 0)
 		{
-			flush_leaves(handle, node, chosen);
+			/* A leaf that proves stuck must not fail an insert into another. */
+			(void) pmb_pool_attempt(&handle->pool, run_flush, &(Flush){handle, node, chosen});
 			pmb_count(handle->tree, PMB_COUNT_FLUSHES, 1);
 			repack(node);
 		}

@@ -241,7 +241,11 @@ pmb_tree_restore(PmbHandle *handle)
 		return false;
 
 	pmb_pool_require(&handle->storage, tree->space.npages);
-	pmb_label_verify(&handle->pool, tree->space.layout, 0, meta.build_id);
+
+	/* The tree is all that can write a lost directory page anew. */
+	pmb_pool_map(&handle->pool, 1);
+	if (pmb_pool_is_readable(&handle->pool, 0))
+		pmb_label_verify(&handle->pool, tree->space.layout, 0, meta.build_id);
 	tree->keys = saved.keys;
 	tree->keeps_cells = saved.keeps_cells;
 	tree->registration.persistence = saved.persistence;

@@ -121,6 +121,18 @@ pin_open_page(const PmbStorage *storage, PmbLogPartition *partition, uint64 buil
 	return buffer;
 }
 
+/* A free page is not read, which the device might refuse.  Should the append fail, it must still look free to a load. */
+static Buffer
+pin_free_page(const PmbStorage *storage, BlockNumber block, uint64 build_id)
+{
+	Buffer buffer = pmb_lock_unread_block(storage, block);
+
+	if (PageIsNew(BufferGetPage(buffer)))
+		pmb_log_page_init(BufferGetPage(buffer), &(PmbLogPageHeader){.build_id = build_id});
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return buffer;
+}
+
 /* Pin and lock the pages of an append.  Returns false, holding none, if too few are free. */
 bool
 pmb_chunks_lock(PmbAppend *append, const PmbStorage *storage)
@@ -137,7 +149,7 @@ pmb_chunks_lock(PmbAppend *append, const PmbStorage *storage)
 	for (int i = 0; i < append->nchunks; i++)
 	{
 		if (chunks[i].fresh)
-			chunks[i].buffer = pmb_read_block(storage, partition->spares[--spare]);
+			chunks[i].buffer = pin_free_page(storage, partition->spares[--spare], append->log->build_id);
 		else
 			chunks[i].buffer = pin_open_page(storage, partition, append->log->build_id);
 	}

@@ -18,9 +18,6 @@
 
 #define READ_TRIES 3
 
-/* More bad pages than this mean a device that is away, and may come back with all of them. */
-#define MAX_GIVEN_UP 64
-
 static inline off_t
 offset_of(uint32 page)
 {
@@ -38,12 +35,25 @@ try_to_read(const char *path, uint32 page)
 
 	if (fd < 0)
 		return errno == ENOENT ? 0 : -1;
+
+	/* Read-ahead could put its neighbours in one folio with it, and so make them fail too. */
+	(void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	for (int i = 0; i < READ_TRIES && got < 0; i++)
 		got = pread(fd, bytes, sizeof(bytes), offset_of(page));
 	error = errno;
 	CloseTransientFile(fd);
 	errno = error;
 	return got;
+}
+
+bool
+pmb_pool_is_readable(PmbPool *pool, uint32 page)
+{
+	char *path = pmb_segment_path(&pool->storage->id, page / PMB_SEGMENT_PAGES);
+	bool failed = try_to_read(path, page) < 0 && errno == EIO;
+
+	pfree(path);
+	return !failed;
 }
 
 /* Replace a whole page without reading it.  The next pmb_pool_sync covers it. */
@@ -65,8 +75,9 @@ pmb_pool_overwrite(PmbPool *pool, uint32 page, const char *bytes)
 	pfree(path);
 }
 
-static void
-give_up(PmbPool *pool, uint32 page)
+/* Zero a page that cannot be read, so that stores to it succeed. */
+void
+pmb_pool_give_up(PmbPool *pool, uint32 page)
 {
 	static const char zeros[PMB_PAGE_SIZE];
 
@@ -75,7 +86,7 @@ give_up(PmbPool *pool, uint32 page)
 	ereport(WARNING,
 			(errcode(ERRCODE_IO_ERROR),
 			 errmsg("could not read page %u of index \"%s\"; zeroing out page", page, pmb_storage_name(pool->storage)),
-			 errdetail("Any use of keys that were in that page will fail."),
+			 errdetail("Whatever needs the contents of that page will fail."),
 			 errhint("Please REINDEX it.")));
 }
 
@@ -91,9 +102,10 @@ pmb_pool_fault(PmbPool *pool, uint32 page)
 	/* An error ends the stores that were insisted on. */
 	pool->insists = false;
 	pool->unreadable_page = got < 0 && error == EIO ? (int64) page : -1;
-	if (insists && pool->unreadable_page >= 0 && pool->given_up < MAX_GIVEN_UP)
+	if (insists && pool->unreadable_page >= 0 && pool->given_up < PMB_MAX_GIVEN_UP)
 	{
-		give_up(pool, page);
+		pool->unreadable_page = -1;
+		pmb_pool_give_up(pool, page);
 		pool->insists = true;
 		pfree(path);
 		return;
@@ -111,4 +123,32 @@ pmb_pool_fault(PmbPool *pool, uint32 page)
 			(errcode(ERRCODE_IO_ERROR),
 			 errmsg("could not access byte %zu of mapped file \"%s\"", (Size) offset_of(page), path),
 			 errhint("Check free disk space: a copy-on-write file system needs some for every write.")));
+}
+
+/*
+ * Call an action, and return false if it has met a page that cannot be read, which
+ * is then the pool's unreadable_page.  The caller may hold LWLocks, but the action
+ * must hold nothing of its own while it touches the pool.
+ */
+bool
+pmb_pool_attempt(PmbPool *pool, void (*action)(void *arg), void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	uint32 holdoff = InterruptHoldoffCount;
+
+	pool->unreadable_page = -1;
+	PG_TRY();
+	{
+		action(arg);
+	}
+	PG_CATCH();
+	{
+		if (pool->unreadable_page < 0)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		InterruptHoldoffCount = holdoff;
+	}
+	PG_END_TRY();
+	return pool->unreadable_page < 0;
 }

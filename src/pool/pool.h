@@ -23,6 +23,9 @@
 #define PMB_SEGMENT_SIZE  ((Size) 1 << 30)
 #define PMB_SEGMENT_PAGES ((uint32) (PMB_SEGMENT_SIZE / PMB_PAGE_SIZE))
 
+/* More bad pages than this mean a device that is away, and may come back with all of them. */
+#define PMB_MAX_GIVEN_UP 64
+
 typedef struct PmbSegment
 {
 	char *base;
@@ -46,7 +49,7 @@ typedef struct PmbPool
 
 	/* See fault.c. */
 	volatile bool insists; /* on the stores that it is making */
-	uint32 given_up;	   /* pages that it has zeroed for that */
+	uint32 given_up;	   /* pages that it has zeroed for that, or written anew */
 	int64 unreadable_page; /* that raised the last error, or -1 if that was of another kind */
 } PmbPool;
 
@@ -85,6 +88,9 @@ extern void pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *da
 
 /* fault.c */
 extern void pmb_pool_fault(PmbPool *pool, uint32 page);
+extern bool pmb_pool_attempt(PmbPool *pool, void (*action)(void *arg), void *arg);
+extern bool pmb_pool_is_readable(PmbPool *pool, uint32 page);
+extern void pmb_pool_give_up(PmbPool *pool, uint32 page);
 extern void pmb_pool_overwrite(PmbPool *pool, uint32 page, const char *bytes);
 
 /* persist.c */

@@ -13,7 +13,7 @@
 #include "cache/access.h"
 #include "retire/repair.h"
 
-/* The caller is in the retire gate, and holds no node. */
+/* The caller is in the retire gate, or is redo, and holds no node. */
 void
 pmb_repair_directory(PmbHandle *handle, uint32 page)
 {
@@ -22,7 +22,7 @@ pmb_repair_directory(PmbHandle *handle, uint32 page)
 	PmbLabel label = pmb_label(layout, page, tree->log.build_id);
 	char bytes[PMB_PAGE_SIZE] = {0};
 
-	Assert(pmb_gate_is_mine(&tree->retire_gate) && pmb_is_directory_page(layout, page));
+	Assert(pmb_gate_is_mine(tree->standby ? &tree->redo_gate : &tree->retire_gate) && pmb_is_directory_page(layout, page));
 	memcpy(bytes, &label, sizeof(label));
 	for (PmbWalk walk = pmb_walk(tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
@@ -37,9 +37,14 @@ pmb_repair_directory(PmbHandle *handle, uint32 page)
 		}
 	}
 
-	pmb_log_drain(&tree->log, &handle->storage);
-	if (pmb_needs_wal(&handle->storage))
-		XLogFlush(pmb_wal_mark());
+	/* Redo has made the minimum recovery point cover all that a standby's tree holds. */
+	if (!tree->standby)
+	{
+		pmb_log_drain(&tree->log, &handle->storage);
+		if (pmb_needs_wal(&handle->storage))
+			XLogFlush(pmb_wal_mark());
+	}
+	handle->pool.given_up++;
 	pmb_pool_overwrite(&handle->pool, page, bytes);
 	ereport(LOG,
 			(errcode(ERRCODE_IO_ERROR),

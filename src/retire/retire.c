@@ -20,9 +20,6 @@
 #include "retire/preread.h"
 #include "retire/retire.h"
 
-/* The most directory pages that one retirement writes anew. */
-#define MAX_REPAIRS 64
-
 /* How many nodes ahead of a flush their pages are asked for. */
 #define READ_AHEAD 64
 
@@ -137,32 +134,47 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 	pool->explicit_io = false;
 }
 
-/* publish, for a tree that can write anew a directory page which the device has lost.  Returns false if it had to. */
-static bool
-try_to_publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, Summary *summary)
+typedef struct Publishing
 {
-	MemoryContext caller = CurrentMemoryContext;
+	PmbHandle *handle;
+	const PmbVersion *version;
+	const PmbMeta *meta;
+	uint32 published_pages;
+	bool with_data;
+	Summary *summary;
+} Publishing;
+
+static void
+run_publish(void *arg)
+{
+	const Publishing *what = arg;
+
+	publish(what->handle, what->version, what->meta, what->published_pages, what->with_data, what->summary);
+}
+
+/*
+ * publish, past directory pages that the device has lost.  A tree can write them
+ * anew.  Redo without one gives the index up, or the server could not start.
+ */
+static void
+publish_and_repair(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages, bool with_data, Summary *summary)
+{
+	Publishing what = {handle, version, meta, published_pages, with_data, summary};
 	PmbPool *pool = &handle->pool;
 
-	pool->unreadable_page = -1;
-	PG_TRY();
+	while (!pmb_pool_attempt(pool, run_publish, &what))
 	{
-		publish(handle, version, meta, published_pages, false, summary);
+		/* Stores to leaves have insisted already, as far as they may.  Let the error out. */
+		if (pool->given_up >= PMB_MAX_GIVEN_UP)
+		{
+			run_publish(&what);
+			return;
+		}
+		if (handle->tree != NULL)
+			pmb_repair_directory(handle, pool->unreadable_page);
+		else
+			pmb_pool_give_up(pool, pool->unreadable_page);
 	}
-	PG_CATCH();
-	{
-		/* At a store to the directory, nothing is held that an abort would have to release. */
-		if (pool->unreadable_page < 0 || pool->given_up++ >= MAX_REPAIRS)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-
-	if (pool->unreadable_page < 0)
-		return true;
-	pmb_repair_directory(handle, pool->unreadable_page);
-	return false;
 }
 
 static void
@@ -208,8 +220,7 @@ retire(PmbHandle *handle, const PmbVersion *version, bool force)
 	PMB_CRASH_POINT("retire-after-wal-flush");
 	pmb_flush_buffers(handle, version->number, force);
 	PMB_CRASH_POINT("retire-after-flush");
-	while (!try_to_publish(handle, version, &meta, published_pages, &summary))
-		CHECK_FOR_INTERRUPTS();
+	publish_and_repair(handle, version, &meta, published_pages, false, &summary);
 	PMB_CRASH_POINT("retire-before-sync");
 	summary.written = pmb_pool_sync(&handle->pool);
 
@@ -232,7 +243,7 @@ pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, co
 	Assert(InRecovery);
 	if (in_stretches)
 		pmb_write_in_stretches(handle, version, meta);
-	publish(handle, version, meta, published_pages, tree == NULL && !in_stretches, &summary);
+	publish_and_repair(handle, version, meta, published_pages, tree == NULL && !in_stretches, &summary);
 	PMB_CRASH_POINT("redo-before-sync");
 	summary.written = pmb_pool_sync(&handle->pool);
 	if (tree == NULL)

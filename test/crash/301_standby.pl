@@ -28,8 +28,10 @@ for my $mode (qw(cache pmem))
 	ok(eval { $trial->overtaking_round($_); 1 }, "$mode: a checkpoint may overtake $_")
 	  or diag($@)
 	  for $ENV{PMBTREE_LONG} ? PowerTrial::steps() : 'retire-before-record';
-	ok(eval { $trial->switchback_round; 1 }, "$mode: a primary may follow its heir and take over again") or diag($@)
-	  if $mode eq 'cache' || $ENV{PMBTREE_LONG};
+	if ($mode eq 'cache' || $ENV{PMBTREE_LONG})
+	{
+		ok(eval { $trial->switchback_round; 1 }, "$mode: a primary may follow its heir and take over again") or diag($@);
+	}
 	ok(eval { $trial->failover_round; 1 }, "$mode: nothing is lost after a promotion") or diag($@);
 	diag($trial->summary);
 	$trial->end;
