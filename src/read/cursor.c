@@ -229,6 +229,24 @@ read_window(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
 	return mirror;
 }
 
+/* A queue leaves thousands of such leaves at an end of its index, which need not be read. */
+static inline bool
+is_all_gone(const PmbLeaf *leaf, bool skip_hinted)
+{
+	const uint8 *dead = pmb_dead_slots(leaf);
+	const uint8 *hinted = skip_hinted ? pmb_hinted_slots(leaf) : pmb_no_slots;
+	int whole = leaf->fill.count / BITS_PER_BYTE;
+
+	if (likely(!(leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS))))
+		return false;
+	for (int i = 0; i < whole; i++)
+	{
+		if ((dead[i] | hinted[i]) != 0xff)
+			return false;
+	}
+	return leaf->fill.count % BITS_PER_BYTE == 0 || (dead[whole] | hinted[whole]) == (1 << leaf->fill.count % BITS_PER_BYTE) - 1;
+}
+
 /* Make the batch from the entries between a move's limits.  Only a scan's first may be of a few. */
 void
 pmb_cursor_read(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
@@ -237,6 +255,14 @@ pmb_cursor_read(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
 	bool mirror;
 
 	Assert(mode != PMB_READ_FEW || !cursor->more[pmb_opposite(move->toward)]);
+	if (unlikely(is_all_gone(pmb_leaf_at(move->place), cursor->skip_hinted)))
+	{
+		cursor->copy.shape = pmb_leaf_at(move->place)->shape;
+		cursor->copy.nrefs = 0;
+		cursor->lines_ahead = 0;
+		let_go(cursor, move->place);
+		return;
+	}
 	if (cursor->steps > 1 && cursor->more[move->toward])
 		look_ahead(cursor, move->place, move->toward == PMB_HIGH ? 1 : -1);
 

@@ -118,6 +118,7 @@ step_right(PmbNode *node, const PmbNode *first)
 {
 	PmbNode *next = pmb_lock_next(node, LW_EXCLUSIVE);
 
+	Assert(next != NULL);
 	if (node != first)
 		pmb_unlock(node);
 	return next;
