@@ -74,6 +74,23 @@ typedef union PGIOAlignedBlock
 #define pmb_estimate_array_length(root, array) estimate_array_length(array)
 #endif
 
+/* pmb_io_time is where pgBufferUsage sums the time of "read" or "write". */
+#if PG_VERSION_NUM >= 170000
+#define pmb_io_time(is_local, op) ((is_local) ? &pgBufferUsage.local_blk_##op##_time : &pgBufferUsage.shared_blk_##op##_time)
+#define pmb_holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define pmb_io_time(is_local, op) (&pgBufferUsage.blk_##op##_time)
+#define pmb_holds_lock(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define pmb_set_index_statistics(index, pages, tuples) \
+	vac_update_relstats(index, pages, tuples, 0, 0, false, InvalidTransactionId, InvalidMultiXactId, NULL, NULL, true)
+#else
+#define pmb_set_index_statistics(index, pages, tuples) \
+	vac_update_relstats(index, pages, tuples, 0, false, InvalidTransactionId, InvalidMultiXactId, NULL, NULL, true)
+#endif
+
 /* old_snapshot_threshold went in 17.  The LSN is that of the last change that a snapshot could miss. */
 #if PG_VERSION_NUM >= 170000
 #define pmb_snapshots_expire()							  false

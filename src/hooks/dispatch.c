@@ -16,6 +16,7 @@
 #include "hooks/key_parameter.h"
 #include "hooks/keys.h"
 #include "hooks/obstacles.h"
+#include "hooks/relpages.h"
 #include "switch/command.h"
 #include "write/bundling.h"
 
@@ -72,9 +73,9 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
  * writes them anyway, and a rollback must not risk an error.
  */
 static void
-process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
-				QueryCompletion *completion)
+run_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+			ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
+			QueryCompletion *completion)
 {
 	Node *statement = planned->utilityStmt;
 	NodeTag kind = nodeTag(statement);
@@ -101,6 +102,31 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Pro
 		pmb_bundling_finish();
 }
 
+static void
+process_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
+				QueryCompletion *completion)
+{
+	bool was_watching;
+
+	if (context == PROCESS_UTILITY_SUBCOMMAND || !pmb_may_set_relpages(nodeTag(planned->utilityStmt)))
+	{
+		run_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+		return;
+	}
+	was_watching = pmb_relpages_watch(true);
+	PG_TRY();
+	{
+		run_utility(planned, text, read_only_tree, context, params, environment, receiver, completion);
+		pmb_relpages_correct();
+	}
+	PG_FINALLY();
+	{
+		pmb_relpages_watch(was_watching);
+	}
+	PG_END_TRY();
+}
+
 /* aminsertcleanup would do, but PostgreSQL 15 and 16 lack it. */
 static void
 finish_executor(QueryDesc *query)
@@ -122,6 +148,7 @@ at_transaction_end(XactEvent event, void *arg)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
+			pmb_relpages_correct();
 			pmb_bundling_before_commit();
 			pmb_files_before_commit();
 			pmb_database_before_commit();
@@ -182,6 +209,7 @@ pmb_hooks_init(void)
 	RegisterXactCallback(at_transaction_end, NULL);
 	RegisterSubXactCallback(at_subtransaction_end, NULL);
 	pmb_planner_hooks_init();
+	pmb_relpages_init();
 #if PMB_PRE18
 	pmb_pre18_init();
 #endif
