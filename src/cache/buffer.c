@@ -11,6 +11,7 @@
 #include "cache/buffer.h"
 #include "cache/extras.h"
 #include "cache/stub.h"
+#include "pool/usage.h"
 
 /* Any node may have the least buffer.  With memory to spare it begins with more. */
 #define MIN_BUFFER	 512
@@ -110,7 +111,10 @@ write_cells_explicitly(PmbHandle *handle, PmbPlace place)
 	Size bytes = 0;
 
 	Assert(pmb_mirror_page(leaf) == NULL);
-	pmb_pool_get(&handle->pool, leaf->shape.page, page);
+	if (pmb_pool_get_if_uncached(&handle->pool, leaf->shape.page, page))
+		pmb_leaf_doubt(place.node, leaf);
+	else
+		pmb_pool_get(&handle->pool, leaf->shape.page, page);
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
 	{
 		pmb_slot_put(page, &iter.slot);
@@ -120,20 +124,37 @@ write_cells_explicitly(PmbHandle *handle, PmbPlace place)
 	return bytes;
 }
 
+/* Wait for an uncached leaf in a system call, which has a wait event, and not in a store to the mapping. */
+static pg_noinline void
+bring_in(PmbHandle *handle, PmbPlace place)
+{
+	char page[PMB_PAGE_SIZE];
+
+	if (pmb_pool_get_if_uncached(&handle->pool, pmb_leaf_at(place)->shape.page, page))
+		pmb_leaf_doubt(place.node, pmb_leaf_at(place));
+}
+
 /* Returns the bytes of the cells. */
 static inline Size
 write_cells(PmbHandle *handle, PmbPlace place)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	Size bytes = 0;
+	PmbStopwatch watch;
 
+	PMB_COUNT_PAGE(&handle->pool, dirtied);
 	if (handle->pool.explicit_io)
 		return write_cells_explicitly(handle, place);
+	if (unlikely(handle->pool.wary > 0))
+		bring_in(handle, place);
+	watch = pmb_stopwatch_start();
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
 	{
 		pmb_leaf_write_slot(handle, leaf, &iter.slot);
 		bytes += pmb_cell_size(iter.slot.len);
 	}
+	if (pmb_stopwatch_saw_read(&handle->pool, watch))
+		pmb_leaf_doubt(place.node, leaf);
 	return bytes;
 }
 
@@ -272,7 +293,7 @@ pmb_buffer_release(PmbNode *node)
 static void
 prefetch_slots(PmbHandle *handle, const PmbLeaf *leaf)
 {
-	const char *page = pmb_pool_page(&handle->pool, leaf->shape.page);
+	const char *page = pmb_pool_address(&handle->pool, leaf->shape.page);
 	int width = leaf->shape.width;
 	int last = leaf->fill.count - 1;
 

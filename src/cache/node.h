@@ -29,10 +29,11 @@ typedef struct PmbExtras
 	uint64 words[FLEXIBLE_ARRAY_MEMBER]; /* the order follows */
 } PmbExtras;
 
-#define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum */
+#define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum since it last came from the device */
 #define PMB_LEAF_HAS_DEAD  0x02 /* a bitmap of deleted slots precedes its fence */
 #define PMB_LEAF_HAS_HINTS 0x04 /* and before that, one of slots that are dead to all but not logged as such */
 #define PMB_LEAF_STUCK	   0x08 /* the last flush of it failed */
+#define PMB_LEAF_AWAITED   0x10 /* a scan has asked the device for its page, and none has read it since */
 
 /* The working header of a leaf: one cache line. */
 typedef struct PmbLeaf
@@ -313,6 +314,20 @@ pmb_key_continues(const PmbKeyDesc *desc, PmbPlace place, const PmbProbe *after)
 		return false;
 	high = pmb_high_fence(node, place.position);
 	return high != NULL && high->has_tid && pmb_compare_fence(desc, after, high) > 0;
+}
+
+/*
+ * Have a leaf verified on its next read, since its page comes from the device.  The shared
+ * lock will do: those who hold it change no flag but PMB_LEAF_VERIFIED and PMB_LEAF_AWAITED.
+ */
+static inline void
+pmb_leaf_doubt(PmbNode *node, const PmbLeaf *leaf)
+{
+	Assert(pmb_is_locked(node));
+	if (!(leaf->flags & PMB_LEAF_VERIFIED))
+		return;
+	node->leaves[leaf - node->leaves].flags &= ~PMB_LEAF_VERIFIED;
+	node->dirty = true;
 }
 
 #endif /* PMB_CACHE_NODE_H */

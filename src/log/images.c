@@ -12,6 +12,7 @@
 #include "base/crashpoint.h"
 #include "format/squeeze.h"
 #include "log/images.h"
+#include "pool/account.h"
 
 /* Two leaves and two fences. */
 #define MAX_RECORDS (PMB_MAX_NEW_LEAVES * (PMB_MAX_RANGES + 1))
@@ -39,6 +40,7 @@ store_page(PmbPool *pool, const PmbRecord *records, int nrecords, bool blindly)
 {
 	char page[PMB_PAGE_SIZE + PMB_KEY_SLACK];
 
+	PMB_COUNT_PAGE(pool, dirtied);
 	if (!blindly)
 	{
 		for (int i = 0; i < nrecords; i++)

@@ -10,9 +10,10 @@
 
 #include <fcntl.h>
 
+#include "pgstat.h"
 #include "utils/wait_event.h"
 
-#include "pool/pool.h"
+#include "pool/account.h"
 
 static File
 file_of(PmbPool *pool, uint32 page)
@@ -20,7 +21,7 @@ file_of(PmbPool *pool, uint32 page)
 	PmbSegment *segment;
 	char *path;
 
-	pmb_pool_page(pool, page);
+	pmb_pool_address(pool, page);
 	segment = &pool->segments[page / PMB_SEGMENT_PAGES];
 	if (likely(segment->file > 0))
 		return segment->file;
@@ -52,11 +53,25 @@ pmb_pool_get(PmbPool *pool, uint32 page, char *bytes)
 		pmb_pool_fault(pool, page);
 }
 
+static void
+count_write(PmbPool *pool, instr_time start)
+{
+	instr_time elapsed;
+
+	PMB_COUNT_PAGE(pool, written);
+	if (INSTR_TIME_IS_ZERO(start))
+		return;
+	elapsed = pmb_time_since(start);
+	pgstat_count_buffer_write_time(INSTR_TIME_GET_MICROSEC(elapsed));
+	INSTR_TIME_ADD(*pmb_io_time(pmb_pool_is_local(pool), write), elapsed);
+}
+
 /* Write part or all of a page, which must be within the files.  Only for a part does the kernel read it first. */
 void
 pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *data, Size len)
 {
 	File file = file_of(pool, page);
+	instr_time start = pmb_io_start();
 
 	while (FileWrite(file, (char *) data, len, offset_of(page) + offset, WAIT_EVENT_DATA_FILE_WRITE) != (ssize_t) len)
 	{
@@ -70,4 +85,5 @@ pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *data, Size len
 				(errcode_for_file_access(),
 				 errmsg("could not write to file \"%s\": %m", FilePathName(file))));
 	}
+	count_write(pool, start);
 }

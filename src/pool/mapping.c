@@ -13,6 +13,7 @@
 
 #include "lib/ilist.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
@@ -33,6 +34,15 @@
 #define MAX_SAMPLES	   64
 #define SAMPLE_SPACING 32
 
+/*
+ * A backend reads leaves through up to 6 MB of page tables, and beyond them by system
+ * calls.  Other accesses may bring that to 7 MB, and then it drops them all.  So it does
+ * after so many reads beyond them, in case its work has moved elsewhere.
+ */
+#define READ_TABLES	 1536
+#define MAX_TABLES	 1792
+#define MAX_REFUSALS (1024 * 1024)
+
 /* Lets the signal handler tell a fault on a pool from any other. */
 typedef struct Mapped
 {
@@ -43,6 +53,8 @@ typedef struct Mapped
 
 static dlist_head mapped_pools = DLIST_STATIC_INIT(mapped_pools);
 static struct sigaction outer_action;
+static int ntables; /* in all pools */
+static int refusals;
 
 /* The page of a pool that an address lies in, or -1. */
 static int64
@@ -152,6 +164,15 @@ map_file(const char *path, dev_t device, Size size, int *is_pmem)
 	return base;
 }
 
+static void
+forget_tables(PmbSegment *segment)
+{
+	if (!segment->counts_tables)
+		return;
+	ntables -= (int) pg_popcount((const char *) segment->tables, sizeof(segment->tables));
+	memset(segment->tables, 0, sizeof(segment->tables));
+}
+
 /* Map a segment, or only a window if that holds both the file and the first npages. */
 static void
 map_segment(PmbPool *pool, uint32 number, uint32 npages)
@@ -180,6 +201,7 @@ map_segment(PmbPool *pool, uint32 number, uint32 npages)
 		(void) madvise(base, size, MADV_RANDOM);
 	(void) madvise(base, size, MADV_DONTDUMP);
 
+	forget_tables(&pool->segments[number]);
 	pool->segments[number].base = base;
 	pool->segments[number].inode = status.st_ino;
 	pool->segments[number].is_pmem = is_pmem != 0;
@@ -187,6 +209,10 @@ map_segment(PmbPool *pool, uint32 number, uint32 npages)
 	pool->reach = number * PMB_SEGMENT_PAGES + size / PMB_PAGE_SIZE;
 	if (small)
 		pool->window = base;
+
+	/* Windows share their page tables, and persistent memory has no cheaper way in. */
+	pool->segments[number].counts_tables = !small && !is_pmem;
+	memset(pool->segments[number].tables, pool->segments[number].counts_tables ? 0 : 0xff, sizeof(pool->segments->tables));
 }
 
 static void
@@ -230,6 +256,7 @@ pmb_pool_unmap(PmbPool *pool)
 {
 	for (uint32 i = 0; i < pool->nsegments; i++)
 	{
+		forget_tables(&pool->segments[i]);
 		if (pool->segments[i].base != pool->window)
 			munmap(pool->segments[i].base, PMB_SEGMENT_SIZE);
 		if (pool->segments[i].file > 0)
@@ -257,6 +284,74 @@ pmb_pool_unmap_if_replaced(PmbPool *pool)
 	pfree(path);
 }
 
+/* Only unmapping frees page tables, so a duplicate that has none is moved over the mapping.  Addresses stay valid. */
+static void
+drop_tables(PmbSegment *segment)
+{
+	Size size = PMB_SEGMENT_SIZE;
+	void *duplicate;
+
+	if (!segment->counts_tables || pg_popcount((const char *) segment->tables, sizeof(segment->tables)) == 0)
+		return;
+	duplicate = mremap(segment->base, 0, size, MREMAP_MAYMOVE);
+
+	/* A move that fails may have unmapped its target. */
+	if (duplicate != MAP_FAILED && mremap(duplicate, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, segment->base) == MAP_FAILED)
+		ereport(FATAL,
+				(errcode(ERRCODE_OUT_OF_MEMORY),
+				 errmsg("could not map a pmbtree index again: %m")));
+	forget_tables(segment);
+}
+
+static void
+drop_all_tables(void)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &mapped_pools)
+	{
+		PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
+
+		for (uint32 i = 0; i < pool->nsegments; i++)
+			drop_tables(&pool->segments[i]);
+	}
+	refusals = 0;
+}
+
+/* The worker, a loader and redo visit a whole pool at random, and are few. */
+static bool
+limits_tables(const PmbPool *pool)
+{
+	return pool->storage->rel != NULL;
+}
+
+/* Count the page table that touching a page will take. */
+void
+pmb_pool_add_table(PmbPool *pool, uint32 page)
+{
+	int table = pmb_table_of(pool, page);
+
+	Assert(!pmb_pool_has_table(pool, page));
+	if (ntables >= MAX_TABLES && limits_tables(pool))
+		drop_all_tables();
+	pmb_bit_set(pool->segments[page / PMB_SEGMENT_PAGES].tables, table);
+	ntables++;
+}
+
+/* pmb_pool_add_table, for a reader that can do without the mapping.  Returns false if it should. */
+bool
+pmb_pool_admit(PmbPool *pool, uint32 page)
+{
+	if (ntables >= READ_TABLES && limits_tables(pool))
+	{
+		if (++refusals < MAX_REFUSALS)
+			return false;
+		drop_all_tables();
+	}
+	pmb_pool_add_table(pool, page);
+	return true;
+}
+
 /* Start reading pages that will soon be needed. */
 void
 pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
@@ -265,7 +360,7 @@ pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 	{
 		uint32 step = Min(Min(npages, PREFETCH_PAGES), PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
 
-		(void) madvise(pmb_pool_page(pool, page), (Size) step * PMB_PAGE_SIZE, MADV_WILLNEED);
+		(void) madvise(pmb_pool_address(pool, page), (Size) step * PMB_PAGE_SIZE, MADV_WILLNEED);
 		page += step;
 		npages -= step;
 	}
@@ -278,7 +373,7 @@ pmb_pool_is_cached(PmbPool *pool, uint32 page)
 	unsigned char resident = 0;
 
 	/* The kernel's pages may be larger than ours. */
-	return mincore((void *) TYPEALIGN_DOWN(getpagesize(), pmb_pool_page(pool, page)), 1, &resident) != 0 || (resident & 1);
+	return mincore((void *) TYPEALIGN_DOWN(getpagesize(), pmb_pool_address(pool, page)), 1, &resident) != 0 || (resident & 1);
 }
 
 /* Is nearly all of a sample of a pool's pages cached?  Each call looks at others. */

@@ -84,7 +84,7 @@ pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len)
 	uint32 chunk = page / CHUNK_PAGES;
 	uint64 lines = pmb_lines_of(offset, len);
 
-	pmb_pool_page(pool, page);
+	pmb_pool_address(pool, page);
 	pool->segments[page / PMB_SEGMENT_PAGES].unsynced = true;
 	if (lines == 0)
 		return;

@@ -18,6 +18,7 @@
 #include "storage/fd.h"
 
 #include "base/ablation.h"
+#include "base/bits.h"
 #include "format/directory.h"
 
 #define PMB_SEGMENT_SIZE  ((Size) 1 << 30)
@@ -25,6 +26,10 @@
 
 /* More bad pages than this mean a device that is away, and may come back with all of them. */
 #define PMB_MAX_GIVEN_UP 64
+
+/* One page table maps 2 MB, where the kernel's pages have 4 kB.  Larger pages need fewer. */
+#define PMB_TABLE_SHIFT	   21
+#define PMB_SEGMENT_TABLES ((PMB_SEGMENT_SIZE >> PMB_TABLE_SHIFT) + 1)
 
 typedef struct PmbSegment
 {
@@ -34,6 +39,9 @@ typedef struct PmbSegment
 	time_t touched; /* when this process last set its time */
 	bool is_pmem;
 	bool unsynced; /* named since the last pmb_pool_sync */
+
+	bool counts_tables;									  /* if not, all bits of the next are set */
+	uint8 tables[PMB_SEGMENT_TABLES / BITS_PER_BYTE + 1]; /* the page tables that this process may have filled */
 } PmbSegment;
 
 /* One process's view of a pool. */
@@ -46,6 +54,8 @@ typedef struct PmbPool
 	char *window;	  /* the short mapping that a small pool began with, or NULL */
 
 	bool explicit_io; /* stores go through system calls: see explicit.c */
+
+	int wary; /* for so many more pages, it asks whether they are cached: see usage.c */
 
 	/* See fault.c. */
 	volatile bool insists; /* on the stores that it is making */
@@ -78,6 +88,8 @@ extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 extern void pmb_pool_map(PmbPool *pool, uint32 npages);
 extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);
+extern bool pmb_pool_admit(PmbPool *pool, uint32 page);
+extern void pmb_pool_add_table(PmbPool *pool, uint32 page);
 extern void pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages);
 extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
 extern bool pmb_pool_seems_cached(PmbPool *pool, uint32 npages);
@@ -101,6 +113,35 @@ extern void pmb_pool_persist(PmbPool *pool, uint32 page, Size offset, Size len);
 extern void pmb_pool_sync_page(PmbPool *pool, uint32 page);
 extern PmbWritten pmb_pool_sync(PmbPool *pool);
 
+/* The address of a page, which must be within the files, for a caller that will not touch it. */
+static inline char *
+pmb_pool_address(PmbPool *pool, uint32 page)
+{
+	Assert(CritSectionCount == 0);
+	if (unlikely(page >= pool->reach))
+		pmb_pool_map(pool, page + 1);
+	return pool->segments[page / PMB_SEGMENT_PAGES].base +
+		   (Size) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;
+}
+
+/* Which of its segment's page tables maps a page. */
+static inline int
+pmb_table_of(PmbPool *pool, uint32 page)
+{
+	uintptr_t address = (uintptr_t) pmb_pool_address(pool, page);
+
+	return (int) ((address >> PMB_TABLE_SHIFT) - ((uintptr_t) pool->segments[page / PMB_SEGMENT_PAGES].base >> PMB_TABLE_SHIFT));
+}
+
+/* Can a page be touched without the cost of another page table? */
+static inline bool
+pmb_pool_has_table(PmbPool *pool, uint32 page)
+{
+	int table = pmb_table_of(pool, page);
+
+	return pmb_bit_test(pool->segments[page / PMB_SEGMENT_PAGES].tables, table);
+}
+
 /*
  * The address of a page, which must be within the files.  Touching it raises an
  * error if the device fails, which a critical section would turn into a PANIC.
@@ -108,11 +149,9 @@ extern PmbWritten pmb_pool_sync(PmbPool *pool);
 static inline char *
 pmb_pool_page(PmbPool *pool, uint32 page)
 {
-	Assert(CritSectionCount == 0);
-	if (unlikely(page >= pool->reach))
-		pmb_pool_map(pool, page + 1);
-	return pool->segments[page / PMB_SEGMENT_PAGES].base +
-		   (Size) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;
+	if (unlikely(!pmb_pool_has_table(pool, page)))
+		pmb_pool_add_table(pool, page);
+	return pmb_pool_address(pool, page);
 }
 
 /* Every store to a pool goes through here. */
@@ -132,7 +171,7 @@ pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size l
 static inline void
 pmb_pool_insist(PmbPool *pool, uint32 page)
 {
-	pmb_pool_page(pool, page); /* mapping it is all that can fail otherwise */
+	pmb_pool_address(pool, page); /* mapping it is all that can fail otherwise */
 	pool->insists = true;
 	pg_compiler_barrier();
 }

@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "port/pg_bitutils.h"
 
 #include "cache/buffer.h"
 #include "cache/extras.h"
+#include "pool/usage.h"
 #include "read/leaf_copy.h"
 
 /* A pass over many leaves asks whether one in so many is cached. */
@@ -27,12 +29,19 @@ pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *probl
 void
 pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step)
 {
-	const PmbNode *node = place.node;
+	PmbNode *node = place.node;
 	int passed = step > 0 ? place.position : node->nleaves - 1 - place.position;
 
 	if (passed % READ_AHEAD_INTERVAL != 0 || handle->tree->is_pmem ||
 		pmb_pool_is_cached(&handle->pool, pmb_leaf_at(place)->shape.page))
 		return;
+	for (int i = place.position; i >= 0 && i < node->nleaves; i += step)
+	{
+		if (pmb_pool_is_cached(&handle->pool, node->leaves[i].shape.page))
+			continue;
+		pmb_leaf_doubt(node, &node->leaves[i]);
+		node->leaves[i].flags |= PMB_LEAF_AWAITED;
+	}
 	for (int i = place.position; i >= 0 && i < node->nleaves;)
 	{
 		uint32 first = node->leaves[i].shape.page;
@@ -52,44 +61,7 @@ pmb_next_page(PmbHandle *handle, PmbPlace place, int step)
 	if (place.position < 0 || place.position >= place.node->nleaves)
 		return NULL;
 	__builtin_prefetch(pmb_high_fence(place.node, place.position));
-	return pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page);
-}
-
-/* Check a leaf on its first read after a load. */
-static void
-verify(PmbHandle *handle, PmbPlace place, const PmbLeafCopy *copy)
-{
-	PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *problem = pmb_leaf_verify(handle->desc, copy->page, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
-
-	if (problem != NULL)
-		pmb_leaf_corrupt(handle, leaf, problem);
-
-	/* Others who hold the shared lock can only be storing the same values. */
-	if (!(leaf->flags & PMB_LEAF_VERIFIED))
-		place.node->dirty = true;
-	leaf->flags |= PMB_LEAF_VERIFIED;
-}
-
-/* A page that could not be read may have been zeroed since its leaf was verified. */
-static inline const char *
-page_of(PmbHandle *handle, const PmbLeaf *leaf)
-{
-	const char *page = likely(pmb_mirror_page(leaf) == NULL) ? pmb_pool_page(&handle->pool, leaf->shape.page) : pmb_mirror_page(leaf);
-
-	if (unlikely(((const PmbPageHeader *) page)->page != leaf->shape.page))
-		pmb_leaf_corrupt(handle, leaf, "has a wrong page header");
-	return page;
-}
-
-/* The same, counted as a read of the leaf. */
-static inline const char *
-page_to_read(PmbHandle *handle, const PmbLeaf *leaf)
-{
-	pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
-	if (unlikely(pmb_mirror_page(leaf) != NULL))
-		pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
-	return page_of(handle, leaf);
+	return pmb_pool_address(&handle->pool, pmb_leaf_at(place)->shape.page);
 }
 
 /* Copy all but the items of the slots before the first. */
@@ -116,32 +88,114 @@ copy_page(const char *page, PmbPlace place, int first, char *to)
 		pmb_slot_put(to, &iter.slot);
 }
 
+/* Returns what is wrong with a leaf that has this page, or NULL, and remembers which. */
+static pg_noinline const char *
+examine(PmbHandle *handle, PmbPlace place, const char *page)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+	char copy[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+	const char *problem;
+
+	copy_page(page, place, 0, copy);
+	problem = pmb_leaf_verify(handle->desc, copy, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
+	if (problem != NULL)
+		pmb_leaf_doubt(place.node, leaf);
+	else if ((leaf->flags & (PMB_LEAF_VERIFIED | PMB_LEAF_AWAITED)) != PMB_LEAF_VERIFIED)
+	{
+		place.node->dirty = true;
+		leaf->flags = (leaf->flags & ~PMB_LEAF_AWAITED) | PMB_LEAF_VERIFIED;
+	}
+	return problem;
+}
+
+static void
+verify(PmbHandle *handle, PmbPlace place, const char *page)
+{
+	const char *problem = examine(handle, place, page);
+
+	if (problem != NULL)
+		pmb_leaf_corrupt(handle, pmb_leaf_at(place), problem);
+}
+
+/* Count an access to a leaf's page as the server does one to a buffer.  The pool has counted a read in pgBufferUsage. */
+static inline void
+count_access(PmbHandle *handle, bool from_device)
+{
+	Relation rel = handle->storage.rel;
+
+	pgstat_count_buffer_read(rel);
+	if (unlikely(from_device))
+		return;
+	pgstat_count_buffer_hit(rel);
+	PMB_COUNT_PAGE(&handle->pool, hit);
+}
+
+/* A leaf's page in the pool, or in the buffer.  Sets whether it has just come from the device. */
+static inline const char *
+fetch(PmbHandle *handle, const PmbLeaf *leaf, char *buffer, bool *from_device)
+{
+	if (likely(!(leaf->flags & PMB_LEAF_AWAITED)))
+		return pmb_pool_fetch(&handle->pool, leaf->shape.page, buffer, from_device);
+	pmb_pool_get_from_device(&handle->pool, leaf->shape.page, buffer);
+	*from_device = true;
+	return buffer;
+}
+
+/* Set a copy's source to its leaf's page, which has been verified since it came from the device. */
+static inline const char *
+page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const char *page = pmb_mirror_page(leaf);
+	bool from_device = false;
+
+	if (likely(page == NULL))
+		page = fetch(handle, leaf, copy->fetched, &from_device);
+	count_access(handle, from_device);
+	if (unlikely(from_device || !(leaf->flags & PMB_LEAF_VERIFIED)))
+		verify(handle, place, page);
+
+	/* A page that could not be read may have been zeroed since its leaf was verified. */
+	if (unlikely(((const PmbPageHeader *) page)->page != leaf->shape.page))
+		pmb_leaf_corrupt(handle, leaf, "has a wrong page header");
+	return copy->source = page;
+}
+
+/* The same, counted in pg_stat_pmbtree too. */
+static inline const char *
+page_to_read(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
+{
+	pmb_count_locally(handle, PMB_COUNT_LEAF_READS);
+	if (unlikely(pmb_mirror_page(pmb_leaf_at(place)) != NULL))
+		pmb_count_locally(handle, PMB_COUNT_MIRROR_HITS);
+	return page_of(handle, place, copy);
+}
+
 /* Verify a leaf, whether or not that has been done before. */
 void
 pmb_leaf_check(PmbHandle *handle, PmbPlace place)
 {
-	PmbLeafCopy copy;
+	char buffer[PMB_PAGE_SIZE] pg_attribute_aligned(8);
+	bool from_device;
+	const char *page = fetch(handle, pmb_leaf_at(place), buffer, &from_device);
 
-	copy_page(pmb_pool_page(&handle->pool, pmb_leaf_at(place)->shape.page), place, 0, copy.page);
-	verify(handle, place, &copy);
+	count_access(handle, from_device);
+	verify(handle, place, page);
 }
 
 /* Would reading a leaf find no damage? */
 bool
 pmb_leaf_is_sound(PmbHandle *handle, PmbPlace place)
 {
-	PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *page = pmb_pool_page(&handle->pool, leaf->shape.page);
-	char copy[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	char buffer[PMB_PAGE_SIZE] pg_attribute_aligned(8);
+	bool from_device;
+	const char *page = fetch(handle, leaf, buffer, &from_device);
 
-	if (leaf->flags & PMB_LEAF_VERIFIED)
+	count_access(handle, from_device);
+	if ((leaf->flags & PMB_LEAF_VERIFIED) && !from_device)
 		return ((const PmbPageHeader *) page)->page == leaf->shape.page;
-	copy_page(page, place, 0, copy);
-	if (pmb_leaf_verify(handle->desc, copy, handle->tree->log.build_id, &leaf->shape, &leaf->fill) != NULL)
-		return false;
-	place.node->dirty = true;
-	leaf->flags |= PMB_LEAF_VERIFIED;
-	return true;
+	return examine(handle, place, page) == NULL;
 }
 
 static inline void
@@ -170,11 +224,10 @@ const char *
 pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
-	const char *page = page_to_read(handle, leaf);
+	const char *page;
 
 	__builtin_prefetch(leaf->fence);
-	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		pmb_leaf_check(handle, place);
+	page = page_to_read(handle, place, copy);
 	copy_page(page, place, leaf->shape.nsorted, copy->page);
 	copy_header(leaf, skip_hinted, copy);
 	return page;
@@ -187,9 +240,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(page_to_read(handle, leaf), place, 0, copy->page);
-	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		verify(handle, place, copy);
+	copy_page(page_to_read(handle, place, copy), place, 0, copy->page);
 	copy_header(leaf, skip_hinted, copy);
 
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
@@ -312,14 +363,13 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
 	bool sole;
 
 	Assert(key->match_len >= leaf->shape.prefix);
-	if (unlikely(!(leaf->flags & PMB_LEAF_VERIFIED)))
-		pmb_leaf_check(handle, place);
 
 	/* Persistent memory is not read until that proves necessary. */
 	if (likely(!handle->tree->is_pmem))
-		pmb_prefetch(pmb_pool_page(&handle->pool, leaf->shape.page),
+		pmb_prefetch(pmb_pool_address(&handle->pool, leaf->shape.page),
 					 pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
 
+	copy->source = NULL;
 	copy->shape = leaf->shape;
 	copy->nrefs = 0;
 	copy->order_is_news = false;
@@ -334,7 +384,7 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
 		pmb_count_locally(handle, PMB_COUNT_SOLE_HITS);
 	}
 	else
-		match_page(page_to_read(handle, leaf), leaf, key, skip_hinted, copy, 0);
+		match_page(page_to_read(handle, place, copy), leaf, key, skip_hinted, copy, 0);
 }
 
 /* After pmb_leaf_match, and under the same lock, add the entries of a greater key. */
@@ -347,7 +397,7 @@ pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, 
 
 	Assert(key->match_len >= leaf->shape.prefix && memcmp(key->data, copy->key, leaf->shape.prefix) == 0);
 	if (!match_cells(place, key, skip_hinted, copy))
-		match_page(page_of(handle, leaf), leaf, key, skip_hinted, copy, first_ref);
+		match_page(copy->source != NULL ? copy->source : page_of(handle, place, copy), leaf, key, skip_hinted, copy, first_ref);
 }
 
 /*

@@ -35,6 +35,10 @@ typedef struct PmbLeafCopy
 
 	char key[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK]; /* begins with the prefix */
 	char page[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+
+	/* The leaf's page, while its node is locked: in the mapping, in a mirror, or in the next.  NULL if it was not needed. */
+	const char *source;
+	char fetched[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
 } PmbLeafCopy;
 
 /* leaf_copy.c: these need the node's lock */

@@ -75,6 +75,7 @@ want_leaves(Wanted *wanted, PmbTree *tree)
 		{
 			if (leaf->nbuffered > 0 || is_nearly_full(leaf))
 			{
+				pmb_leaf_doubt(node, leaf);
 				want(wanted, leaf->shape.page);
 				want(wanted, pmb_entry_page(tree->space.layout, leaf->id));
 			}
@@ -168,6 +169,7 @@ pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 	{
 		if (leaf->nbuffered == 0)
 			continue;
+		pmb_leaf_doubt(node, leaf);
 		pages[n++] = leaf->shape.page;
 		pages[n++] = pmb_entry_page(handle->tree->space.layout, leaf->id);
 	}

@@ -96,14 +96,14 @@ pmb_filter_learn(PmbHandle *handle, PmbPlace place)
 
 /* Start reading the leaves of a node that have no filter, adjacent pages together. */
 static void
-ask_for_unknown(PmbHandle *handle, const PmbNode *node)
+ask_for_unknown(PmbHandle *handle, PmbNode *node)
 {
 	for (int i = 0, n; i < node->nleaves; i += Max(n, 1))
 	{
 		const PmbLeaf *leaves = &node->leaves[i];
 
 		for (n = 0; i + n < node->nleaves && !pmb_has_filter(&leaves[n]) && leaves[n].shape.page == leaves->shape.page + n;)
-			n++;
+			pmb_leaf_doubt(node, &leaves[n++]);
 		pmb_pool_prefetch(&handle->pool, leaves->shape.page, n);
 	}
 }
