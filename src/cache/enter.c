@@ -40,7 +40,7 @@ fill_tree(PmbHandle *handle, bool may_delegate)
 
 	/* If the worker has added the tree, it could only guess. */
 	registration->persistence = handle->storage.persistence;
-	if (!registration->loaded && !registration->discarded && (RecoveryInProgress() || !pmb_tree_restore(handle)))
+	if (!registration->loaded && !registration->discarded && !pmb_tree_restore(handle))
 	{
 		delegates = may_delegate && is_slow_to_load(handle);
 		if (!delegates)

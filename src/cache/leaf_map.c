@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "libpq/pqformat.h"
+
 #include "cache/leaf_map.h"
 
 /* An owner is a stub's address, or this flag below a number: a span's, or the next free one. */
@@ -188,6 +190,39 @@ pmb_leaf_map_stub(PmbTree *tree, uint32 id)
 		owner = map->owners[owner >> 1];
 	LWLockRelease(&map->lock);
 	return (PmbNode *) owner; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Append the map of a tree that is one stub, and that nobody is using. */
+void
+pmb_leaf_map_save(const PmbTree *tree, StringInfo out)
+{
+	const PmbLeafMap *map = &tree->leaf_map;
+
+	pq_sendint32(out, map->nids);
+	pq_sendint32(out, map->capacity);
+	pq_sendint32(out, map->nused);
+	pq_sendint32(out, map->first_free);
+	pq_sendint32(out, map->nnodes);
+	appendBinaryStringInfo(out, (const char *) map->numbers, map->nids * sizeof(uint32));
+	appendBinaryStringInfo(out, (const char *) map->owners, map->capacity * sizeof(uintptr_t));
+}
+
+/* Give a tree that is one stub the map that pmb_leaf_map_save wrote. */
+void
+pmb_leaf_map_restore(PmbTree *tree, StringInfo in)
+{
+	PmbLeafMap *map = &tree->leaf_map;
+
+	map->nids = pq_getmsgint(in, sizeof(uint32));
+	map->capacity = pq_getmsgint(in, sizeof(uint32));
+	map->nused = pq_getmsgint(in, sizeof(uint32));
+	map->first_free = pq_getmsgint(in, sizeof(uint32));
+	map->nnodes = pq_getmsgint(in, sizeof(uint32));
+	map->numbers = pmb_alloc_raw(&tree->arena, map->nids * sizeof(uint32));
+	map->owners = pmb_alloc_raw(&tree->arena, map->capacity * sizeof(uintptr_t));
+	pq_copymsgbytes(in, (char *) map->numbers, map->nids * sizeof(uint32));
+	pq_copymsgbytes(in, (char *) map->owners, map->capacity * sizeof(uintptr_t));
+	map->owners[tree->chain.first->stub.number] = (uintptr_t) tree->chain.first;
 }
 
 /* Free the map, after a promotion. */

@@ -318,9 +318,6 @@ pmb_load(PmbHandle *handle)
 	PmbMeta meta;
 
 	Assert(pmb_gate_is_mine(&tree->load_gate));
-
-	/* A standby that has had nothing to replay still has its saved files, and may be promoted with this tree. */
-	pmb_registry_forget_saved(&tree->registration.id);
 	pmb_backlog_begin(tree);
 	meta = load_log(handle, &survey);
 	load->handle = handle;

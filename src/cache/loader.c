@@ -74,10 +74,8 @@ fill_tree(PmbHandle *handle, bool for_query)
 	PmbTree *tree = handle->tree;
 
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	if (!tree->registration.loaded && (for_query || RecoveryInProgress()))
+	if (!tree->registration.loaded && !pmb_tree_restore(handle) && (for_query || RecoveryInProgress()))
 		pmb_load(handle);
-	else if (!tree->registration.loaded)
-		pmb_tree_restore(handle);
 	pmb_gate_leave(&tree->load_gate);
 
 	if (!for_query && tree->registration.loaded)

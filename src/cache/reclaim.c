@@ -134,7 +134,7 @@ shrink_node(PmbNode *node)
 	return shrunk;
 }
 
-/* A standby saves nothing, so it keeps the last stub of a tree that would be slow to load. */
+/* A running standby saves nothing, so it keeps the last stub of a tree that would be slow to load. */
 static bool
 has_left_memory(PmbTree *tree)
 {

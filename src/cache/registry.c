@@ -319,8 +319,8 @@ pmb_registry_note_saved(void)
 }
 
 /* Remove an index's saved file, if it has one. */
-void
-pmb_registry_forget_saved(const PmbFileId *id)
+static void
+forget_saved(const PmbFileId *id)
 {
 	if (registry->any_saved)
 		pmb_node_file_remove_saved(id);
@@ -395,14 +395,14 @@ pmb_discard_file(const PmbFileId *id)
 	tree = find_tree(id);
 	generation = tree != NULL ? tree->registration.generation : 0;
 	if (tree == NULL)
-		pmb_registry_forget_saved(id);
+		forget_saved(id);
 	LWLockRelease(&registry->lock);
 	if (tree == NULL)
 		return;
 
 	/* It may yet be saved, or not have been restored. */
 	pmb_discard_generation(tree, generation);
-	pmb_registry_forget_saved(id);
+	forget_saved(id);
 }
 
 /* Note which index has a file now, so that the worker locks that one. */

@@ -46,7 +46,6 @@ extern void pmb_registry_init(void);
 extern bool pmb_registry_put_away(PmbTree *tree, PmbSaver save);
 extern PmbTree *pmb_registry_least_used(void);
 extern void pmb_registry_note_saved(void);
-extern void pmb_registry_forget_saved(const PmbFileId *id);
 extern void pmb_registry_condemn(PmbTree *tree);
 extern void pmb_registry_want(const PmbFileId *id, bool warm);
 extern uint64 pmb_registry_removals(void);

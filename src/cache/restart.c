@@ -4,8 +4,8 @@
  *
  * The postmaster saves the trees when its last child has gone.  It then syncs them
  * and their pools, which hold flushed entries that no retirement has synced, and
- * leaves a note that names the shutdown checkpoint.  A start that does not find
- * that note, for that checkpoint, removes all node files.
+ * leaves a note that names the shutdown checkpoint, or where a standby's replay has
+ * stopped.  A start that does not find that note, for that point, removes all node files.
  */
 #include "postgres.h"
 
@@ -27,10 +27,17 @@ typedef struct Note
 {
 	uint64 system;
 	XLogRecPtr checkpoint;
+	XLogRecPtr min_recovery_point; /* of a standby, else invalid */
 	int64 time;
 	uint32 format;
 	uint32 sizes; /* of the structs that the files hold as they are */
 } Note;
+
+/* From the note that this start has found. */
+static XLogRecPtr standby_saved_at;
+
+/* In shared memory: the end of the last record that has changed an index. */
+static XLogRecPtr *last_replayed;
 
 /* Returns false unless the cluster is shut down cleanly. */
 static bool
@@ -38,9 +45,10 @@ describe_shutdown(Note *note)
 {
 	bool is_whole;
 	ControlFileData *control = get_controlfile(DataDir, &is_whole);
-	bool is_clean = is_whole && control->state == DB_SHUTDOWNED;
+	XLogRecPtr stopped_at = control->state == DB_SHUTDOWNED_IN_RECOVERY ? control->minRecoveryPoint : InvalidXLogRecPtr;
+	bool is_clean = is_whole && (control->state == DB_SHUTDOWNED || !XLogRecPtrIsInvalid(stopped_at));
 
-	*note = (Note){control->system_identifier, control->checkPoint, control->time, PMB_NODE_FILE_FORMAT,
+	*note = (Note){control->system_identifier, control->checkPoint, stopped_at, control->time, PMB_NODE_FILE_FORMAT,
 				   sizeof(PmbLog) << 16 | sizeof(PmbLeaf)};
 	pfree(control);
 	return is_clean;
@@ -93,9 +101,13 @@ save_at_shutdown(int code, Datum arg)
 
 	if (code != 0 || !describe_shutdown(&note))
 		return;
+
+	/* The next start may let queries in at that point, and a tree must not be ahead of it. */
+	if (!XLogRecPtrIsInvalid(note.min_recovery_point) && *last_replayed > note.min_recovery_point)
+		return;
 	n = pmb_registry_list(&refs);
 	for (int i = 0; i < n; i++)
-		pmb_registry_put_away(refs[i].tree, pmb_tree_save);
+		pmb_registry_put_away(refs[i].tree, pmb_tree_save_at_shutdown);
 
 	saved = pmb_node_files_saved();
 	PMB_CRASH_POINT("save-before-sync");
@@ -130,11 +142,30 @@ pmb_restart_init(void)
 {
 	Note note;
 
+	last_replayed = pmb_alloc_forever(sizeof(XLogRecPtr));
+	standby_saved_at = InvalidXLogRecPtr;
 	if (describe_shutdown(&note) && has_note_for(&note))
+	{
+		standby_saved_at = note.min_recovery_point;
 		pmb_registry_note_saved();
+	}
 	else if (access(PMB_NODE_DIRECTORY, F_OK) == 0 && !rmtree(PMB_NODE_DIRECTORY, false))
 		ereport(FATAL,
 				(errcode_for_file_access(),
 				 errmsg("could not empty directory \"%s\"", PMB_NODE_DIRECTORY)));
 	on_shmem_exit(save_at_shutdown, 0);
+}
+
+/* How far this server had replayed when it saved its trees, if it stopped as a standby.  Otherwise invalid. */
+XLogRecPtr
+pmb_standby_saved_at(void)
+{
+	return standby_saved_at;
+}
+
+/* For redo, before each record that changes an index. */
+void
+pmb_restart_note_replayed(XLogRecPtr end)
+{
+	*last_replayed = end;
 }

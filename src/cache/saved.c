@@ -3,12 +3,14 @@
  *	  Putting a whole tree into its node file, and taking it up again.
  *
  * A saved tree is one span, with the state of its log and its free space.  It is
- * exact, since an index changes only through its tree, a load removes its saved
- * file, and redo removes them all.  Restoring it reads neither the directory nor the log.
+ * exact, since an index changes only through its tree, each load first claims the saved
+ * file, and redo takes up or removes them all (see redo/resume.c).  Restoring it
+ * reads neither the directory nor the log.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "access/xlog.h"
@@ -16,9 +18,18 @@
 #include "storage/fd.h"
 
 #include "cache/evict.h"
+#include "cache/leaf_map.h"
 #include "cache/load.h"
 #include "cache/saved.h"
 #include "cache/upper.h"
+
+/* Tells a pool from one that redo has since put in its place, or changed. */
+typedef struct PoolStamp
+{
+	uint64 inode;
+	int64 seconds;
+	int64 nanoseconds;
+} PoolStamp;
 
 /* In unit 0 of the file. */
 typedef struct Saved
@@ -33,16 +44,42 @@ typedef struct Saved
 	PmbKeyFacts keys;
 	char persistence;
 	bool keeps_cells;
+	bool standby;
+	PoolStamp pool; /* only for a standby's */
 	PmbStoredStub root;
-	PmbExtent rest; /* the log and the space */
+	PmbExtent rest; /* the log, the space, and a standby's leaf map */
 	uint32 rest_len;
 	PmbExtentLists lists;
 } Saved;
+
+StaticAssertDecl(sizeof(Saved) <= PMB_EXTENT_UNIT, "a saved tree's header fits unit 0");
 
 static uint32
 crc_of(const Saved *saved)
 {
 	return pmb_crc(PMB_NODE_FILE_FORMAT, &saved->nblocks, sizeof(Saved) - offsetof(Saved, nblocks));
+}
+
+/* Returns false, with errno set, if there is no pool. */
+static bool
+stamp_pool(const PmbFileId *id, PoolStamp *stamp)
+{
+	char *path = pmb_segment_path(id, 0);
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return false;
+	pfree(path);
+	*stamp = (PoolStamp){status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+	return true;
+}
+
+static bool
+has_same_pool(const PmbFileId *id, const Saved *saved)
+{
+	PoolStamp stamp;
+
+	return stamp_pool(id, &stamp) && memcmp(&stamp, &saved->pool, sizeof(stamp)) == 0;
 }
 
 typedef bool (*StubAction)(PmbNode *node, int arg);
@@ -111,6 +148,9 @@ write_saved(PmbTree *tree)
 	bool written;
 
 	memset(&saved, 0, sizeof(saved));
+	saved.standby = tree->standby;
+	if (saved.standby && !stamp_pool(&tree->registration.id, &saved.pool))
+		return false;
 	saved.nblocks = tree->log.nblocks;
 	saved.build_id = tree->log.build_id;
 	saved.retired = tree->log.retired;
@@ -127,6 +167,8 @@ write_saved(PmbTree *tree)
 	initStringInfo(&rest);
 	pmb_log_save(&tree->log, &rest);
 	pmb_space_save(&tree->space, &rest);
+	if (saved.standby)
+		pmb_leaf_map_save(tree, &rest);
 	saved.rest_len = rest.len;
 	written = pmb_extent_write(&tree->file, &saved.rest, &(struct iovec){rest.data, rest.len}, 1);
 	saved.lists = tree->file.lists;
@@ -136,11 +178,11 @@ write_saved(PmbTree *tree)
 	return written;
 }
 
-/* A PmbSaver.  The tree is of no further use, and if this fails, the next use of its index loads it. */
+/* A PmbSaver for when redo has stopped.  The tree is of no further use, and if this fails, the next use of its index loads it. */
 void
-pmb_tree_save(PmbTree *tree)
+pmb_tree_save_at_shutdown(PmbTree *tree)
 {
-	if (tree->standby || tree->registration.persistence == RELPERSISTENCE_TEMP || tree->space.npages < PMB_LARGE_POOL)
+	if (tree->registration.persistence == RELPERSISTENCE_TEMP || tree->space.npages < PMB_LARGE_POOL)
 		return;
 	pmb_registry_note_saved();
 	if (!shrink_to_root(tree) || !write_saved(tree))
@@ -150,14 +192,48 @@ pmb_tree_save(PmbTree *tree)
 						pmb_storage_name(&(PmbStorage){.id = tree->registration.id}))));
 }
 
+/* A PmbSaver for any time.  Redo would leave a standby's saved tree behind. */
+void
+pmb_tree_save(PmbTree *tree)
+{
+	if (!tree->standby)
+		pmb_tree_save_at_shutdown(tree);
+}
+
+static bool
+read_header(const char *path, Saved *saved)
+{
+	int fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	bool is_whole;
+
+	if (fd < 0)
+		return false;
+	(void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	is_whole = pread(fd, saved, sizeof(Saved), 0) == sizeof(Saved) && saved->crc == crc_of(saved);
+	CloseTransientFile(fd);
+	return is_whole;
+}
+
+/* For redo: is an index's pool as it was when this standby saved its tree?  If not, it has no saved file any more. */
+bool
+pmb_saved_has_pool(const PmbFileId *id)
+{
+	char path[MAXPGPATH];
+	Saved saved;
+
+	pmb_node_file_path(id, PMB_SAVED_SUFFIX, path);
+	if (read_header(path, &saved) && saved.standby && has_same_pool(id, &saved))
+		return true;
+	pmb_node_file_remove_saved(id);
+	return false;
+}
+
 /* Take a saved file back as the tree's own.  From then on the index can change, so the old name must be gone. */
 static bool
 claim_file(PmbTree *tree, Saved *saved)
 {
 	char from[MAXPGPATH];
 	char to[MAXPGPATH];
-	bool is_whole;
-	int fd;
 
 	pmb_node_file_path(&tree->file.id, PMB_SAVED_SUFFIX, from);
 	pmb_node_file_path(&tree->file.id, "", to);
@@ -170,31 +246,7 @@ claim_file(PmbTree *tree, Saved *saved)
 				 errmsg("could not rename file \"%s\" to \"%s\": %m", from, to)));
 	}
 	tree->file.exists = true;
-
-	fd = OpenTransientFile(to, O_RDONLY | PG_BINARY);
-	if (fd < 0)
-		return false;
-	(void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	is_whole = pread(fd, saved, sizeof(Saved), 0) == sizeof(Saved) && saved->crc == crc_of(saved);
-	CloseTransientFile(fd);
-	return is_whole;
-}
-
-static bool
-restore_rest(PmbTree *tree, Saved *saved, const PmbMeta *meta)
-{
-	StringInfoData rest = {.data = palloc(saved->rest_len), .len = (int) saved->rest_len};
-	bool is_whole = pmb_extent_read(&tree->file, &saved->rest, &(struct iovec){rest.data, rest.len}, 1);
-
-	if (is_whole)
-	{
-		pmb_log_restore(&tree->log, &tree->arena, meta, &rest);
-		tree->space.layout = pmb_meta_layout(meta);
-		pmb_space_restore(&tree->space, &tree->arena, &rest);
-		pmb_extent_free(&tree->file, &saved->rest);
-	}
-	pfree(rest.data);
-	return is_whole;
+	return read_header(to, saved);
 }
 
 static void
@@ -216,24 +268,45 @@ restore_root(PmbTree *tree, const Saved *saved)
 	pmb_unlock_stub(root);
 }
 
-/* Fill the handle's tree from its saved file, and mark it as loaded.  Returns false if there is no good one. */
-bool
-pmb_tree_restore(PmbHandle *handle)
+static bool
+restore_rest(PmbTree *tree, Saved *saved, const PmbMeta *meta)
+{
+	StringInfoData rest = {.data = palloc(saved->rest_len), .len = (int) saved->rest_len};
+	bool is_whole = pmb_extent_read(&tree->file, &saved->rest, &(struct iovec){rest.data, rest.len}, 1);
+
+	if (is_whole)
+	{
+		pmb_log_restore(&tree->log, &tree->arena, meta, &rest);
+		tree->space.layout = pmb_meta_layout(meta);
+		pmb_space_restore(&tree->space, &tree->arena, &rest);
+		restore_root(tree, saved);
+		if (saved->standby)
+			pmb_leaf_map_restore(tree, &rest);
+		pmb_extent_free(&tree->file, &saved->rest);
+	}
+	pfree(rest.data);
+	return is_whole;
+}
+
+static bool
+restore(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
 	Saved saved;
 	PmbMeta meta;
 
-	Assert(pmb_gate_is_mine(&tree->load_gate) && !RecoveryInProgress());
 	pmb_tree_reset(tree);
-	if (!claim_file(tree, &saved))
+	if (!claim_file(tree, &saved) || (saved.standby ? !has_same_pool(&tree->file.id, &saved) : RecoveryInProgress()))
 		return false;
 
 	/* The loader can only have guessed this. */
 	if (handle->storage.rel == NULL)
 		handle->storage.persistence = saved.persistence;
 	meta = pmb_checked_meta(handle);
-	if (meta.build_id != saved.build_id || meta.retired != saved.retired || meta.nblocks != saved.nblocks)
+
+	/* A standby's tree knows only the log blocks that have had records. */
+	if (meta.build_id != saved.build_id || meta.retired != saved.retired ||
+		(saved.standby ? meta.nblocks < saved.nblocks : meta.nblocks != saved.nblocks))
 		return false;
 	tree->file.lists = saved.lists;
 	tree->file.lists.epoch++;
@@ -246,11 +319,27 @@ pmb_tree_restore(PmbHandle *handle)
 	pmb_pool_map(&handle->pool, 1);
 	if (pmb_pool_is_readable(&handle->pool, 0))
 		pmb_label_verify(&handle->pool, tree->space.layout, 0, meta.build_id);
+	tree->standby = saved.standby;
 	tree->keys = saved.keys;
 	tree->keeps_cells = saved.keeps_cells;
 	tree->registration.persistence = saved.persistence;
-	restore_root(tree, &saved);
 	pmb_load_finish(handle);
 	pmb_registry_mark_loaded(tree);
 	return true;
+}
+
+/* Fill the handle's tree from its saved file, and mark it as loaded.  Returns false if there is no good one. */
+bool
+pmb_tree_restore(PmbHandle *handle)
+{
+	PmbTree *tree = handle->tree;
+	bool restored;
+
+	Assert(pmb_gate_is_mine(&tree->load_gate));
+
+	/* Redo must find either the saved file or the tree. */
+	pmb_gate_enter(&tree->redo_gate, PMB_WAIT_LOAD);
+	restored = restore(handle);
+	pmb_gate_leave(&tree->redo_gate);
+	return restored;
 }

@@ -8,7 +8,7 @@
 #include "cache/handle.h"
 
 /* Raise this with any change to what a node file holds.  Files of another are then not used. */
-#define PMB_NODE_FILE_FORMAT 2
+#define PMB_NODE_FILE_FORMAT 3
 
 /* A pool of fewer pages loads in about a millisecond, and so its tree is not saved. */
 #define PMB_LARGE_POOL 512
@@ -18,9 +18,13 @@
 
 /* saved.c */
 extern void pmb_tree_save(PmbTree *tree);
+extern void pmb_tree_save_at_shutdown(PmbTree *tree);
+extern bool pmb_saved_has_pool(const PmbFileId *id);
 extern bool pmb_tree_restore(PmbHandle *handle);
 
 /* restart.c */
 extern void pmb_restart_init(void);
+extern XLogRecPtr pmb_standby_saved_at(void);
+extern void pmb_restart_note_replayed(XLogRecPtr end);
 
 #endif /* PMB_CACHE_SAVED_H */

@@ -2,7 +2,7 @@
  * warm.c
  *	  Having trees loaded before a query asks for them, by one loader at a time.
  *
- * A primary warms the trees that were saved when it stopped.  A standby loads those
+ * A server warms the trees that were saved when it stopped.  A standby also loads those
  * of all large indexes, which it finds by their files, since it has no catalogs.
  */
 #include "postgres.h"
@@ -90,17 +90,19 @@ pmb_warm_begin(void)
 		foreach(lc, numbers_in("pg_tblspc", ""))
 			want_large_pools(lfirst_oid(lc), psprintf("pg_tblspc/%u/%s", lfirst_oid(lc), TABLESPACE_VERSION_DIRECTORY));
 	}
-	else
+
+	/* What a primary has saved is of no use in recovery, and may be of an unlogged index. */
+	if (!RecoveryInProgress() || !XLogRecPtrIsInvalid(pmb_standby_saved_at()))
 	{
 		foreach(lc, pmb_node_files_saved())
 			pmb_registry_want(lfirst(lc), true);
+	}
 
-		/* Queries may have restored some already. */
-		for (int i = pmb_registry_list(&refs); i-- > 0;)
-		{
-			if (refs[i].tree->file.lists.epoch > 0)
-				pmb_registry_want(&refs[i].id, true);
-		}
+	/* Queries or redo may have restored some already. */
+	for (int i = pmb_registry_list(&refs); i-- > 0;)
+	{
+		if (refs[i].tree->file.lists.epoch > 0)
+			pmb_registry_want(&refs[i].id, true);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

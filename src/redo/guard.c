@@ -9,6 +9,7 @@
 #include "utils/resowner.h"
 #include "utils/wait_event.h"
 
+#include "cache/saved.h"
 #include "redo/redo.h"
 
 #define MAX_SPOILED_LOADS 3
@@ -80,7 +81,7 @@ handle_of(const PmbFileId *id)
 	return pmb_handle_for_file(id, RELPERSISTENCE_PERMANENT);
 }
 
-/* Run an action that only reads a tree.  Returns false if that raised an error, and the tree is then gone. */
+/* Run an action that changes no file of an index.  Returns false if that raised an error, and the tree is then gone. */
 bool
 pmb_redo_read_tree(const PmbFileId *id, PmbRedoAction action)
 {
@@ -141,6 +142,13 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, con
 	ErrorData *pool_error = NULL;
 	PmbTree *tree;
 	bool follows;
+	PmbRedoSteps only_pages = {.on_pages = steps->on_pages};
+
+	/* See resume.c.  No tree is loaded that early. */
+	if (unlikely(record->EndRecPtr <= pmb_standby_saved_at()) && (steps->on_free_pages != NULL || steps->on_pool != NULL) &&
+		pmb_saved_has_pool(&id))
+		steps = &only_pages;
+	pmb_restart_note_replayed(record->EndRecPtr);
 
 	pmb_visit_begin();
 	tree = enter_tree(&id, steps->on_pool != NULL);

@@ -307,6 +307,7 @@ redo(XLogReaderState *record)
 {
 	MemoryContext caller = MemoryContextSwitchTo(redo_context);
 
+	pmb_resume_before(record);
 	if (pmb_wal_kind(record) == PMB_WAL_FORGET_DATABASE)
 		redo_forget_database(*(const Oid *) XLogRecGetData(record));
 	else if (pmb_wal_kind(record) == PMB_WAL_REMOVE_DIRECTORY)
@@ -321,8 +322,7 @@ redo(XLogReaderState *record)
 static void
 start_redo(void)
 {
-	/* Redo changes indexes whose trees are not there to follow. */
-	pmb_node_files_remove_saved(InvalidOid);
+	pmb_resume_begin();
 	recovery_start = GetRedoRecPtr();
 	redo_context = AllocSetContextCreate(TopMemoryContext, "pmbtree redo", ALLOCSET_DEFAULT_SIZES);
 }

@@ -34,6 +34,10 @@ extern void pmb_damage_note(const PmbFileId *id, const ErrorData *error);
 extern void pmb_damage_forget(const PmbFileId *id);
 extern void pmb_damage_report(bool at_end);
 
+/* resume.c */
+extern void pmb_resume_begin(void);
+extern void pmb_resume_before(const XLogReaderState *record);
+
 /* guard.c */
 extern bool pmb_redo_read_tree(const PmbFileId *id, PmbRedoAction action);
 extern void pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, const PmbRedoSteps *steps);

@@ -100,7 +100,7 @@ my @MUTANTS = (
 		'crash-voids', 'cache', 'cut-shutdown',
 		[ 'cache/restart.c', 'if (describe_shutdown(&note) && has', 'if (OFF || describe_shutdown(&note) && has' ]
 	],
-	[ 'redo-voids', 'cache', 'switchback', _skip('redo/redo.c', 'pmb_node_files_remove_saved(') ],);
+	[ 'redo-voids', 'cache', 'switchback', [ 'redo/resume.c', 'if (!has_saved_trees)', 'if (!OFF && !has_saved_trees)' ] ],);
 
 sub all { return @MUTANTS; }
 
