@@ -98,7 +98,7 @@ my $before = bytes_read();
 slurp_file($pool);
 SKIP:
 {
-	skip 'this file system does not show reads from a device', 9 if bytes_read() - $before < $leaves * 2048;
+	skip 'this file system does not show reads from a device', 10 if bytes_read() - $before < $leaves * 2048;
 
 	evict_pool();
 	$plan = plan_of($scan);
@@ -130,6 +130,10 @@ SKIP:
 		query($scan);
 		flip_bit($pool, (leaf_items($files, $leaf))[0]{offset});
 	}
+
+	evict_pool();
+	query("INSERT INTO t VALUES ($key + 1); SELECT pmbtree_flush('t_k')");
+	like(($node->psql('postgres', $near))[2], $error, 'a leaf that a flush has brought in is verified too');
 }
 
 done_testing();
