@@ -86,7 +86,9 @@ my @MUTANTS = (
 		'redo-horizon', 'cache', 'retire-before-record',
 		[ 'redo/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
 	],
-	[ 'save-pool-sync', 'cache', 'shutdown', [ 'cache/restart.c', 'exists ? fsync_fname_ext(', 'exists ? OFF || fsync_fname_ext(' ] ],
+
+	# On a disk, the checkpoint of a shutdown syncs a pool that has had a split.
+	[ 'save-pool-sync', 'pmem', 'shutdown', [ 'cache/restart.c', 'exists ? fsync_fname_ext(', 'exists ? OFF || fsync_fname_ext(' ] ],
 	[
 		'save-file-sync', 'cache', 'shutdown',
 		[ 'cache/restart.c', 'synced = fsync_fname_ext(path,', 'synced = OFF || fsync_fname_ext(path,' ]
