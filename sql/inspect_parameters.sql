@@ -20,7 +20,7 @@ SET pmbtree.no_such_setting = 1;
 
 -- From 17 on the range in the message has units.
 \set VERBOSITY sqlstate
-ALTER SYSTEM SET pmbtree.max_memory = '255kB';
+ALTER SYSTEM SET pmbtree.max_memory = '31kB';
 ALTER SYSTEM SET pmbtree.version_age = '9ms';
 \set VERBOSITY default
 
