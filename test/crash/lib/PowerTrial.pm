@@ -265,16 +265,23 @@ sub unsettle
 	my ($self, $server) = @_;
 	my $was_scarce = $server->scarce;
 	my $stats      = "SELECT flushes, leaf_splits, retired_versions FROM pmbtree_stats('c_k');";
+	my ($flushes, $splits, $retired, @after);
 
+	# The worker may retire a version meanwhile, and the keys may fit the buffers that there are.
 	$server->set_scarce(1);
-	my ($flushes, $splits, $retired, @after) = split /[|\n]/, $server->query(<<~"SQL");
-		$stats
-		INSERT INTO c SELECT g * 7 % 100 + @{[ 1 + int rand 3500 ]} FROM generate_series(1, 200) g;
-		$stats
-		SELECT count(*) FROM c;
-		SQL
+	for (1 .. 10)
+	{
+		($flushes, $splits, $retired, @after) = split /[|\n]/, $server->query(<<~"SQL");
+			$stats
+			INSERT INTO c SELECT g * 7 % 100 + @{[ 1 + int rand 3500 ]} FROM generate_series(1, 200) g;
+			$stats
+			SELECT count(*) FROM c;
+			SQL
+		next if $after[0] == $flushes || $after[1] == $splits || $after[2] > $retired;
+		$self->{unsettled}++;
+		last;
+	}
 	$server->set_scarce($was_scarce);
-	$self->{unsettled}++ if $after[0] > $flushes && $after[1] > $splits && $after[2] == $retired;
 	return $after[3];
 }
 
