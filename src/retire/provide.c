@@ -19,6 +19,9 @@
 /* A frugal writer grows it by no more, and only if retiring would free less. */
 #define FRUGAL_PAGES PMB_GROUP_PAGES
 
+/* Nor does any writer grow it while so many replaced pages for each leaf wait for a retirement. */
+#define PENDING_PER_LEAF 4
+
 /* The most pages that one change takes: two leaves and two fences. */
 #define CHANGE_PAGES (2 * PMB_MAX_NEW_LEAVES)
 
@@ -63,7 +66,8 @@ provide_pool(PmbHandle *handle, bool frugal)
 	uint32 pending = pg_atomic_read_u32(&space->pending);
 	uint64 room = pmb_pool_disk_room(&handle->storage);
 
-	if ((frugal && pending >= FRUGAL_PAGES) || (room < FULL_DISK && pending > 0))
+	if ((frugal && pending >= FRUGAL_PAGES) || (room < FULL_DISK && pending > 0) ||
+		pending / PENDING_PER_LEAF >= Max(pmb_space_used_ids(space), 1))
 	{
 		pmb_retire_all(handle);
 		return;
