@@ -34,11 +34,35 @@ $node->safe_psql('postgres', <<~'SQL');
 	CREATE UNIQUE INDEX claimed ON w USING pmbtree (k);
 	SQL
 
+# Make a fresh index of a few leaves one of format 1, whose leaves follow eight pages of directory.
+sub make_format_1
+{
+	my ($files) = @_;
+	my @leaves  = leaves_of($files);
+	my $label   = read_bytes($files->{pool}, 0, 24);
+	my @pages   = map { read_bytes($files->{pool}, $_->{start}, 4096) } @leaves;
+
+	write_bytes($files->{pool}, 4096, "\0" x (15 * 4096));
+	write_bytes($files->{pool}, $_ * 4096, pack 'a4 L2 a*', $label, 1, $_, substr $label, 12) for 0 .. 7;
+	for my $leaf (@leaves)
+	{
+		my $page = shift @pages;
+
+		$leaf->{id} += 7;
+		substr $page, 8, 4, pack 'L', $leaf->{id};
+		write_bytes($files->{pool}, $leaf->{id} * 4096, $page);
+		write_bytes($files->{pool}, $leaf->{entry} + 56, pack 'L2', $leaf->{id}, $leaf->{next} && $leaf->{next} + 7);
+		reseal_entry($files, $leaf);
+	}
+	write_bytes($files->{main}, 28, pack 'L', 1);
+	write_bytes($files->{main}, 52, pack 'L', 16);
+	return reseal_meta($files);
+}
+
 # Format 1 has only the signature to go by.
-my $files = { main => $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_relation_filepath('old_unclaimed')") };
+my $path = $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_relation_filepath('old_unclaimed')");
 $node->stop;
-write_bytes($files->{main}, 28, pack 'L', 1);
-reseal_meta($files);
+make_format_1({ main => $path, pool => "${path}_fsm.1" });
 $node->start;
 $node->stop('immediate');
 $node->start;
