@@ -67,14 +67,14 @@ warm(PmbHandle *handle)
 	}
 }
 
-/* On a primary, only a query's lock shows that the index is not being built or copied.  A saved tree needs none. */
+/* A load needs to know that the index is not being built or copied, as a query's lock shows.  A restore does not. */
 static void
 fill_tree(PmbHandle *handle, bool for_query)
 {
 	PmbTree *tree = handle->tree;
 
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
-	if (!tree->registration.loaded && !pmb_tree_restore(handle) && (for_query || RecoveryInProgress()))
+	if (!tree->registration.loaded && !pmb_tree_restore(handle) && (for_query || tree->registration.may_load))
 		pmb_load(handle);
 	pmb_gate_leave(&tree->load_gate);
 

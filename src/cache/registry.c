@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "lib/dshash.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
@@ -197,6 +198,7 @@ add_tree(const PmbStorage *storage)
 	tree->registration.loaded = false;
 	tree->registration.discarded = false;
 	tree->registration.wanted = false;
+	tree->registration.may_load = !IsUnderPostmaster || RecoveryInProgress();
 	tree->registration.last_used = *pmb_tick;
 	pg_atomic_write_u32(&tree->registration.holders, 0);
 	dlist_push_head(&registry->trees, &tree->registration.link);

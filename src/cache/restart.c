@@ -136,15 +136,19 @@ has_note_for(const Note *expected)
 	return matches;
 }
 
-/* Runs in the postmaster, at startup and again after a crash.  Starting changes the control file, which voids the note. */
-void
+/*
+ * Runs in the postmaster, at startup and again after a crash.  Starting changes the control file, which voids the note.
+ * Returns whether there are saved trees.
+ */
+bool
 pmb_restart_init(void)
 {
 	Note note;
+	bool has_saved = describe_shutdown(&note) && has_note_for(&note);
 
 	last_replayed = pmb_alloc_forever(sizeof(XLogRecPtr));
 	standby_saved_at = InvalidXLogRecPtr;
-	if (describe_shutdown(&note) && has_note_for(&note))
+	if (has_saved)
 	{
 		standby_saved_at = note.min_recovery_point;
 		pmb_registry_note_saved();
@@ -154,6 +158,7 @@ pmb_restart_init(void)
 				(errcode_for_file_access(),
 				 errmsg("could not empty directory \"%s\"", PMB_NODE_DIRECTORY)));
 	on_shmem_exit(save_at_shutdown, 0);
+	return has_saved;
 }
 
 /* How far this server had replayed when it saved its trees, if it stopped as a standby.  Otherwise invalid. */

@@ -23,7 +23,7 @@ extern bool pmb_saved_has_pool(const PmbFileId *id);
 extern bool pmb_tree_restore(PmbHandle *handle);
 
 /* restart.c */
-extern void pmb_restart_init(void);
+extern bool pmb_restart_init(void);
 extern XLogRecPtr pmb_standby_saved_at(void);
 extern void pmb_restart_note_replayed(XLogRecPtr end);
 

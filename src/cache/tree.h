@@ -28,7 +28,8 @@ typedef struct PmbRegistration /* NOLINT(*.Padding): every visit reads the first
 	char persistence;
 	bool loaded;
 	volatile bool discarded;
-	bool wanted; /* no query has asked for it, but the worker should have it loaded */
+	bool wanted;   /* no query has asked for it, but the worker should have it loaded */
+	bool may_load; /* it was added when no build could be under way, so it needs no lock */
 	dlist_node link;
 	pg_atomic_uint32 holders pg_attribute_aligned(64); /* processes that keep it loaded between visits */
 } PmbRegistration;

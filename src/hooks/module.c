@@ -12,6 +12,7 @@
 #include "cache/saved.h"
 #include "cache/stub.h"
 #include "hooks/hooks.h"
+#include "maintain/warm.h"
 #include "maintain/worker.h"
 #include "read/interlock.h"
 #include "redo/redo.h"
@@ -32,7 +33,8 @@ start_shared_memory(void)
 	pmb_registry_init();
 	pmb_stubs_init();
 	pmb_interlock_init();
-	pmb_restart_init();
+	if (!pmb_restart_init())
+		pmb_warm_all();
 }
 
 /* Without preloading, indexes can still be dropped.  Any use of one is an error. */

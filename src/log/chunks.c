@@ -197,7 +197,7 @@ write_wal(const PmbAppend *append)
 	}
 	if (unlikely(append->images != NULL))
 		XLogRegisterData(append->images->data, append->images->len);
-	lsn = XLogInsert(PMB_RMGR_ID, PMB_WAL_APPEND);
+	lsn = XLogInsert(PMB_RMGR_ID, append->images != NULL ? PMB_WAL_APPEND_LEAVES : PMB_WAL_APPEND);
 	for (int i = 0; i < append->nchunks; i++)
 		PageSetLSN(BufferGetPage(chunks[i].buffer), lsn);
 	return lsn;

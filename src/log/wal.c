@@ -124,6 +124,7 @@ pmb_wal_describe(StringInfo out, XLogReaderState *record)
 	switch (pmb_wal_kind(record))
 	{
 		case PMB_WAL_APPEND:
+		case PMB_WAL_APPEND_LEAVES:
 			describe_append(out, record);
 			break;
 		case PMB_WAL_EXTEND:
@@ -172,6 +173,7 @@ pmb_wal_identify(uint8 info)
 		[PMB_WAL_FORGET_DATABASE >> 4] = "FORGET_DATABASE",
 		[PMB_WAL_REMOVE_DIRECTORY >> 4] = "REMOVE_DIRECTORY",
 		[PMB_WAL_SPARSE_PAGES >> 4] = "SPARSE_PAGES",
+		[PMB_WAL_APPEND_LEAVES >> 4] = "APPEND_LEAVES",
 	};
 
 	return info >> 4 < lengthof(names) ? names[info >> 4] : NULL;

@@ -17,8 +17,7 @@
 
 /*
  * One change to a tree.  Each block's data is the log records appended to it,
- * after a PmbLogPageHeader if the block is initialised.  The main data, if any,
- * is a PmbWalImages.
+ * after a PmbLogPageHeader if the block is initialised.
  */
 #define PMB_WAL_APPEND 0x00
 
@@ -48,6 +47,9 @@ typedef struct PmbWalDatabaseDirectory
 	Oid database;
 	Oid tablespace;
 } PmbWalDatabaseDirectory;
+
+/* An APPEND whose main data is a PmbWalImages.  1.0 would pass over that in an APPEND, and stops at this. */
+#define PMB_WAL_APPEND_LEAVES 0xA0
 
 /* IMAGE and RUN records follow, which go to the pool and not to the log. */
 typedef struct PmbWalImages

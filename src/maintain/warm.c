@@ -75,6 +75,21 @@ want_large_pools(Oid tablespace, const char *path)
 	}
 }
 
+/* Have the tree of each large index loaded.  The caller is in recovery, or is the postmaster, so no build is under way. */
+void
+pmb_warm_all(void)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "pmbtree warming", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ListCell *lc;
+
+	want_large_pools(DEFAULTTABLESPACE_OID, "base");
+	foreach(lc, numbers_in("pg_tblspc", ""))
+		want_large_pools(lfirst_oid(lc), psprintf("pg_tblspc/%u/%s", lfirst_oid(lc), TABLESPACE_VERSION_DIRECTORY));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
 /* For the worker, when it starts. */
 void
 pmb_warm_begin(void)
@@ -85,11 +100,7 @@ pmb_warm_begin(void)
 	ListCell *lc;
 
 	if (RecoveryInProgress())
-	{
-		want_large_pools(DEFAULTTABLESPACE_OID, "base");
-		foreach(lc, numbers_in("pg_tblspc", ""))
-			want_large_pools(lfirst_oid(lc), psprintf("pg_tblspc/%u/%s", lfirst_oid(lc), TABLESPACE_VERSION_DIRECTORY));
-	}
+		pmb_warm_all();
 
 	/* What a primary has saved is of no use in recovery, and may be of an unlogged index. */
 	if (!RecoveryInProgress() || !XLogRecPtrIsInvalid(pmb_standby_saved_at()))

@@ -7,6 +7,7 @@
 
 #include "cache/registry.h"
 
+extern void pmb_warm_all(void);
 extern void pmb_warm_begin(void);
 extern void pmb_warm_tend(const PmbTreeRef *refs, int n, bool ticked);
 

@@ -28,6 +28,8 @@ file_of(PmbPool *pool, uint32 page)
 
 	path = pmb_segment_path(&pool->storage->id, page / PMB_SEGMENT_PAGES);
 	segment->file = PathNameOpenFile(path, O_RDWR | PG_BINARY);
+	if (segment->file < 0)
+		pool->insists = false;
 	if (segment->file < 0 && errno == ENOENT)
 		pmb_corrupt(pool->storage, "File \"%s\" is missing.", path);
 	if (segment->file < 0)

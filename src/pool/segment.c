@@ -178,8 +178,8 @@ extend_segment(const PmbStorage *storage, uint32 segment, off_t from, off_t to)
 	error = errno;
 	pgstat_report_wait_end();
 
-	/* Give back a part, which would hold the last free space and be no whole block. */
-	if (!allocated && to > status.st_size && ftruncate(fd, status.st_size) != 0)
+	/* Give back a part, which would hold the last free space and be no whole block.  But redo may have extended the file beside a load. */
+	if (!allocated && to > status.st_size && (InRecovery || !RecoveryInProgress()) && ftruncate(fd, status.st_size) != 0)
 		elog(LOG, "could not truncate file \"%s\": %m", path);
 	CloseTransientFile(fd);
 

@@ -163,11 +163,11 @@ flush_version(PmbHandle *handle, XLogReaderState *wal)
 	pmb_flush_buffers(handle, meta.retired, true);
 }
 
-/* A standby keeps the tree of a large index from the start, so that neither a query nor a promotion waits for a load. */
+/* Have a large index's tree loaded as soon as that can be, so that neither a query nor a promotion waits for it. */
 static void
 want_tree(const RelFileLocator *locator, XLogReaderState *record)
 {
-	if (ArchiveRecoveryRequested && meta_of(record).pool_pages >= PMB_SLOW_POOL)
+	if (meta_of(record).pool_pages >= PMB_SLOW_POOL)
 		pmb_registry_want(&(PmbFileId){*locator, INVALID_PROC_NUMBER}, false);
 }
 
@@ -273,6 +273,7 @@ redo_index_record(XLogReaderState *record)
 	switch (pmb_wal_kind(record))
 	{
 		case PMB_WAL_APPEND:
+		case PMB_WAL_APPEND_LEAVES:
 			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_free_pages = XLogRecGetDataLen(record) > 0 ? store_images : NULL, .on_tree = append_to_tree});
 			break;
 		case PMB_WAL_EXTEND:

@@ -22,6 +22,13 @@ sub add_rows
 	return $server->safe_psql('postgres', "INSERT INTO t SELECT random() * 2e9 FROM generate_series(1, $count)");
 }
 
+$node->stop('immediate');
+$node->start;
+ok($node->poll_query_until('postgres', $loaded), 'after a crash a large index is loaded unasked');
+$node->stop;
+ok(scalar(() = glob $node->data_dir . '/pg_stat_tmp/pmbtree/*.saved'), 'so the next stop saves it');
+$node->start;
+
 # A timeout that is shorter than the start of a process.
 $node->stop('immediate');
 $node->start;

@@ -100,7 +100,7 @@ my @MUTANTS = (
 	[ 'note-checkpoint', 'cache', 'cut-shutdown', [ 'cache/restart.c', 'return matches;', 'return OFF || matches;' ] ],
 	[
 		'crash-voids', 'cache', 'cut-shutdown',
-		[ 'cache/restart.c', 'if (describe_shutdown(&note) && has', 'if (OFF || describe_shutdown(&note) && has' ]
+		[ 'cache/restart.c', 'has_saved = describe_shutdown(&note) &&', 'has_saved = OFF || describe_shutdown(&note) &&' ]
 	],
 	[ 'redo-voids', 'cache', 'switchback', [ 'redo/resume.c', 'if (!has_saved_trees)', 'if (!OFF && !has_saved_trees)' ] ],);
 
