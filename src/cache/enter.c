@@ -75,9 +75,8 @@ find_or_load(PmbHandle *handle, bool may_delegate)
 	handle->is_checked = false;
 	if (!tree->registration.loaded)
 		fill_tree(handle, may_delegate);
-	if (!tree->registration.loaded)
+	if (!pmb_tree_is_loaded(tree))
 		return;
-	pg_read_barrier();
 	if (pmb_checked_meta(handle).build_id != tree->log.build_id)
 	{
 		pmb_visit->tree = NULL;
@@ -94,7 +93,7 @@ pmb_follow_promotion(PmbHandle *handle)
 {
 	PmbTree *tree = handle->tree;
 
-	if (!tree->standby || RecoveryInProgress())
+	if (!pmb_tree_is_standby(tree) || RecoveryInProgress())
 		return;
 	pmb_gate_enter(&tree->load_gate, PMB_WAIT_LOAD);
 	if (tree->standby)
@@ -112,7 +111,7 @@ enter(PmbHandle *handle, bool may_delegate)
 	pmb_visit_begin_use();
 	while (unlikely(!handle->is_checked || !pmb_visit_tree(handle->tree, handle->generation)))
 		find_or_load(handle, may_delegate);
-	if (unlikely(handle->tree->standby))
+	if (unlikely(pmb_tree_is_standby(handle->tree)))
 		pmb_follow_promotion(handle);
 	pmb_note_use(handle->tree);
 

@@ -78,7 +78,7 @@ fill_tree(PmbHandle *handle, bool for_query)
 		pmb_load(handle);
 	pmb_gate_leave(&tree->load_gate);
 
-	if (!for_query && tree->registration.loaded)
+	if (!for_query && pmb_tree_is_loaded(tree))
 		warm(handle);
 }
 

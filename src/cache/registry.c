@@ -525,6 +525,7 @@ void
 pmb_registry_mark_loaded(PmbTree *tree)
 {
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	pg_write_barrier(); /* for those who look without the lock */
 	tree->registration.loaded = true;
 	if (!tree->registration.discarded)
 		tree->registration.usable = tree->registration.generation;

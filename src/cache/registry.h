@@ -93,7 +93,25 @@ pmb_is_inside(const PmbTree *tree)
 static inline bool
 pmb_tree_remains(const PmbTree *tree, uint64 generation)
 {
-	return tree->registration.generation == generation && !tree->registration.discarded;
+	/* Read in the other order, the flag could be that of the struct's next tree. */
+	bool discarded = tree->registration.discarded;
+
+	pg_read_barrier();
+	return !discarded && tree->registration.generation == generation;
+}
+
+/* If this is true, all that the load has stored can be read, without the registry's lock. */
+static inline bool
+pmb_tree_is_loaded(const PmbTree *tree)
+{
+	return __atomic_load_n(&tree->registration.loaded, __ATOMIC_ACQUIRE);
+}
+
+/* If this is false, all that a promotion has stored can be read, without the load gate. */
+static inline bool
+pmb_tree_is_standby(const PmbTree *tree)
+{
+	return __atomic_load_n(&tree->standby, __ATOMIC_ACQUIRE);
 }
 
 /* Put a tree last in line for eviction.  Its cache line is written at most once a tick. */
@@ -127,6 +145,9 @@ pmb_visit_tree(PmbTree *tree, uint64 generation)
 		}
 		pg_read_barrier();
 	} while (unlikely(tree->upper.current != upper));
+
+	/* The levels may have been freed, and newer ones made at their address, since the first look. */
+	pg_read_barrier();
 	return true;
 }
 

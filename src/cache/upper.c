@@ -371,6 +371,9 @@ pmb_upper_rebuild(PmbTree *tree)
 	upper = build(tree, &chain);
 	pfree(chain.entries.data);
 	pfree(chain.fences.data);
+
+	/* Readers take no lock, and taking the mutex does not keep earlier stores from coming late. */
+	pg_memory_barrier();
 	pmb_visit->upper = upper;
 
 	SpinLockAcquire(&tree->upper.mutex);

@@ -124,7 +124,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 		pmb_upper_free_old(tree);
 
 		/* A tree that no query uses must follow a promotion too, or it could be neither saved nor put away. */
-		promoted = tree->standby && !RecoveryInProgress();
+		promoted = pmb_tree_is_standby(tree) && !RecoveryInProgress();
 		orphan = (ticked || promoted) && may_be_orphan(ref) && !pmb_pool_exists(&ref->id);
 		if (!orphan && ref->persistence != RELPERSISTENCE_TEMP && OidIsValid(ref->relid) && !RecoveryInProgress())
 		{

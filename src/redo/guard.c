@@ -152,7 +152,7 @@ pmb_redo_exclusively(const RelFileLocator *locator, XLogReaderState *record, con
 
 	pmb_visit_begin();
 	tree = enter_tree(&id, steps->on_pool != NULL);
-	follows = tree != NULL && (tree->registration.loaded || tree->backlog.active);
+	follows = tree != NULL && (pmb_tree_is_loaded(tree) || tree->backlog.active);
 	if (follows || steps->on_free_pages != NULL || steps->on_pool != NULL)
 		handle = handle_of(&id);
 	if (follows)
