@@ -14,7 +14,17 @@ major := $(shell $(PG_CONFIG) --version 2>/dev/null | sed 's/^[^0-9]*\([0-9]*\).
 sources = $(wildcard $(top)src/*/*.c $(if $(filter 15 16 17,$(major)),$(top)src/hooks/pre18/*.c))
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(sources)))
 PG_CPPFLAGS = -I$(top)src
+
+# Persistent memory needs libpmem.  With WITH_LIBPMEM=no, every file counts as one on a disk.
+WITH_LIBPMEM ?= yes
+ifeq ($(WITH_LIBPMEM),yes)
 SHLIB_LINK = -lpmem
+else ifeq ($(WITH_LIBPMEM),no)
+PG_CPPFLAGS += -DPMB_NO_LIBPMEM
+else
+$(error WITH_LIBPMEM must be yes or no)
+endif
+EXTRA_CLEAN = with-libpmem.yes with-libpmem.no
 
 # Calls within the library, of which an insert makes many, go straight.
 PG_CFLAGS = -fno-semantic-interposition -fno-plt
@@ -56,17 +66,25 @@ endif
 
 PG_PROVE_FLAGS = -I test/lib $(addprefix -I ,$(dir $(tap_modules)))
 installcheck: export TESTDIR = $(CURDIR)
+installcheck: export WITH_LIBPMEM := $(WITH_LIBPMEM)
 
-$(OBJS): $(wildcard $(top)src/*/*.h $(top)src/*/*/*.h) | check-libpmem object-dirs
+$(OBJS): $(wildcard $(top)src/*/*.h $(top)src/*/*/*.h) | object-dirs with-libpmem.$(WITH_LIBPMEM)
 
-.PHONY: bench check-libpmem dist object-dirs
+.PHONY: bench dist object-dirs
 
-check-libpmem:
+# The marker makes a change of WITH_LIBPMEM take effect without "make clean".
+src/pool/pmem.o: with-libpmem.$(WITH_LIBPMEM)
+
+with-libpmem.yes:
 	@$(CC) $(CPPFLAGS) -E -include libpmem.h -x c /dev/null >/dev/null 2>&1 || { \
-		echo 'libpmem.h not found: install libpmem-dev (Debian, Ubuntu)' \
-			'or libpmem-devel (Fedora, RHEL)' >&2; \
+		echo 'libpmem.h not found: install libpmem-dev (Debian, Ubuntu) or libpmem-devel' \
+			'(Fedora, RHEL), or build for disks alone with WITH_LIBPMEM=no' >&2; \
 		exit 1; \
 	}
+	@rm -f with-libpmem.no && touch $@
+
+with-libpmem.no:
+	@rm -f with-libpmem.yes && touch $@
 
 object-dirs:
 	@$(MKDIR_P) $(sort $(dir $(OBJS)))

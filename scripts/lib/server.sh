@@ -25,8 +25,9 @@ packaged_version() {
 
 # Settle PG_CONFIG, and install what a build against it needs.
 find_server() {
-	local version='' packages=(gcc make libc6-dev libpmem-dev)
+	local version='' packages=(gcc make libc6-dev)
 
+	[[ ${WITH_LIBPMEM-} == no ]] || packages+=(libpmem-dev)
 	if [[ -z ${PG_CONFIG-} ]]; then
 		version=$(packaged_version)
 		((version >= 15 && version <= 18)) ||
@@ -51,7 +52,7 @@ create_work_directory() {
 	work=$(mktemp -d -t pmbtree.XXXXXX)
 	trap remove_work_directory EXIT
 	mkdir "$work/source" "$work/tmp"
-	tar -C "$repo" -c --exclude-vcs --exclude='*.o' --exclude='*.so' \
+	tar -C "$repo" -c --exclude-vcs --exclude='*.o' --exclude='*.so' --exclude='with-libpmem.*' \
 		--anchored --exclude=./log --exclude='./tmp_check*' . | tar -C "$work/source" -x
 	cd "$work" || exit
 

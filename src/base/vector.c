@@ -18,7 +18,7 @@ count_below_portable(const uint64 *heads, int n, uint64 value)
 
 int (*pmb_count_below)(const uint64 *heads, int n, uint64 value) = count_below_portable;
 
-#ifdef __x86_64__
+#ifdef PMB_X86
 #include <immintrin.h>
 
 static int __attribute__((target("avx2")))
@@ -44,7 +44,7 @@ count_below_avx2(const uint64 *heads, int n, uint64 value)
 void
 pmb_vector_init(void)
 {
-#ifdef __x86_64__
+#ifdef PMB_X86
 	if (__builtin_cpu_supports("avx2"))
 		pmb_count_below = count_below_avx2;
 #endif

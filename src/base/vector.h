@@ -5,6 +5,11 @@
 #ifndef PMB_BASE_VECTOR_H
 #define PMB_BASE_VECTOR_H
 
+/* Defining PMB_PORTABLE runs on x86-64 the code that other processors get. */
+#if defined(__x86_64__) && !defined(PMB_PORTABLE)
+#define PMB_X86
+#endif
+
 /* Arrays of heads are padded to a multiple of this, with PG_UINT64_MAX. */
 #define PMB_HEAD_STRIDE 4
 
@@ -16,7 +21,7 @@ extern int (*pmb_count_below)(const uint64 *heads, int n, uint64 value);
 
 extern void pmb_vector_init(void);
 
-#ifdef __SSE2__
+#ifdef PMB_X86
 #include <emmintrin.h>
 #endif
 
@@ -24,7 +29,7 @@ extern void pmb_vector_init(void);
 static inline uint32
 pmb_match_bytes(const char *bytes, uint8 value)
 {
-#ifdef __SSE2__
+#ifdef PMB_X86
 	__m128i loaded = _mm_loadu_si128((const __m128i *) bytes);
 
 	return _mm_movemask_epi8(_mm_cmpeq_epi8(loaded, _mm_set1_epi8((char) value)));

@@ -1,11 +1,9 @@
 /*
  * mapping.c
- *	  Mapping a pool through libpmem.
+ *	  Mapping a pool.
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <libpmem.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -107,63 +105,6 @@ catch_faults(void)
 		installed = sigaction(SIGBUS, &action, &outer_action) == 0;
 }
 
-/*
- * libpmem maps a file at its present size, and mapping it anew at each growth
- * would mean faulting in every page again.  So libpmem's mapping, MAP_SYNC and
- * all, is duplicated at the size that the segment can reach.
- */
-static void *
-map_with_libpmem(const char *path, Size size, int *is_pmem)
-{
-	size_t len;
-	void *whole = pmem_map_file(path, 0, 0, 0, &len, is_pmem);
-	void *base;
-	int error;
-
-	if (whole == NULL)
-		return MAP_FAILED;
-	base = mremap(whole, 0, size, MREMAP_MAYMOVE);
-	error = errno;
-	pmem_unmap(whole, len);
-	errno = error;
-	return base;
-}
-
-static void *
-map_plainly(const char *path, Size size)
-{
-	int fd = OpenTransientFile(path, O_RDWR | PG_BINARY);
-	void *base;
-	int error;
-
-	if (fd < 0)
-		return MAP_FAILED;
-	base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	error = errno;
-	CloseTransientFile(fd);
-	errno = error;
-	return base;
-}
-
-/*
- * A new connection may map thousands of partitions, and libpmem takes a dozen
- * system calls for each.  It is not asked again about the device that it last
- * found to be an ordinary one.
- */
-static void *
-map_file(const char *path, dev_t device, Size size, int *is_pmem)
-{
-	static dev_t ordinary_device; /* 0 names none */
-	void *base;
-
-	if (device == ordinary_device)
-		return map_plainly(path, size);
-	base = map_with_libpmem(path, size, is_pmem);
-	if (base != MAP_FAILED && !*is_pmem)
-		ordinary_device = device;
-	return base;
-}
-
 static void
 forget_tables(PmbSegment *segment)
 {
@@ -189,7 +130,7 @@ map_segment(PmbPool *pool, uint32 number, uint32 npages)
 	if (found ? status.st_size == 0 : errno == ENOENT)
 		pmb_corrupt(storage, "File \"%s\" is missing or empty.", path);
 	if (found && !PMB_INJECT_FAULT("map"))
-		base = map_file(path, status.st_dev, size, &is_pmem);
+		base = pmb_map_file(path, status.st_dev, size, &is_pmem);
 	if (base == MAP_FAILED)
 		ereport(ERROR,
 				(errcode_for_file_access(),
@@ -359,8 +300,10 @@ pmb_pool_prefetch(PmbPool *pool, uint32 page, uint32 npages)
 	while (npages > 0)
 	{
 		uint32 step = Min(Min(npages, PREFETCH_PAGES), PMB_SEGMENT_PAGES - page % PMB_SEGMENT_PAGES);
+		char *start = pmb_pool_address(pool, page);
+		Size before = (uintptr_t) start % getpagesize(); /* the kernel's pages may be larger than ours */
 
-		(void) madvise(pmb_pool_address(pool, page), (Size) step * PMB_PAGE_SIZE, MADV_WILLNEED);
+		(void) madvise(start - before, before + (Size) step * PMB_PAGE_SIZE, MADV_WILLNEED);
 		page += step;
 		npages -= step;
 	}

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include <libpmem.h>
 #include <time.h>
 
 #include "port/pg_bitutils.h"
@@ -103,7 +102,7 @@ flush_lines(const char *page, uint64 lines)
 		uint64 after = lines + (UINT64CONST(1) << first); /* carries through the run */
 		int end = after == 0 ? 64 : pg_rightmost_one_pos64(after);
 
-		pmem_flush(page + first * LINE_SIZE, (Size) (end - first) * LINE_SIZE);
+		pmb_pmem_flush(page + first * LINE_SIZE, (Size) (end - first) * LINE_SIZE);
 		lines &= after;
 	}
 }
@@ -140,7 +139,7 @@ pmb_pool_sync(PmbPool *pool)
 			flush_chunk(pool, chunk, &written);
 	}
 	pmb_persist_begin();
-	pmem_drain();
+	pmb_pmem_drain();
 	for (uint32 i = 0; i < pool->nsegments; i++)
 	{
 		if (pool->segments[i].unsynced)

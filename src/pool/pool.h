@@ -10,7 +10,6 @@
 #ifndef PMB_POOL_POOL_H
 #define PMB_POOL_POOL_H
 
-#include <libpmem.h>
 #include <sys/types.h>
 
 #include "miscadmin.h"
@@ -20,6 +19,7 @@
 #include "base/ablation.h"
 #include "base/bits.h"
 #include "format/directory.h"
+#include "pool/pmem.h"
 
 #define PMB_SEGMENT_SIZE  ((Size) 1 << 30)
 #define PMB_SEGMENT_PAGES ((uint32) (PMB_SEGMENT_SIZE / PMB_PAGE_SIZE))
@@ -164,7 +164,10 @@ pmb_pool_write(PmbPool *pool, uint32 page, Size offset, const void *data, Size l
 	else
 		memcpy(pmb_pool_page(pool, page) + offset, data, len);
 	if (PMB_WITHOUT(PMB_DEFERRED_PERSIST) && pool->segments[0].is_pmem)
-		pmem_persist(pmb_pool_page(pool, page) + offset, len);
+	{
+		pmb_pmem_flush(pmb_pool_page(pool, page) + offset, len);
+		pmb_pmem_drain();
+	}
 }
 
 /* Have stores to a leaf's page succeed until pmb_pool_relent, even at the cost of the page if it cannot be read. */

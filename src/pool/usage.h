@@ -7,6 +7,7 @@
 
 #include <time.h>
 
+#include "base/vector.h"
 #include "pool/account.h"
 
 /* An access that takes so many ticks, 5 to 10 microseconds, may have waited for a device. */
@@ -27,7 +28,7 @@ extern bool pmb_pool_get_if_uncached(PmbPool *pool, uint32 page, char *bytes);
 static inline uint64
 pmb_ticks(void)
 {
-#ifdef __x86_64__
+#ifdef PMB_X86
 	return __builtin_ia32_rdtsc();
 #else
 	struct timespec now;

@@ -14,7 +14,7 @@ my %SPECIAL = (
 	12 => [ 'shutdown_round', 'save-before-sync' ],
 	map { $_ => ['carry_round'] } 5, 15, 25, 35);
 
-for my $mode (qw(cache pmem))
+for my $mode (PowerServer::modes())
 {
 	my $trial  = PowerTrial->new("primary_$mode", $mode);
 	my @points = grep { !/^(cache|pmem)-/ || /^$mode-/ } PowerPoints::crash_points();

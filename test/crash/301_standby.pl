@@ -8,7 +8,7 @@ use Test::More;
 
 my $crashes = $ENV{PMBTREE_CRASHES} // ($ENV{PMBTREE_LONG} ? 200 : 0);
 
-for my $mode (qw(cache pmem))
+for my $mode (PowerServer::modes())
 {
 	my $trial  = PowerStandbyTrial->new("standby_$mode", $mode);
 	my @points = grep { /^redo/ } PowerPoints::crash_points();

@@ -30,6 +30,8 @@ sub play_round
 sub is_noticed
 {
 	my ($point, $mode, $kind) = @_;
+
+	return if !grep { $_ eq $mode } PowerServer::modes();
 	my $trial = ($kind =~ /primary|in-flight|shutdown/ ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
 
 	$trial->break_always($point);

@@ -35,7 +35,9 @@ sub start_with_table
 
 my $lookups = 'PERFORM (SELECT count(*) FROM t WHERE k = g * 100) FROM generate_series(1, 3000) g';
 
+SKIP:
 {
+	skip 'a build without libpmem has no mirrors or read cache', 5 if ($ENV{WITH_LIBPMEM} // '') eq 'no';
 	local $ENV{PMEM_IS_PMEM_FORCE} = 1;
 	my $node = start_with_table('pmem');
 	my $cold_bytes = stat_of($node, 'shared_bytes');

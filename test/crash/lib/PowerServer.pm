@@ -76,6 +76,12 @@ sub _new
 	}, $class;
 }
 
+# The media that this build tells apart.
+sub modes
+{
+	return ($ENV{WITH_LIBPMEM} // '') eq 'no' ? 'cache' : ('cache', 'pmem');
+}
+
 # primary(name, 'cache' or 'pmem'): a running server with the extension.
 sub primary
 {

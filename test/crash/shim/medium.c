@@ -9,7 +9,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <libpmem.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>

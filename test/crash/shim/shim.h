@@ -10,6 +10,11 @@
 #define SHIM_H
 
 #include <stdbool.h>
+#include <stddef.h>
+
+/* medium.c, in place of libpmem's */
+extern void pmem_flush(const void *addr, size_t len);
+extern void pmem_drain(void);
 
 /* points.c */
 extern const char *rig_directory(void);
