@@ -12,13 +12,13 @@
 packaged_version() {
 	local version
 
-	for version in 18 17 16 15; do
+	for version in 19 18 17 16 15; do
 		if [[ -x /usr/lib/postgresql/$version/bin/postgres ]]; then
 			echo "$version"
 			return
 		fi
 	done
-	have apt-get || die "set PG_CONFIG to the pg_config of PostgreSQL 15 to 18"
+	have apt-get || die "set PG_CONFIG to the pg_config of PostgreSQL 15 to 19"
 	apt_get update
 	apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p'
 }
@@ -30,8 +30,8 @@ find_server() {
 	[[ ${WITH_LIBPMEM-} == no ]] || packages+=(libpmem-dev)
 	if [[ -z ${PG_CONFIG-} ]]; then
 		version=$(packaged_version)
-		((version >= 15 && version <= 18)) ||
-			die "the distribution has no PostgreSQL 15 to 18: install one and set PG_CONFIG"
+		((version >= 15 && version <= 19)) ||
+			die "the distribution has no PostgreSQL 15 to 19: install one and set PG_CONFIG"
 		PG_CONFIG=/usr/lib/postgresql/$version/bin/pg_config
 	elif [[ $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]]; then
 		version=${BASH_REMATCH[1]}

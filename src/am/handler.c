@@ -36,62 +36,64 @@ translate_compare_type(CompareType type, Oid family)
 }
 #endif
 
-static void
-set_properties(IndexAmRoutine *am)
-{
-	am->amstrategies = BTMaxStrategyNumber;
-	am->amsupport = BTNProcs;
-	am->amoptsprocnum = BTOPTIONS_PROC;
-	am->amcanorder = true;
-	am->amcanbackward = true;
-	am->amcanunique = true;
-	am->amcanmulticol = true;
-	am->amoptionalkey = true;
-	am->amsearcharray = true;
-	am->amsearchnulls = true;
-	am->amstorage = true; /* for name_ops, which stores cstrings */
-	am->amclusterable = true;
-	am->ampredlocks = true;
-	am->amcanparallel = true;
-	am->amcaninclude = true;
-	am->amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL;
+static const IndexAmRoutine routine = {
+	.type = T_IndexAmRoutine,
+	.amstrategies = BTMaxStrategyNumber,
+	.amsupport = BTNProcs,
+	.amoptsprocnum = BTOPTIONS_PROC,
+	.amcanorder = true,
+	.amcanbackward = true,
+	.amcanunique = true,
+	.amcanmulticol = true,
+	.amoptionalkey = true,
+	.amsearcharray = true,
+	.amsearchnulls = true,
+	.amstorage = true, /* for name_ops, which stores cstrings */
+	.amclusterable = true,
+	.ampredlocks = true,
+	.amcanparallel = true,
+	.amcaninclude = true,
+	.amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL,
 #if PMB_CORE_PLANS_BUILD_WORKERS
-	am->amcanbuildparallel = true;
+	.amcanbuildparallel = true,
 #endif
 #if !PMB_PRE18
-	am->amconsistentequality = true;
-	am->amconsistentordering = true;
-	am->amtranslatestrategy = translate_strategy;
-	am->amtranslatecmptype = translate_compare_type;
+	.amconsistentequality = true,
+	.amconsistentordering = true,
+	.amtranslatestrategy = translate_strategy,
+	.amtranslatecmptype = translate_compare_type,
 #endif
-}
+
+	.ambuild = pmb_build,
+	.ambuildempty = pmb_build_empty,
+	.ambuildphasename = pmb_build_phase_name,
+	.aminsert = pmb_insert,
+	.ambulkdelete = pmb_bulk_delete,
+	.amvacuumcleanup = pmb_vacuum_cleanup,
+	.amcanreturn = can_return,
+	.amcostestimate = pmb_cost_estimate,
+	.amoptions = pmb_parse_options,
+	.amvalidate = pmb_validate,
+	.amadjustmembers = pmb_adjust_members,
+	.ambeginscan = pmb_begin_scan,
+	.amrescan = pmb_rescan,
+	.amgettuple = pmb_get_tuple,
+	.amgetbitmap = pmb_get_bitmap,
+	.amendscan = pmb_end_scan,
+	.ammarkpos = pmb_mark_position,
+	.amrestrpos = pmb_restore_position,
+	.amestimateparallelscan = pmb_estimate_parallel_scan,
+	.aminitparallelscan = pmb_init_parallel_scan,
+	.amparallelrescan = pmb_parallel_rescan,
+};
 
 Datum
 pmbtree_handler(PG_FUNCTION_ARGS)
 {
-	IndexAmRoutine *am = makeNode(IndexAmRoutine);
-
-	set_properties(am);
-	am->ambuild = pmb_build;
-	am->ambuildempty = pmb_build_empty;
-	am->ambuildphasename = pmb_build_phase_name;
-	am->aminsert = pmb_insert;
-	am->ambulkdelete = pmb_bulk_delete;
-	am->amvacuumcleanup = pmb_vacuum_cleanup;
-	am->amcanreturn = can_return;
-	am->amcostestimate = pmb_cost_estimate;
-	am->amoptions = pmb_parse_options;
-	am->amvalidate = pmb_validate;
-	am->amadjustmembers = pmb_adjust_members;
-	am->ambeginscan = pmb_begin_scan;
-	am->amrescan = pmb_rescan;
-	am->amgettuple = pmb_get_tuple;
-	am->amgetbitmap = pmb_get_bitmap;
-	am->amendscan = pmb_end_scan;
-	am->ammarkpos = pmb_mark_position;
-	am->amrestrpos = pmb_restore_position;
-	am->amestimateparallelscan = pmb_estimate_parallel_scan;
-	am->aminitparallelscan = pmb_init_parallel_scan;
-	am->amparallelrescan = pmb_parallel_rescan;
-	PG_RETURN_POINTER(am);
+#if PG_VERSION_NUM >= 190000
+	PG_RETURN_POINTER(&routine);
+#else
+	/* The caller frees it. */
+	PG_RETURN_POINTER(memcpy(palloc(sizeof(routine)), &routine, sizeof(routine)));
+#endif
 }

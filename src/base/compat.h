@@ -1,6 +1,6 @@
 /*
  * compat.h
- *	  The differences between PostgreSQL 15, 16, 17 and 18.
+ *	  The differences between PostgreSQL 15 to 19.
  *
  * The rest of the code uses the newest names.
  */
@@ -15,9 +15,10 @@
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
 
-#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
-#error "pmbtree needs PostgreSQL 15 to 18"
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 200000
+#error "pmbtree needs PostgreSQL 15 to 19"
 #endif
 
 #if BLCKSZ < 8192
@@ -134,8 +135,42 @@ pmb_test_for_old_snapshot(Snapshot snapshot, Relation rel, XLogRecPtr changed)
 #endif
 #endif
 
+#if PG_VERSION_NUM >= 190000
+#define pmb_begin_parallel_table_scan(table, shared) table_beginscan_parallel(table, shared, SO_NONE)
+#define PMB_PLANNER_PARAMS							 ParamListInfo params, ExplainState *explain
+#define PMB_PLANNER_ARGS							 params, explain
+#define PMB_CLUSTER_PARAMS							 TransactionId oldest_xmin, Snapshot snapshot
+#define PMB_CLUSTER_ARGS							 oldest_xmin, snapshot
+#else
+#define PageSetChecksum								 PageSetChecksumInplace
+#define RECOVERY_CONFLICT_SNAPSHOT					 PROCSIG_RECOVERY_CONFLICT_SNAPSHOT
+#define RepackStmt									 ClusterStmt
+#define T_RepackStmt								 T_ClusterStmt
+#define SignalRecoveryConflictWithVirtualXID		 CancelVirtualTransaction
+#define pmb_begin_parallel_table_scan(table, shared) table_beginscan_parallel(table, shared)
+#define PMB_PLANNER_PARAMS							 ParamListInfo params
+#define PMB_PLANNER_ARGS							 params
+#define PMB_CLUSTER_PARAMS							 TransactionId oldest_xmin
+#define PMB_CLUSTER_ARGS							 oldest_xmin
+#endif
+
+static inline int
+pmb_new_tranche(const char *name)
+{
+#if PG_VERSION_NUM >= 190000
+	return LWLockNewTrancheId(name);
+#else
+	int tranche = LWLockNewTrancheId();
+
+	LWLockRegisterTranche(tranche, name);
+	return tranche;
+#endif
+}
+
 /* Finds a key's leaf in a btree, and share-locks it. */
-#if PG_VERSION_NUM >= 170000
+#if PG_VERSION_NUM >= 190000
+#define pmb_btree_search(index, heap, key, buffer) _bt_search(index, heap, key, buffer, BT_READ, true)
+#elif PG_VERSION_NUM >= 170000
 #define pmb_btree_search(index, heap, key, buffer) _bt_search(index, heap, key, buffer, BT_READ)
 #elif PG_VERSION_NUM >= 160000
 #define pmb_btree_search(index, heap, key, buffer) _bt_search(index, heap, key, buffer, BT_READ, NULL)

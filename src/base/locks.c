@@ -42,10 +42,7 @@ void
 pmb_locks_init(void)
 {
 	for (int kind = 0; kind < PMB_LOCK_KINDS; kind++)
-	{
-		tranches[kind] = LWLockNewTrancheId();
-		LWLockRegisterTranche(tranches[kind], tranche_names[kind]);
-	}
+		tranches[kind] = pmb_new_tranche(tranche_names[kind]);
 }
 
 int

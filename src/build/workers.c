@@ -153,7 +153,7 @@ participate(PmbHandle *handle, Relation heap, shm_toc *toc)
 	double heap_tuples;
 
 	info->ii_Concurrent = shared->concurrent;
-	heap_tuples = pmb_spool_table(spool, info, table_beginscan_parallel(heap, shm_toc_lookup(toc, KEY_TABLE_SCAN, false)));
+	heap_tuples = pmb_spool_table(spool, info, pmb_begin_parallel_table_scan(heap, shm_toc_lookup(toc, KEY_TABLE_SCAN, false)));
 
 	SpinLockAcquire(&shared->mutex);
 	shared->totals.heap_tuples += heap_tuples;

@@ -17,7 +17,7 @@
 #include "am/identify.h"
 #include "hooks/hooks.h"
 
-/* Is the innermost utility statement a CLUSTER?  Others that rewrite a table would not make the call. */
+/* Is the innermost utility statement a CLUSTER or REPACK?  Others that rewrite a table would not make the call. */
 static bool clustering;
 static int message_level;
 
@@ -26,7 +26,7 @@ static Oid diverted;
 static TableAmRoutine routines;
 
 static void
-copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool use_sort, TransactionId oldest_xmin,
+copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool use_sort, PMB_CLUSTER_PARAMS,
 				 TransactionId *xid_cutoff, MultiXactId *multi_cutoff, double *kept, double *vacuumed,
 				 double *recently_dead)
 {
@@ -41,7 +41,7 @@ copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool us
 		index = pmb_disguise_as_btree(index);
 		use_sort = true;
 	}
-	table_relation_copy_for_cluster(old_table, new_table, index, use_sort, oldest_xmin, xid_cutoff, multi_cutoff,
+	table_relation_copy_for_cluster(old_table, new_table, index, use_sort, PMB_CLUSTER_ARGS, xid_cutoff, multi_cutoff,
 									kept, vacuumed, recently_dead);
 }
 
@@ -64,11 +64,11 @@ pmb_cluster_before_statement(const Node *statement)
 {
 	ListCell *lc;
 
-	clustering = IsA(statement, ClusterStmt);
+	clustering = IsA(statement, RepackStmt);
 	if (!clustering)
 		return;
 	message_level = DEBUG2;
-	foreach(lc, ((const ClusterStmt *) statement)->params)
+	foreach(lc, ((const RepackStmt *) statement)->params)
 	{
 		DefElem *option = lfirst_node(DefElem, lc);
 

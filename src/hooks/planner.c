@@ -16,6 +16,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "utils/catcache.h"
@@ -41,7 +42,6 @@ typedef struct FamilyMatch
 
 static FamilyMatch family_cache[FAMILY_CACHE_SIZE];
 static uint64 family_cache_resets;
-static get_relation_info_hook_type prev_get_relation_info_hook;
 static create_upper_paths_hook_type prev_create_upper_paths_hook;
 static planner_hook_type next_planner;
 
@@ -135,13 +135,9 @@ has_collation_conflict(const IndexOptInfo *index)
 }
 
 static void
-adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
-					 RelOptInfo *rel)
+adjust_indexes(Oid relid, RelOptInfo *rel)
 {
 	ListCell *lc;
-
-	if (prev_get_relation_info_hook)
-		prev_get_relation_info_hook(root, relid, inhparent, rel);
 
 	foreach(lc, rel->indexlist)
 	{
@@ -163,6 +159,31 @@ adjust_relation_info(PlannerInfo *root, Oid relid, bool inhparent,
 	}
 }
 
+#if PG_VERSION_NUM >= 190000
+#define relation_hook build_simple_rel_hook
+static build_simple_rel_hook_type prev_relation_hook;
+
+/* This runs for subqueries and functions too, which have no indexes. */
+static void
+after_relation_info(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
+{
+	if (prev_relation_hook)
+		prev_relation_hook(root, rel, entry);
+	adjust_indexes(entry->relid, rel);
+}
+#else
+#define relation_hook get_relation_info_hook
+static get_relation_info_hook_type prev_relation_hook;
+
+static void
+after_relation_info(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
+{
+	if (prev_relation_hook)
+		prev_relation_hook(root, relid, inhparent, rel);
+	adjust_indexes(relid, rel);
+}
+#endif
+
 static void
 after_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
 {
@@ -179,7 +200,7 @@ after_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 }
 
 static PlannedStmt *
-plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+plan_statement(Query *query, const char *text, int options, PMB_PLANNER_PARAMS)
 {
 	List **outer = chosen_arbiters;
 	List *chosen = NIL;
@@ -187,12 +208,12 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 	ListCell *lc;
 
 	if (query->onConflict == NULL && !query->hasModifyingCTE)
-		return next_planner(query, text, options, params);
+		return next_planner(query, text, options, PMB_PLANNER_ARGS);
 
 	PG_TRY();
 	{
 		chosen_arbiters = &chosen;
-		statement = next_planner(query, text, options, params);
+		statement = next_planner(query, text, options, PMB_PLANNER_ARGS);
 	}
 	PG_FINALLY();
 	{
@@ -209,8 +230,8 @@ void
 pmb_planner_hooks_init(void)
 {
 	CacheRegisterSyscacheCallback(AMOPSTRATEGY, reset_family_cache, (Datum) 0);
-	prev_get_relation_info_hook = get_relation_info_hook;
-	get_relation_info_hook = adjust_relation_info;
+	prev_relation_hook = relation_hook;
+	relation_hook = after_relation_info;
 	prev_create_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = after_upper_paths;
 	next_planner = planner_hook != NULL ? planner_hook : standard_planner;

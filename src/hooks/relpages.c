@@ -65,7 +65,7 @@ pmb_relpages_watch(bool on)
 bool
 pmb_may_set_relpages(NodeTag kind)
 {
-	return kind == T_VacuumStmt || kind == T_IndexStmt || kind == T_ReindexStmt || kind == T_ClusterStmt ||
+	return kind == T_VacuumStmt || kind == T_IndexStmt || kind == T_ReindexStmt || kind == T_RepackStmt ||
 		   kind == T_AlterTableStmt || kind == T_RefreshMatViewStmt;
 }
 

@@ -205,7 +205,7 @@ static void
 restore_key(const LooseKey *key, Relation index)
 {
 	Relation table = table_open(key->old.conrelid, NoLock);
-	bits16 flags = INDEX_CONSTR_CREATE_UPDATE_INDEX | INDEX_CONSTR_CREATE_REMOVE_OLD_DEPS;
+	uint16 flags = INDEX_CONSTR_CREATE_UPDATE_INDEX | INDEX_CONSTR_CREATE_REMOVE_OLD_DEPS;
 	ObjectAddress constraint;
 
 	if (key->old.contype == CONSTRAINT_PRIMARY)

@@ -137,7 +137,7 @@ pmb_fork_create_init(Relation index, const PmbKeyDesc *desc)
 	pmb_meta_put(block.data, &meta);
 	log_newpage(&pmb_locator_of(index), INIT_FORKNUM, PMB_META_BLOCK, block.data, true);
 	PMB_CRASH_POINT("build-before-init-fork");
-	PageSetChecksumInplace(block.data, PMB_META_BLOCK);
+	PageSetChecksum(block.data, PMB_META_BLOCK);
 	smgrextend(RelationGetSmgr(index), INIT_FORKNUM, PMB_META_BLOCK, block.data, true);
 
 	/* It bypassed shared buffers, so a checkpoint since the record missed it. */

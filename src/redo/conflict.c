@@ -60,10 +60,10 @@ nap_or_cancel(PGPROC *scanner, void *arg)
 
 	GET_VXID_FROM_PGPROC(transaction, *scanner);
 	if (delay_has_run_out(now) || (is_long && waits_for_redo(scanner)))
-		CancelVirtualTransaction(transaction, PROCSIG_RECOVERY_CONFLICT_SNAPSHOT);
+		SignalRecoveryConflictWithVirtualXID(transaction, RECOVERY_CONFLICT_SNAPSHOT);
 	else if (is_long && log_recovery_conflict_waits && !wait->logged)
 	{
-		LogRecoveryConflict(PROCSIG_RECOVERY_CONFLICT_SNAPSHOT, wait->began, now, NULL, true);
+		LogRecoveryConflict(RECOVERY_CONFLICT_SNAPSHOT, wait->began, now, NULL, true);
 		wait->logged = true;
 	}
 
@@ -80,7 +80,7 @@ wait_for_pins(PmbHandle *handle, XLogReaderState *unused)
 
 	pmb_wait_for_pins(handle, nap_or_cancel, &wait);
 	if (wait.logged)
-		LogRecoveryConflict(PROCSIG_RECOVERY_CONFLICT_SNAPSHOT, wait.began, GetCurrentTimestamp(), NULL, false);
+		LogRecoveryConflict(RECOVERY_CONFLICT_SNAPSHOT, wait.began, GetCurrentTimestamp(), NULL, false);
 }
 
 /* Wait for the scans that hold entries which VACUUM has removed, and cancel them when the standby's delay is up. */

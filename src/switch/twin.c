@@ -132,7 +132,7 @@ describe_keys(Relation index, const PmbSwitchRequest *request)
 }
 
 static Oid
-enter_in_catalogs(Relation table, Relation index, const PmbSwitchRequest *request, Oid tablespace, bits16 flags)
+enter_in_catalogs(Relation table, Relation index, const PmbSwitchRequest *request, Oid tablespace, uint16 flags)
 {
 	char *name = ChooseRelationName(RelationGetRelationName(index), NULL, PMB_TWIN_LABEL,
 									RelationGetNamespace(index), false);
@@ -165,7 +165,7 @@ pmb_create_twin(PmbMember *member, const PmbSwitchRequest *request)
 	Relation table = table_open(member->table, NoLock);
 	Relation index = index_open(member->index, NoLock);
 	Oid tablespace = index->rd_rel->reltablespace;
-	bits16 flags = INDEX_CREATE_SKIP_BUILD;
+	uint16 flags = INDEX_CREATE_SKIP_BUILD;
 
 	if (request->concurrently)
 		flags |= INDEX_CREATE_CONCURRENT;

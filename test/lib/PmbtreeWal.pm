@@ -1,5 +1,5 @@
 # Reading a WAL segment, and adding records to one.  The framing is core's, and
-# the same in PostgreSQL 15 to 18.
+# the same in PostgreSQL 15 to 19.
 #
 # A record is { xid, info, rmgr, body }, where the body is all that follows the
 # XLogRecord: the headers of the blocks and of the main data, then their data.
