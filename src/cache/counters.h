@@ -32,10 +32,12 @@ typedef enum PmbCounter
 } PmbCounter;
 
 #define PMB_FIRST_LOCAL_COUNTER PMB_COUNT_LEAF_READS
+#define PMB_LOCAL_COUNTERS		(PMB_COUNTERS - PMB_FIRST_LOCAL_COUNTER)
 
 typedef struct PmbCounters
 {
 	TimestampTz since;
+	uint32 serial; /* of the load, which chooses among a process's tallies */
 	pg_atomic_uint64 values[PMB_COUNTERS];
 } PmbCounters;
 
@@ -45,10 +47,12 @@ typedef struct PmbLocalCounts
 	PmbCounters *shared; /* NULL if it has nothing */
 	TimestampTz since;	 /* of those, which may be reset meanwhile */
 	struct PmbLocalCounts *next;
-	uint64 values[PMB_COUNTERS - PMB_FIRST_LOCAL_COUNTER];
+	uint64 values[PMB_LOCAL_COUNTERS];
 } PmbLocalCounts;
 
+extern void pmb_counters_init(void);
 extern void pmb_counters_reset(PmbCounters *counters);
+extern void pmb_counters_read(PmbCounters *counters, uint64 values[PMB_COUNTERS]);
 extern void pmb_list_counts(PmbLocalCounts *counts, PmbCounters *shared);
 extern void pmb_report_counts(void);
 

@@ -53,6 +53,7 @@ add_row(PmbTree *tree, Oid relid, void *arg)
 	PmbLivePage oldest = {0};
 	Datum values[STATE_COLUMNS + PMB_COUNTERS];
 	bool nulls[STATE_COLUMNS + PMB_COUNTERS] = {0};
+	uint64 counts[PMB_COUNTERS];
 	Datum *next = values;
 
 	*next++ = ObjectIdGetDatum(relid);
@@ -69,8 +70,9 @@ add_row(PmbTree *tree, Oid relid, void *arg)
 	nulls[next - values] = tree->standby || !pmb_log_oldest(&tree->log, &oldest);
 	*next++ = TimestampTzGetDatum(oldest.opened);
 	*next++ = TimestampTzGetDatum(tree->counters.since);
+	pmb_counters_read(&tree->counters, counts);
 	for (int i = 0; i < PMB_COUNTERS; i++)
-		*next++ = Int64GetDatum(pg_atomic_read_u64(&tree->counters.values[i]));
+		*next++ = Int64GetDatum(counts[i]);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
