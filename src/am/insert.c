@@ -115,10 +115,6 @@ pmb_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid, Relation 
 	insertion.churning = unchanged;
 	insertion.check_only = mode == UNIQUE_CHECK_EXISTING;
 	insertion.judge = NULL;
-
-	/* The cache starts empty in each statement. */
-	insertion.repeated = info->ii_AmCache != NULL;
-	info->ii_AmCache = handle;
 	pmb_key_form(handle->desc, rel, heap, values, isnull, tid, &insertion.key);
 
 	if (mode != UNIQUE_CHECK_NO && pmb_must_be_unique(rel, isnull))

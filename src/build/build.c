@@ -11,6 +11,7 @@
 #include "build/build.h"
 #include "build/bulk.h"
 #include "build/workers.h"
+#include "write/bundling.h"
 
 #define ROWS_PER_PROGRESS_REPORT 1024
 
@@ -120,7 +121,7 @@ pmb_build(Relation heap, Relation rel, IndexInfo *info)
 	MemoryContext caller;
 
 	/* The trees of the index's earlier files, and of these if TRUNCATE kept them. */
-	pmb_let_go_of_trees();
+	pmb_bundling_before_build(handle);
 	pmb_discard_relation(RelationGetRelid(rel));
 	pmb_discard_file(&handle->storage.id);
 

@@ -9,11 +9,70 @@
  */
 #include "postgres.h"
 
+#include "access/xloginsert.h"
 #include "miscadmin.h"
 
 #include "base/arena.h"
 #include "build/clone.h"
+#include "cache/registry.h"
 #include "log/pages.h"
+
+static void
+write_bundles(const PmbStorage *storage)
+{
+	PmbTree *tree;
+
+	pmb_visit_begin();
+	tree = pmb_registry_visit_or_exclude(&storage->id);
+	if (tree == NULL)
+		pmb_registry_end_exclusion();
+	else if (pg_atomic_read_u32(&tree->registration.holders) > 0)
+		pmb_log_drain(&tree->log, storage);
+	pmb_visit_end();
+}
+
+/* The copy has its own LSN and checksum, which come before what is compared. */
+static void
+update_block(const PmbStorage *from, const PmbStorage *to, BlockNumber block)
+{
+	const Size start = offsetof(PageHeaderData, pd_lower);
+	Buffer source = pmb_read_block(from, block);
+	Buffer target = pmb_read_block(to, block);
+
+	LockBuffer(source, BUFFER_LOCK_SHARE);
+	LockBuffer(target, BUFFER_LOCK_EXCLUSIVE);
+	if (memcmp(BufferGetPage(target) + start, BufferGetPage(source) + start, BLCKSZ - start) != 0)
+	{
+		START_CRIT_SECTION();
+		memcpy(BufferGetPage(target), BufferGetPage(source), BLCKSZ);
+		MarkBufferDirty(target);
+		log_newpage_buffer(target, false);
+		END_CRIT_SECTION();
+	}
+	UnlockReleaseBuffer(target);
+	UnlockReleaseBuffer(source);
+}
+
+/*
+ * Complete the log that core has copied.  The index's lock keeps out inserts, but
+ * open transactions may have bundles, or have written them during the copy.
+ */
+void
+pmb_clone_bundles(const PmbStorage *from, const PmbStorage *to)
+{
+	PmbStorage copy = {to->id, to->persistence, NULL}; /* the relation still has the old files */
+	uint32 nblocks;
+
+	if (!pmb_needs_wal(from))
+		return;
+	write_bundles(from);
+	nblocks = pmb_fork_blocks(&copy);
+	for (BlockNumber block = 0; block < nblocks; block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		update_block(from, &copy, block);
+	}
+}
 
 /* By way of private memory, so that no fault of the source can hit XLogInsert. */
 static void

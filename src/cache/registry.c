@@ -11,6 +11,7 @@
 #include "utils/wait_event.h"
 
 #include "cache/registry.h"
+#include "log/bundle.h"
 
 typedef struct TableEntry
 {
@@ -28,6 +29,7 @@ typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line *
 	dlist_head unused;
 	Latch *volatile worker;
 	pg_atomic_uint64 removals pg_attribute_aligned(64);
+	pg_atomic_uint64 losses;
 	uint32 tick;
 } Registry;
 
@@ -51,10 +53,12 @@ pmb_registry_init(void)
 	registry = pmb_alloc_forever(sizeof(Registry));
 	LWLockInitialize(&registry->lock, pmb_tranche(PMB_LOCK_REGISTRY));
 	pg_atomic_init_u64(&registry->removals, 0);
+	pg_atomic_init_u64(&registry->losses, 0);
 	dlist_init(&registry->unused);
 	dlist_init(&registry->trees);
 	table = pmb_region_hash_table(sizeof(PmbFileId), sizeof(TableEntry));
 	pmb_tick = &registry->tick;
+	pmb_counters_init();
 
 	nstacks = MaxBackends + NUM_AUXILIARY_PROCS;
 	stacks = pmb_alloc_forever(nstacks * sizeof(VisitStack));
@@ -135,6 +139,18 @@ pmb_visit_unloaded(PmbTree *tree, uint64 generation)
 	return pmb_visit->tree != NULL;
 }
 
+/* Announce a tree that this process holds, even if it is discarded.  Returns false, announcing nothing, if it is gone. */
+bool
+pmb_visit_to_finish(PmbTree *tree, uint64 generation)
+{
+	if (likely(pmb_visit_held(tree, generation)))
+		return true;
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	pmb_visit->tree = tree->registration.generation == generation ? tree : NULL;
+	LWLockRelease(&registry->lock);
+	return pmb_visit->tree != NULL;
+}
+
 /* Does any visit announce this tree or these upper levels? */
 static bool
 is_announced(const void *pointer)
@@ -192,6 +208,7 @@ add_tree(const PmbStorage *storage)
 	dshash_release_lock(table, entry);
 
 	tree->registration.generation = ++registry->generations;
+	tree->counters.serial = registry->generations;
 	tree->registration.id = storage->id;
 	tree->registration.relid = storage->rel != NULL ? RelationGetRelid(storage->rel) : InvalidOid;
 	tree->registration.persistence = storage->persistence;
@@ -212,6 +229,8 @@ static void
 remove_tree(PmbTree *tree)
 {
 	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE) && tree->registration.usable == 0);
+	if (pg_atomic_read_u32(&tree->registration.holders) > 0 && pmb_bundles_pending(&tree->log))
+		pg_atomic_fetch_add_u64(&registry->losses, 1);
 	tree->registration.generation = 0;
 	pmb_tree_reset(tree);
 	dshash_delete_key(table, &tree->registration.id);
@@ -227,6 +246,13 @@ uint64
 pmb_registry_removals(void)
 {
 	return pg_atomic_read_u64(&registry->removals);
+}
+
+/* How many trees have been removed while they were held and had bundles to write. */
+uint64
+pmb_registry_losses(void)
+{
+	return pg_atomic_read_u64(&registry->losses);
 }
 
 /* List the trees in a palloc'd array, and return how many there are. */

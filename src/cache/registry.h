@@ -49,6 +49,7 @@ extern void pmb_registry_note_saved(void);
 extern void pmb_registry_condemn(PmbTree *tree);
 extern void pmb_registry_want(const PmbFileId *id, bool warm);
 extern uint64 pmb_registry_removals(void);
+extern uint64 pmb_registry_losses(void);
 extern int pmb_registry_list(PmbTreeRef **refs);
 
 extern void pmb_visit_begin(void);
@@ -58,6 +59,7 @@ extern void pmb_visit_end(void);
 extern void pmb_visit_end_all(void);
 extern void pmb_visit_abort_subtransaction(void);
 extern bool pmb_visit_held(PmbTree *tree, uint64 generation);
+extern bool pmb_visit_to_finish(PmbTree *tree, uint64 generation);
 extern bool pmb_visit_unloaded(PmbTree *tree, uint64 generation);
 extern bool pmb_upper_in_use(const PmbUpper *upper);
 

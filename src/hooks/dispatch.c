@@ -68,10 +68,36 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 }
 
 /*
- * Bundles are written before a command, since one that an insert's trigger runs
- * may drop or copy files, and after it, since COPY ends here.  But a commit
- * writes them anyway, and a rollback must not risk an error.
+ * Might a command drop or copy files, so that bundles must be written first?  What
+ * the others run comes through the hook again.  A commit writes bundles anyway,
+ * and a rollback must not risk an error.
  */
+static bool
+may_touch_files(NodeTag kind)
+{
+	switch (kind)
+	{
+		case T_CallStmt:
+		case T_ClosePortalStmt:
+		case T_ConstraintsSetStmt:
+		case T_CopyStmt:
+		case T_DeallocateStmt:
+		case T_DeclareCursorStmt:
+		case T_DoStmt:
+		case T_ExecuteStmt:
+		case T_FetchStmt:
+		case T_LockStmt:
+		case T_NotifyStmt:
+		case T_PrepareStmt:
+		case T_TransactionStmt:
+		case T_VariableSetStmt:
+		case T_VariableShowStmt:
+			return false;
+		default:
+			return true;
+	}
+}
+
 static void
 run_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
 			ParamListInfo params, QueryEnvironment *environment, DestReceiver *receiver,
@@ -80,7 +106,7 @@ run_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Process
 	Node *statement = planned->utilityStmt;
 	NodeTag kind = nodeTag(statement);
 
-	if (kind != T_TransactionStmt)
+	if (may_touch_files(kind))
 		pmb_bundling_finish();
 	pmb_cluster_before_statement(statement);
 	if (pmb_is_switch(statement))
@@ -98,8 +124,8 @@ run_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Process
 #endif
 	if (kind == T_CreatedbStmt)
 		pmb_database_after_create((CreatedbStmt *) statement);
-	if (kind != T_TransactionStmt)
-		pmb_bundling_finish();
+	if (kind == T_CopyStmt)
+		pmb_bundling_after_statement();
 }
 
 static void
@@ -138,7 +164,7 @@ finish_executor(QueryDesc *query)
 
 	/* An insert may run a SELECT for each row, which need not cut its bundles short. */
 	if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
-		pmb_bundling_finish();
+		pmb_bundling_after_statement();
 }
 
 static void

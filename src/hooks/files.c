@@ -6,8 +6,10 @@
 
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/storage.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -48,7 +50,10 @@ pmb_files_after_alter(Oid relid)
 		if (pmb_pool_exists(&to.id) || OidIsValid(pmb_owner_of_file(&to.id)))
 			pmb_registry_set_owner(&to.id, relid);
 		else
+		{
+			pmb_clone_bundles(&from, &to);
 			pmb_clone_pool(&from, &to);
+		}
 	}
 	heap_freetuple(tuple);
 	RelationClose(index);
@@ -128,6 +133,10 @@ pmb_files_before_drop(Oid relid, int drop_flags)
 	find_new_owners(relid);
 	if ((drop_flags & PERFORM_DELETION_CONCURRENTLY) != 0)
 		return;
+
+	/* A cascade has locked only the index so far, and the table's writers may have bundles.  Core is about to wait for them too. */
+	if ((drop_flags & PERFORM_DELETION_CONCURRENT_LOCK) == 0)
+		LockRelationOid(IndexGetRelation(relid, false), AccessExclusiveLock);
 	pmb_let_go_of_trees();
 	pmb_discard_relation(relid);
 	note_dropped(relid);

@@ -15,8 +15,20 @@
 /* About twenty inserts of a bigint, among which a WAL record's own cost is small. */
 #define PMB_BUNDLE_SIZE 512
 
+/* The most indexes that share one WAL record. */
+#define PMB_BUNDLES_AT_ONCE 4
+
+typedef struct PmbBundle
+{
+	PmbLog *log;
+	const PmbStorage *storage;
+	PmbBundleTag tag;
+} PmbBundle;
+
 extern void pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena);
 extern void pmb_bundle_write(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
+extern void pmb_bundles_write(PmbBundle *bundles, int n);
+extern bool pmb_bundles_pending(const PmbLog *log);
 
 /* For append.c, which has locked the log partition. */
 extern bool pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *record);

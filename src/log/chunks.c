@@ -94,16 +94,6 @@ pmb_chunks_add_records(PmbAppend *append, const PmbRecord *records, int nrecords
 	}
 }
 
-/* Make an append of records that are encoded already, and fit the open page. */
-void
-pmb_chunks_add_encoded(PmbAppend *append, const char *records, int len)
-{
-	PmbChunk *chunk = add_chunk(append, false, len);
-
-	chunk->len = len;
-	memcpy(chunk->data, records, len);
-}
-
 static inline Buffer
 pin_open_page(const PmbStorage *storage, PmbLogPartition *partition, uint64 build_id)
 {
@@ -133,6 +123,24 @@ pin_free_page(const PmbStorage *storage, BlockNumber block, uint64 build_id)
 	return buffer;
 }
 
+static inline void
+check_open_page(const PmbStorage *storage, const PmbLogPartition *partition, Buffer buffer)
+{
+	if (unlikely(pmb_page_end(BufferGetPage(buffer)) != partition->end))
+		pmb_corrupt(storage, "Log block %u has lost records.", partition->block);
+}
+
+/* Pin and lock the page that a locked log partition is filling. */
+Buffer
+pmb_chunks_lock_open_page(const PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage)
+{
+	Buffer buffer = pin_open_page(storage, partition, log->build_id);
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	check_open_page(storage, partition, buffer);
+	return buffer;
+}
+
 /* Pin and lock the pages of an append.  Returns false, holding none, if too few are free. */
 bool
 pmb_chunks_lock(PmbAppend *append, const PmbStorage *storage)
@@ -156,8 +164,8 @@ pmb_chunks_lock(PmbAppend *append, const PmbStorage *storage)
 	for (int i = 0; i < append->nchunks; i++)
 		LockBuffer(chunks[i].buffer, BUFFER_LOCK_EXCLUSIVE);
 
-	if (unlikely(!chunks[0].fresh && pmb_page_end(BufferGetPage(chunks[0].buffer)) != partition->end))
-		pmb_corrupt(storage, "Log block %u has lost records.", partition->block);
+	if (!chunks[0].fresh)
+		check_open_page(storage, partition, chunks[0].buffer);
 	return true;
 }
 

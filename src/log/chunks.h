@@ -8,7 +8,7 @@
 #include "log/log.h"
 
 extern void pmb_chunks_add_records(PmbAppend *append, const PmbRecord *records, int nrecords);
-extern void pmb_chunks_add_encoded(PmbAppend *append, const char *records, int len);
+extern Buffer pmb_chunks_lock_open_page(const PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage);
 extern bool pmb_chunks_lock(PmbAppend *append, const PmbStorage *storage);
 extern void pmb_chunks_unlock(const PmbAppend *append);
 

@@ -125,6 +125,7 @@ pmb_wal_describe(StringInfo out, XLogReaderState *record)
 	{
 		case PMB_WAL_APPEND:
 		case PMB_WAL_APPEND_LEAVES:
+		case PMB_WAL_BUNDLES:
 			describe_append(out, record);
 			break;
 		case PMB_WAL_EXTEND:
@@ -174,6 +175,7 @@ pmb_wal_identify(uint8 info)
 		[PMB_WAL_REMOVE_DIRECTORY >> 4] = "REMOVE_DIRECTORY",
 		[PMB_WAL_SPARSE_PAGES >> 4] = "SPARSE_PAGES",
 		[PMB_WAL_APPEND_LEAVES >> 4] = "APPEND_LEAVES",
+		[PMB_WAL_BUNDLES >> 4] = "BUNDLES",
 	};
 
 	return info >> 4 < lengthof(names) ? names[info >> 4] : NULL;

@@ -58,6 +58,9 @@ typedef struct PmbWalImages
 	uint32 layout;
 } PmbWalImages;
 
+/* Like APPEND, but each block is of another index, none is initialised, and there is no main data. */
+#define PMB_WAL_BUNDLES 0xB0
+
 /* A page of a version. */
 typedef struct PmbVersionPage
 {

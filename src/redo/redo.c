@@ -33,6 +33,10 @@ static struct
 	uint16 offset;
 } appended[XLR_MAX_BLOCK_ID + 1];
 
+/* The blocks of the record that belong to the index being replayed. */
+static int first_block;
+static int last_block;
+
 static void
 finish_page(XLogReaderState *record, Buffer buffer)
 {
@@ -80,7 +84,7 @@ append_to_page(XLogReaderState *record, int block)
 static void
 append_to_pages(XLogReaderState *record)
 {
-	for (int block = 0; block <= XLogRecMaxBlockId(record); block++)
+	for (int block = first_block; block <= last_block; block++)
 		append_to_page(record, block);
 	PMB_CRASH_POINT("redo-after-append");
 }
@@ -88,7 +92,7 @@ append_to_pages(XLogReaderState *record)
 static void
 append_to_tree(PmbHandle *handle, XLogReaderState *wal)
 {
-	for (int block = 0; block <= XLogRecMaxBlockId(wal); block++)
+	for (int block = first_block; block <= last_block; block++)
 	{
 		const PmbLogPageHeader *header;
 		Size len;
@@ -256,12 +260,14 @@ skip_record(const PmbFileId *id)
 }
 
 static void
-redo_index_record(XLogReaderState *record)
+redo_index_record(XLogReaderState *record, int first, int last)
 {
 	PmbFileId id = {.backend = INVALID_PROC_NUMBER};
 
+	first_block = first;
+	last_block = last;
 	if (XLogRecHasAnyBlockRefs(record))
-		XLogRecGetBlockTag(record, 0, &id.locator, NULL, NULL);
+		XLogRecGetBlockTag(record, first, &id.locator, NULL, NULL);
 	else
 		memcpy(&id.locator, XLogRecGetData(record), sizeof(id.locator));
 	if (pmb_skip_redo)
@@ -274,6 +280,7 @@ redo_index_record(XLogReaderState *record)
 	{
 		case PMB_WAL_APPEND:
 		case PMB_WAL_APPEND_LEAVES:
+		case PMB_WAL_BUNDLES:
 			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_free_pages = XLogRecGetDataLen(record) > 0 ? store_images : NULL, .on_tree = append_to_tree});
 			break;
 		case PMB_WAL_EXTEND:
@@ -313,8 +320,13 @@ redo(XLogReaderState *record)
 		redo_forget_database(*(const Oid *) XLogRecGetData(record));
 	else if (pmb_wal_kind(record) == PMB_WAL_REMOVE_DIRECTORY)
 		redo_remove_directory((const PmbWalDatabaseDirectory *) XLogRecGetData(record));
+	else if (pmb_wal_kind(record) == PMB_WAL_BUNDLES)
+	{
+		for (int block = 0; block <= XLogRecMaxBlockId(record); block++)
+			redo_index_record(record, block, block);
+	}
 	else
-		redo_index_record(record);
+		redo_index_record(record, 0, XLogRecMaxBlockId(record));
 	pmb_damage_report(false);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(redo_context);

@@ -209,7 +209,7 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 	pmb_probe_from_key(handle->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
 	pmb_enter(handle);
-	if (insertion->repeated)
+	if (!insertion->check_only)
 		pmb_bundling_consider(handle);
 	for (;;)
 	{

@@ -25,7 +25,6 @@ typedef struct PmbInsertion
 	PmbTid tid;
 	bool churning; /* the row is a new version with the same key, or the key has entries */
 	bool check_only;
-	bool repeated;	/* its statement has inserted into the index before */
 	PmbJudge judge; /* NULL if duplicates do not matter */
 	void *arg;
 	uint32 refused_in; /* set to the id of the leaf that it would have gone to */

@@ -33,7 +33,7 @@ sub scatter
 create_table('buffered', 5000, 'fillfactor = 50');
 my $memory = index_stat($node, 'buffered_k', 'shared_bytes');
 
-# One row a statement, since a longer one also gives the log a bundle.
+# One row a transaction, since a longer one also gives the log a bundle.
 $node->safe_psql('postgres', join q{},
 	map { "INSERT INTO buffered VALUES (abs(hashint4($_) % 5000000));" } 1 .. 8);
 is(index_stat($node, 'buffered_k', "entries, buffered_entries, flushes, shared_bytes - $memory < 1200"),

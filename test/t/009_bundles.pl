@@ -1,4 +1,4 @@
-# The inserts of one statement share WAL records, and none is lost for it.
+# The inserts of one transaction share WAL records, and none is lost for it.
 use strict;
 use warnings;
 
@@ -9,6 +9,7 @@ my $node = start_node('bundles', <<~'CONF');
 	autovacuum = off
 	max_prepared_transactions = 1
 	allow_in_place_tablespaces = on
+	wal_level = logical
 	wal_keep_size = 256MB
 	pmbtree.version_age = 1h
 	CONF
@@ -17,6 +18,21 @@ sub query { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 
 # Each call gives new keys.  A dozen rows are less than a bundle.
 sub rows { return q{SELECT nextval('keys') FROM generate_series(1, 12)}; }
+
+sub row { return q{INSERT INTO t VALUES (nextval('keys'));}; }
+
+# The count and the bytes of the WAL records with which some SQL adds entries.
+sub appends
+{
+	my ($sql) = @_;
+	my $start = $node->lsn('insert');
+
+	query($sql);
+	return split /[|]/, query(<<~"SQL");
+		SELECT count(*), sum((record_length + 7) & ~7) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+		WHERE resource_manager = 'pmbtree' AND record_type IN ('APPEND', 'BUNDLES')
+		SQL
+}
 
 sub survives_crash
 {
@@ -64,13 +80,22 @@ query(<<~'SQL');
 	CREATE UNIQUE INDEX t_k ON t USING pmbtree (k);
 	SQL
 
-my $start = $node->lsn('insert');
-query(q{INSERT INTO t SELECT nextval('keys') FROM generate_series(1, 1000)});
-my $records = query(<<~"SQL");
-	SELECT count(*) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
-	WHERE resource_manager = 'pmbtree' AND record_type = 'APPEND'
-	SQL
+my ($records) = appends(q{INSERT INTO t SELECT nextval('keys') FROM generate_series(1, 1000)});
 ok($records > 0 && $records < 100, "1000 rows take $records WAL records");
+
+# So few rows split no leaf.  A session's first insert has a record of its own, and so has one that opens a log page.
+for my $shape ([ 1, 1 ], [ 2, 1 ], [ 5, 1 ], [ 1, 2 ], [ 1, 4 ])
+{
+	my ($nrows, $nindexes) = @$shape;
+	my $table = "m_${nrows}_$nindexes";
+
+	query("CREATE TABLE $table (k bigint);" . "CREATE INDEX ON $table USING pmbtree (k);" x $nindexes);
+	my $transaction = 'BEGIN;' . "INSERT INTO $table VALUES (nextval('keys'));" x $nrows . 'COMMIT;';
+	my ($count, $bytes) = appends($transaction x 20);
+
+	cmp_ok($count, '<=', 20 + $nindexes, "transactions of $nrows rows with $nindexes indexes take a record each");
+	cmp_ok($bytes / 20 / $nrows / $nindexes, '<', 64, 'and less for each entry than a btree insert') if $nrows * $nindexes > 1;
+}
 
 my $copy = sub {
 	return "COPY t FROM STDIN;\n" . query(rows()) . "\n\\.\n";
@@ -82,6 +107,10 @@ my %statements = (
 	'WITH'           => 'WITH w AS (INSERT INTO t ' . rows() . ') SELECT 1',
 	'PREPARE'        => 'BEGIN; INSERT INTO t ' . rows() . q{; PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'},
 	'SET TABLESPACE' => 'BEGIN; ' . $copy->() . 'ALTER INDEX t_k SET TABLESPACE other; COMMIT',
+	'single rows'    => 'BEGIN;' . row() x 5 . 'COMMIT',
+	'single rows, prepared' => 'BEGIN;' . row() x 5 . q{PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'},
+	'savepoints'     => 'BEGIN;' . row() . join(row() x 2, 'SAVEPOINT a;', 'ROLLBACK TO a;', 'RELEASE a; SAVEPOINT b;', 'ROLLBACK TO b; COMMIT'),
+	'a block that commits' => 'DO $$BEGIN ' . row() x 3 . 'COMMIT;' . row() x 3 . 'ROLLBACK;' . row() x 3 . 'END$$',
 	'a drop that is rolled back' =>
 	  'BEGIN; INSERT INTO t ' . rows() . '; SAVEPOINT s; DROP INDEX t_k; ROLLBACK TO s; COMMIT',
 	'an error caught within the statement' => <<~'SQL',
@@ -99,6 +128,45 @@ for my $name (sort keys %statements)
 	query($statements{$name});
 	survives_crash("a crash after $name");
 }
+
+# Redo takes a record of several indexes apart.
+query('INSERT INTO m_1_4 VALUES (0);' x 3 . 'SELECT pg_switch_wal()');
+kill_server($node);
+$node->start;
+is(query("SELECT entries FROM pmbtree_check('m_1_4_k_idx$_', true), pmbtree_stats('m_1_4_k_idx$_')"),
+	23, "a crash after rows of four indexes: m_1_4_k_idx$_")
+  for '', 1 .. 3;
+
+# An idle transaction keeps no command waiting that it would not with btree.
+my %commands = (
+	'a move'                   => 'ALTER INDEX t_k SET TABLESPACE pg_default',
+	'a move that is abandoned' => 'BEGIN; ALTER INDEX t_k SET TABLESPACE other; ROLLBACK',
+	'a retirement'             => q{SELECT pmbtree_flush('t_k'); CHECKPOINT},
+	'a VACUUM'                 => 'VACUUM (INDEX_CLEANUP ON) t');
+for my $name (sort keys %commands)
+{
+	my $idle = open_session($node);
+
+	$idle->query_safe('BEGIN;' . row() x 4);
+	query("SET lock_timeout = '1min'; $commands{$name}");
+	$idle->query_safe('COMMIT');
+	$idle->quit;
+	survives_crash("$name beside an idle transaction");
+}
+
+query(<<~'SQL');
+	CREATE FUNCTION twice(k bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 2 * k;
+	CREATE INDEX ON t USING pmbtree (twice(k));
+	SQL
+my $writer = open_session($node);
+$writer->query_safe('BEGIN;' . row() x 4);
+like(
+	($node->psql('postgres', 'SET lock_timeout = 50; DROP FUNCTION twice CASCADE'))[2],
+	qr/lock timeout/,
+	'a cascading drop waits for an idle writer');
+$writer->query_safe('COMMIT');
+$writer->quit;
+is(query(q{SELECT pmbtree_check('t_twice_idx', true); DROP INDEX t_twice_idx}), '', 'which then commits');
 
 # Consecutive sessions have different partitions.
 meanwhile(
@@ -131,6 +199,19 @@ $node->restart;
 $node->psql('postgres', q{INSERT INTO t SELECT nextval('keys') + 0 / (5 - g) FROM generate_series(1, 5) g});
 query('VACUUM (INDEX_CLEANUP ON) t; INSERT INTO t ' . rows());
 survives_crash('VACUUM removes the entries of an aborted bundle');
+
+# The apply worker runs no command, and its second TRUNCATE empties the files in place.
+query('CREATE DATABASE source');
+$node->safe_psql('source', <<~'SQL');
+	CREATE TABLE t (k bigint);
+	CREATE PUBLICATION p FOR TABLE t;
+	SELECT pg_create_logical_replication_slot('s', 'pgoutput');
+	SQL
+query("CREATE SUBSCRIPTION s CONNECTION '@{[ $node->connstr('source') =~ s/'//gr ]}' PUBLICATION p WITH (create_slot = off, copy_data = off)");
+$node->safe_psql('source', 'BEGIN;' . join('TRUNCATE t;', ('INSERT INTO t SELECT -generate_series(1, 3) * 1e12;') x 3) . 'COMMIT');
+ok($node->poll_query_until('postgres', 'SELECT count(*) = 3 FROM t'), 'logical replication applies inserts around TRUNCATE');
+query('DROP SUBSCRIPTION s');
+survives_crash('a crash after logical replication');
 
 is( query(
 		'BEGIN; ' . $copy->() . q{SELECT count(*) FROM pg_locks WHERE relation = 't_k'::regclass; COMMIT}),

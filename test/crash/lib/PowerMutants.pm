@@ -27,7 +27,7 @@ my $LOG_PAGES_EARLY = <<~'C';
 
 # name, mode, the kind of round that finds it, edits as [file, old, new] ...
 my @MUTANTS = (
-	[ 'bundle-commit', 'cache', 'primary', _skip('write/bundling.c', 'pmb_bundle_write(&') ],
+	[ 'bundle-commit', 'cache', 'primary', _skip('write/bundling.c', 'pmb_bundles_write(bundles') ],
 	[ 'bundle-order',  'cache', 'primary', _skip('write/change.c', 'pmb_bundle_precede(&tree->log, &handle->storage, place') ],
 	[ 'retire-wal-flush', 'cache', 'primary', _skip('retire/retire.c', 'pmb_version_flush_wal(&') ],
 	[ 'retire-buffers',   'cache', 'primary', _skip('retire/retire.c', 'pmb_flush_buffers(handle, version->number') ],

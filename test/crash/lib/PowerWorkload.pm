@@ -69,9 +69,18 @@ sub _transaction
 	my $batch = ++$self->{next_batch} * $WRITERS + $writer;
 	my @old   = sort { $a <=> $b } keys %$state;
 	my $rows  = _pick(1, 5, 20, 60, 200);
-	my $sql   = "INSERT INTO t SELECT $batch, k, text_key(k) FROM generate_series(1, $rows) g,"
-	  . " hashint8extended(${batch}000::bigint + g, 0) k;\n";
+	my @parts = $rows <= 20 && rand() < 0.6 ? map { "$_, $_" } 1 .. $rows : "1, $rows";
+	my $sql   = '';
 
+	# One statement, or one for each row, some after a savepoint's row that is rolled back.
+	for my $part (@parts)
+	{
+		my $insert = "INSERT INTO t SELECT $batch, k, text_key(k) FROM generate_series($part) g,"
+		  . " hashint8extended(${batch}000::bigint + g, 0) k;\n";
+
+		$sql .= "SAVEPOINT s;\n${insert}ROLLBACK TO s;\n" if @parts > 1 && rand() < 0.1;
+		$sql .= $insert;
+	}
 	$state->{$batch} = $rows;
 	$sql .= 'UPDATE t SET k = hashint8extended(k, 1) WHERE batch = ' . _pick(@old) . ";\n"
 	  if @old && rand() < 0.2;
