@@ -26,7 +26,7 @@ write_bundles(const PmbStorage *storage)
 	tree = pmb_registry_visit_or_exclude(&storage->id);
 	if (tree == NULL)
 		pmb_registry_end_exclusion();
-	else if (pg_atomic_read_u32(&tree->registration.holders) > 0)
+	else if (pmb_tree_is_held(tree))
 		pmb_log_drain(&tree->log, storage);
 	pmb_visit_end();
 }

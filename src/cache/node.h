@@ -62,6 +62,7 @@ typedef struct PmbHotness
 /* What a body holds about its node as a whole. */
 typedef struct PmbBodyHeader
 {
+	PmbLogTurn turn; /* of its last change */
 	PmbHotness hotness;
 	XLogRecPtr thinned_at; /* for old_snapshot_threshold: when entries last went or were hinted */
 	uint32 epoch;		   /* of the node file, when it was last written there */

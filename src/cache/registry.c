@@ -35,6 +35,13 @@ typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line *
 
 typedef PmbVisit VisitStack[PMB_MAX_VISITS];
 
+/* The trees that a process holds.  Only it writes them, and a hold never moves. */
+typedef struct Holds
+{
+	volatile int end;							/* no later place is in use */
+	volatile uint64 generations[PMB_MAX_HOLDS]; /* or 0 */
+} pg_attribute_aligned(64) Holds;
+
 PmbVisit *pmb_visit;
 volatile uint32 *pmb_tick;
 
@@ -42,6 +49,7 @@ static Registry *registry;
 static dshash_table *table; /* used only under the registry's lock */
 static PmbLetGo let_go_of_held;
 static VisitStack *stacks;
+static Holds *holds;
 static int nstacks;
 static int depth;
 static int nest_levels[PMB_MAX_VISITS]; /* of the transaction that began each visit */
@@ -62,6 +70,7 @@ pmb_registry_init(void)
 
 	nstacks = MaxBackends + NUM_AUXILIARY_PROCS;
 	stacks = pmb_alloc_forever(nstacks * sizeof(VisitStack));
+	holds = pmb_alloc_forever(nstacks * sizeof(Holds));
 }
 
 /* Begin a visit that announces no tree yet. */
@@ -119,8 +128,8 @@ pmb_visit_abort_subtransaction(void)
 }
 
 /* Announce a tree that this process holds.  Returns false, announcing nothing, if it has been discarded. */
-bool
-pmb_visit_held(PmbTree *tree, uint64 generation)
+static bool
+visit_held(PmbTree *tree, uint64 generation)
 {
 	pmb_visit->tree = tree;
 	pg_memory_barrier();
@@ -143,7 +152,7 @@ pmb_visit_unloaded(PmbTree *tree, uint64 generation)
 bool
 pmb_visit_to_finish(PmbTree *tree, uint64 generation)
 {
-	if (likely(pmb_visit_held(tree, generation)))
+	if (likely(visit_held(tree, generation)))
 		return true;
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	pmb_visit->tree = tree->registration.generation == generation ? tree : NULL;
@@ -172,6 +181,22 @@ bool
 pmb_upper_in_use(const PmbUpper *upper)
 {
 	return is_announced(upper);
+}
+
+/* Does any process hold a tree?  The caller keeps it from being removed. */
+bool
+pmb_tree_is_held(const PmbTree *tree)
+{
+	for (const Holds *process = holds; process < holds + nstacks; process++)
+	{
+		for (int i = process->end - 1; i >= 0; i--)
+		{
+			if (process->generations[i] == tree->registration.generation)
+				return true;
+		}
+	}
+	pg_read_barrier();
+	return false;
 }
 
 static PmbTree *
@@ -217,7 +242,6 @@ add_tree(const PmbStorage *storage)
 	tree->registration.wanted = false;
 	tree->registration.may_load = !IsUnderPostmaster || RecoveryInProgress();
 	tree->registration.last_used = *pmb_tick;
-	pg_atomic_write_u32(&tree->registration.holders, 0);
 	dlist_push_head(&registry->trees, &tree->registration.link);
 	registry->ntrees++;
 	pmb_region_charge(sizeof(PmbTree));
@@ -229,7 +253,7 @@ static void
 remove_tree(PmbTree *tree)
 {
 	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE) && tree->registration.usable == 0);
-	if (pg_atomic_read_u32(&tree->registration.holders) > 0 && pmb_bundles_pending(&tree->log))
+	if (tree->registration.loaded && pmb_bundles_pending(&tree->log) && pmb_tree_is_held(tree))
 		pg_atomic_fetch_add_u64(&registry->losses, 1);
 	tree->registration.generation = 0;
 	pmb_tree_reset(tree);
@@ -278,7 +302,7 @@ pmb_registry_list(PmbTreeRef **refs)
 static bool
 is_idle(PmbTree *tree)
 {
-	return !is_announced(tree) && (tree->registration.discarded || pg_atomic_read_u32(&tree->registration.holders) == 0);
+	return !is_announced(tree) && (tree->registration.discarded || !pmb_tree_is_held(tree));
 }
 
 /* Remove a tree if it is idle, after offering it to a function unless that is NULL. */
@@ -565,19 +589,30 @@ pmb_registry_mark_loaded(PmbTree *tree)
 void
 pmb_hold_tree(PmbTree *tree, PmbLetGo let_go)
 {
-	Assert(pmb_is_inside(tree));
+	Holds *mine = &holds[MyProcNumber];
+	int i = 0;
+
+	while (i < mine->end && mine->generations[i] != 0)
+		i++;
+	Assert(pmb_is_inside(tree) && i < PMB_MAX_HOLDS);
 	let_go_of_held = let_go;
-	pg_atomic_fetch_add_u32(&tree->registration.holders, 1);
+	mine->generations[i] = tree->registration.generation;
+	mine->end = Max(mine->end, i + 1);
 }
 
+/* End a hold, of a tree that may be gone. */
 void
-pmb_release_tree(PmbTree *tree, uint64 generation)
+pmb_release_tree(uint64 generation)
 {
-	/* An announcement keeps the struct from going to another tree in between. */
-	pmb_visit_begin();
-	if (pmb_visit_held(tree, generation))
-		pg_atomic_fetch_sub_u32(&tree->registration.holders, 1);
-	pmb_visit_end();
+	Holds *mine = &holds[MyProcNumber];
+	int i = mine->end - 1;
+
+	while (i > 0 && mine->generations[i] != generation)
+		i--;
+	Assert(i >= 0 && mine->generations[i] == generation);
+	__atomic_store_n(&mine->generations[i], 0, __ATOMIC_RELEASE);
+	while (mine->end > 0 && mine->generations[mine->end - 1] == 0)
+		__atomic_store_n(&mine->end, mine->end - 1, __ATOMIC_RELEASE);
 }
 
 /* Finish whatever this process holds trees for. */

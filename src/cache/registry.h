@@ -19,6 +19,9 @@
 /* The innermost use may visit the trees that it lets go of.  Two cache lines hold these. */
 #define PMB_MAX_VISITS 8
 
+/* A process can keep so many trees in memory between its visits. */
+#define PMB_MAX_HOLDS 32
+
 typedef struct PmbVisit
 {
 	PmbTree *volatile tree;
@@ -58,7 +61,6 @@ extern bool pmb_visit_is_nested(void);
 extern void pmb_visit_end(void);
 extern void pmb_visit_end_all(void);
 extern void pmb_visit_abort_subtransaction(void);
-extern bool pmb_visit_held(PmbTree *tree, uint64 generation);
 extern bool pmb_visit_to_finish(PmbTree *tree, uint64 generation);
 extern bool pmb_visit_unloaded(PmbTree *tree, uint64 generation);
 extern bool pmb_upper_in_use(const PmbUpper *upper);
@@ -78,7 +80,8 @@ extern void pmb_forget_database(Oid database);
 typedef void (*PmbLetGo)(void);
 
 extern void pmb_hold_tree(PmbTree *tree, PmbLetGo let_go);
-extern void pmb_release_tree(PmbTree *tree, uint64 generation);
+extern void pmb_release_tree(uint64 generation);
+extern bool pmb_tree_is_held(const PmbTree *tree);
 extern void pmb_let_go_of_trees(void);
 
 extern void pmb_set_worker_latch(Latch *latch);

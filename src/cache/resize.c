@@ -130,6 +130,7 @@ pmb_node_absorb_flushed(PmbNode *node, PmbNode *right)
 	pmb_buffer_release(right);
 	memcpy(leaves, node->leaves, node->nleaves * sizeof(PmbLeaf));
 	memcpy(leaves + node->nleaves, right->leaves, right->nleaves * sizeof(PmbLeaf));
+	header.turn = pmb_turn_after_both(header.turn, pmb_node_header(right)->turn);
 	header.thinned_at = Max(header.thinned_at, pmb_node_thinned_at(right));
 	body = pmb_body_make(tree, leaves, node->nleaves + right->nleaves, &header);
 

@@ -19,7 +19,6 @@ pmb_tree_init(PmbTree *tree)
 	LWLockInitialize(&tree->chain.lock, pmb_tranche(PMB_LOCK_NODE_LISTS));
 	LWLockInitialize(&tree->leaf_map.lock, pmb_tranche(PMB_LOCK_LEAF_MAP));
 	pmb_node_file_init(&tree->file);
-	pg_atomic_init_u32(&tree->registration.holders, 0);
 	pg_atomic_init_u64(&tree->chain.stamps, 0);
 	pg_atomic_init_u64(&tree->chain.resizes, 0);
 	pg_atomic_init_u64(&tree->chain.age, 0);

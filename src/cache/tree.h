@@ -17,8 +17,8 @@
 typedef struct PmbNode PmbNode;
 typedef struct PmbUpper PmbUpper;
 
-/* registry.c.  The registry's lock guards changes to all but holders and last_used. */
-typedef struct PmbRegistration /* NOLINT(*.Padding): every visit reads the first line */
+/* registry.c.  The registry's lock guards changes to all but last_used. */
+typedef struct PmbRegistration
 {
 	volatile uint64 usable; /* the generation if it is loaded and stays, else 0 */
 	uint64 generation;		/* unique to this use of the struct */
@@ -31,7 +31,6 @@ typedef struct PmbRegistration /* NOLINT(*.Padding): every visit reads the first
 	bool wanted;   /* no query has asked for it, but the worker should have it loaded */
 	bool may_load; /* it was added when no build could be under way, so it needs no lock */
 	dlist_node link;
-	pg_atomic_uint32 holders pg_attribute_aligned(64); /* processes that keep it loaded between visits */
 } PmbRegistration;
 
 /* upper.c.  The mutex guards changes. */

@@ -226,9 +226,13 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 	}
 	pmb_note_node_use(node);
 
-	/* A writer is likely to add a cell. */
-	if (mode == LW_EXCLUSIVE && node->cells != NULL)
-		__builtin_prefetch(node->cells + node->buf_start - 16, 1);
+	/* A writer is likely to take a turn, and to add a cell. */
+	if (mode == LW_EXCLUSIVE)
+	{
+		__builtin_prefetch(&pmb_node_header(node)->turn, 1);
+		if (node->cells != NULL)
+			__builtin_prefetch(node->cells + node->buf_start - 16, 1);
+	}
 
 	position = pmb_node_search(handle->desc, node, probe, backward);
 	handle->last_node = position == node->nleaves - 1 && node->leaves[position].shape.next == 0 ? node : NULL;

@@ -17,9 +17,9 @@
 
 #define PMB_META_BLOCK		0
 #define PMB_FIRST_LOG_BLOCK 1
-#define PMB_LOG_PARTITIONS	8
+#define PMB_LOG_PARTITIONS	64
 
-/* Never reached, and low enough for the log's clock to hold. */
+/* Never reached, so a higher one is damage. */
 #define PMB_MAX_VERSION (UINT64CONST(1) << 39)
 
 /* The build id of an init fork's metapage.  The first use makes the pool. */

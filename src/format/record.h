@@ -29,7 +29,7 @@ typedef enum PmbRecordType
 typedef struct PmbRecord
 {
 	PmbRecordType type;
-	uint32 sequence; /* within its version; the records of one change share it */
+	uint32 sequence; /* within its version: see PmbLogTurn */
 	uint32 id;		 /* INSERT, DELETE */
 	uint32 page;	 /* INSERT, IMAGE, RUN */
 	uint16 checksum; /* INSERT: the leaf's, afterwards */

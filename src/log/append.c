@@ -10,43 +10,41 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
-#include "base/numa.h"
 #include "log/bundle.h"
 #include "log/chunks.h"
 
-/* The backends of one NUMA node share a range of partitions, whose lines stay there. */
-PmbLogPartition *
-pmb_log_choose_partition(PmbLog *log)
+/* The turn of the next change in a locked partition, to a node whose last change had another. */
+static inline PmbLogTurn
+take_turn(PmbLog *log, PmbLogPartition *partition, const PmbLogTurn *after)
 {
-	uint32 npartitions = log->npartitions;
-	uint32 each;
+	PmbLogTurn turn = {pmb_log_open_version(log), 0, partition->number};
 
-	if (likely(pmb_numa_nodes == 1))
-		return &log->partitions[MyProcNumber & (npartitions - 1)];
-	each = Max(npartitions / pmb_numa_nodes, 1);
-	return &log->partitions[(pmb_numa_node() * each + (uint32) MyProcNumber % each) % npartitions];
+	Assert(after->version <= turn.version);
+	if (partition->version == turn.version)
+		turn.sequence = partition->sequence;
+	if (after->version == turn.version)
+		turn.sequence = Max(turn.sequence, after->sequence + (after->partition != turn.partition));
+	partition->sequence = turn.sequence;
+	return turn;
 }
 
 /*
- * Give the records their version and sequence number, and lock the pages that
- * they will go to.  The caller holds the lock of the node that they change.
+ * Give the records their turn, and lock the pages that they will go to.  The caller
+ * holds the lock of the node that they change, and passes the turn of its last change.
  * Returns false, with nothing held, if the log has too few free pages.
  * Otherwise nothing may fail from here on: a bundled record is in place already.
  */
 bool
 pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
-				 PmbRecord *records, int nrecords, bool may_bundle)
+				 PmbRecord *records, int nrecords, const PmbLogTurn *after, bool may_bundle)
 {
-	uint64 now;
-
 	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
-	now = pg_atomic_fetch_add_u64(&log->clock, 1);
 	*append = (PmbAppend){.log = log,
 						  .partition = partition,
-						  .version = now >> PMB_SEQUENCE_BITS,
+						  .turn = take_turn(log, partition, after),
 						  .logged = pmb_needs_wal(storage)};
 	for (int i = 0; i < nrecords; i++)
-		records[i].sequence = now & ((1 << PMB_SEQUENCE_BITS) - 1);
+		records[i].sequence = append->turn.sequence;
 	PMB_CRASH_POINT("change-in-flight");
 
 	Assert(!may_bundle || (append->logged && nrecords == 1));
@@ -73,8 +71,10 @@ pmb_append_end(PmbAppend *append)
 void
 pmb_log_drain(PmbLog *log, const PmbStorage *storage)
 {
-	for (PmbLogPartition *partition = log->partitions; partition < log->partitions + PMB_LOG_PARTITIONS; partition++)
+	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
+		PmbLogPartition *partition = pmb_log_partition(log, i);
+
 		LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
 		pmb_bundle_write_locked(log, partition, storage);
 		LWLockRelease(&partition->lock);

@@ -90,12 +90,8 @@ void
 pmb_log_init(PmbLog *log, PmbArena *arena, const PmbMeta *meta)
 {
 	memset(log, 0, sizeof(PmbLog));
-	pg_atomic_init_u64(&log->clock, 0);
-	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
-	{
-		LWLockInitialize(&log->partitions[i].lock, pmb_tranche(PMB_LOCK_LOG_PARTITION));
-		log->bundles[i] = PMB_LOG_PARTITIONS + i; /* new nodes have tag 0 */
-	}
+	pg_atomic_init_u64(&log->open_version, 0);
+	pmb_log_init_partitions(log);
 	LWLockInitialize(&log->lock, pmb_tranche(PMB_LOCK_LOG_BLOCKS));
 	log->build_id = meta->build_id;
 	log->layout = pmb_meta_layout(meta);
@@ -126,8 +122,10 @@ pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except)
 {
 	bool any = false;
 
-	for (PmbLogPartition *partition = log->partitions; partition < log->partitions + PMB_LOG_PARTITIONS; partition++)
+	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
+		PmbLogPartition *partition = pmb_log_partition(log, i);
+
 		LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
 		LWLockAcquire(&log->lock, LW_EXCLUSIVE);
 		for (; partition != except && partition->nspares > 0; any = true)
@@ -224,14 +222,7 @@ pmb_log_oldest(PmbLog *log, PmbLivePage *oldest)
 bool
 pmb_log_seal(PmbLog *log, uint64 version)
 {
-	uint64 clock = pg_atomic_read_u64(&log->clock);
-
-	while (clock >> PMB_SEQUENCE_BITS == version)
-	{
-		if (pg_atomic_compare_exchange_u64(&log->clock, &clock, (version + 1) << PMB_SEQUENCE_BITS))
-			return true;
-	}
-	return false;
+	return pg_atomic_compare_exchange_u64(&log->open_version, &version, version + 1);
 }
 
 /* List the pages of the oldest live version between two others, if there is one. */

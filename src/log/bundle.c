@@ -34,7 +34,7 @@ pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena)
 static inline PmbLogPartition *
 partition_of(const PmbBundle *bundle)
 {
-	return &bundle->log->partitions[bundle->tag % PMB_LOG_PARTITIONS];
+	return pmb_log_partition(bundle->log, bundle->tag % PMB_LOG_PARTITIONS);
 }
 
 /* Append bundles of locked log partitions as one WAL record, and open the next ones.  An error changes nothing. */
@@ -69,7 +69,7 @@ append_bundles(const PmbBundle *bundles, int n)
 		partition->end += partition->bundle_len;
 		partition->bundle_len = 0;
 		pg_write_barrier();
-		bundles[i].log->bundles[bundles[i].tag % PMB_LOG_PARTITIONS] += PMB_LOG_PARTITIONS;
+		partition->tag += PMB_LOG_PARTITIONS;
 	}
 	END_CRIT_SECTION();
 	for (int i = 0; i < n; i++)
@@ -82,7 +82,7 @@ pmb_bundle_write_locked(PmbLog *log, PmbLogPartition *partition, const PmbStorag
 {
 	Assert(LWLockHeldByMeInMode(&partition->lock, LW_EXCLUSIVE));
 	if (unlikely(partition->bundle_len > 0))
-		append_bundles(&(PmbBundle){log, storage, log->bundles[partition - log->partitions]}, 1);
+		append_bundles(&(PmbBundle){log, storage, partition->tag}, 1);
 }
 
 /* Put an append's one record in the bundle.  Returns false if it must open a page, or is too long. */
@@ -94,7 +94,7 @@ pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *re
 
 	Assert(LWLockHeldByMeInMode(&partition->lock, LW_EXCLUSIVE));
 	Assert(record->type == PMB_RECORD_INSERT && partition->bundle != NULL);
-	if (partition->version != append->version || partition->end + partition->bundle_len + len > BLCKSZ ||
+	if (partition->version != append->turn.version || partition->end + partition->bundle_len + len > BLCKSZ ||
 		len > PMB_BUNDLE_SIZE / 2)
 		return false;
 	if (partition->bundle_len + len > PMB_BUNDLE_SIZE)
@@ -157,11 +157,11 @@ pmb_bundle_write(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag)
 
 /* Does any bundle have records?  No process may be using the log. */
 bool
-pmb_bundles_pending(const PmbLog *log)
+pmb_bundles_pending(PmbLog *log)
 {
-	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
-		if (log->partitions[i].bundle_len > 0)
+		if (pmb_log_partition(log, i)->bundle_len > 0)
 			return true;
 	}
 	return false;

@@ -28,7 +28,7 @@ typedef struct PmbBundle
 extern void pmb_bundle_reserve(PmbLogPartition *partition, PmbArena *arena);
 extern void pmb_bundle_write(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag);
 extern void pmb_bundles_write(PmbBundle *bundles, int n);
-extern bool pmb_bundles_pending(const PmbLog *log);
+extern bool pmb_bundles_pending(PmbLog *log);
 
 /* For append.c, which has locked the log partition. */
 extern bool pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *record);
@@ -39,21 +39,21 @@ static inline PmbBundleTag
 pmb_bundle_of(const PmbAppend *append)
 {
 	Assert(append->nchunks == 0);
-	return append->log->bundles[append->partition - append->log->partitions];
+	return append->partition->tag;
 }
 
 /* If a bundle is not open, its records are in the WAL.  Needs no lock. */
 static inline bool
-pmb_bundle_is_open(const PmbLog *log, PmbBundleTag tag)
+pmb_bundle_is_open(PmbLog *log, PmbBundleTag tag)
 {
-	return log->bundles[tag % PMB_LOG_PARTITIONS] == tag;
+	return pmb_log_partition(log, tag % PMB_LOG_PARTITIONS)->tag == tag;
 }
 
 /* See that a bundle reaches the WAL before the next append to a log partition, whose own would anyway. */
 static inline void
 pmb_bundle_precede(PmbLog *log, const PmbStorage *storage, PmbBundleTag tag, const PmbLogPartition *partition)
 {
-	if (unlikely(pmb_bundle_is_open(log, tag) && partition != &log->partitions[tag % PMB_LOG_PARTITIONS]))
+	if (unlikely(tag % PMB_LOG_PARTITIONS != partition->number && pmb_bundle_is_open(log, tag)))
 		pmb_bundle_write(log, storage, tag);
 }
 

@@ -53,7 +53,7 @@ chunk_for(PmbAppend *append, int len)
 		if (last->len + len <= last->room)
 			return last;
 	}
-	else if (partition->version == append->version && partition->end + len <= BLCKSZ)
+	else if (partition->version == append->turn.version && partition->end + len <= BLCKSZ)
 		return add_chunk(append, false, BLCKSZ - partition->end);
 	return add_chunk(append, true, PMB_LOG_PAGE_SPACE);
 }
@@ -174,14 +174,14 @@ open_page(PmbAppend *append, PmbChunk *chunk)
 {
 	PmbLogPartition *partition = append->partition;
 
-	partition->ordinal = partition->version == append->version ? partition->ordinal + 1 : 0;
-	partition->version = append->version;
+	partition->ordinal = partition->version == append->turn.version ? partition->ordinal + 1 : 0;
+	partition->version = append->turn.version;
 	partition->block = partition->spares[--partition->nspares];
 	partition->buffer = chunk->buffer;
 
 	chunk->header = (PmbLogPageHeader){.build_id = append->log->build_id,
-									   .version = append->version,
-									   .partition = partition - append->log->partitions,
+									   .version = append->turn.version,
+									   .partition = partition->number,
 									   .ordinal = partition->ordinal};
 	pmb_log_page_init(BufferGetPage(chunk->buffer), &chunk->header);
 }
@@ -238,7 +238,7 @@ pmb_append_write(PmbAppend *append)
 	{
 		if (chunk->fresh)
 		{
-			PmbLivePage live = {.version = append->version,
+			PmbLivePage live = {.version = append->turn.version,
 								.initialised = lsn,
 								.opened = GetCurrentTimestamp(),
 								.page = {BufferGetBlockNumber(chunk->buffer), chunk->header.partition}};

@@ -16,8 +16,8 @@
 #include "log/publish.h"
 #include "log/wal.h"
 
-/* The clock holds the version above this many bits of sequence number. */
-#define PMB_SEQUENCE_BITS 24
+/* A log has so many partitions built in, and gets the rest when one of them is first used. */
+#define PMB_FEW_PARTITIONS 2
 
 /* The largest change, a split with two long fences, needs no more new pages. */
 #define PMB_MAX_FRESH_PAGES (4 * PMB_PAGE_SIZE / (PMB_LOG_PAGE_SPACE - 512) + 1)
@@ -28,19 +28,37 @@
 /* Names a bundle: see bundle.h. */
 typedef uint16 PmbBundleTag;
 
-typedef struct PmbLogPartition
+/* The lock guards changes. */
+typedef struct PmbLogPartition /* NOLINT(*.Padding): other partitions' writers read the second line */
 {
 	LWLock lock;
-	uint64 version; /* of the open page, or 0 */
+	uint64 version;	 /* of the open page, or 0 */
+	uint32 sequence; /* of the last record in that version */
 	BlockNumber block;
 	Buffer buffer; /* where it was last */
 	uint32 ordinal;
+	uint16 number;
 	uint16 end;
 	uint16 nspares;
-	BlockNumber spares[PMB_MAX_FRESH_PAGES]; /* free, but promised to it */
 	uint16 bundle_len;
 	char *volatile bundle; /* its records fit the open page, and are of its version */
-} pg_attribute_aligned(64) PmbLogPartition;
+
+	volatile PmbBundleTag tag pg_attribute_aligned(64); /* of the open bundle */
+	BlockNumber spares[PMB_MAX_FRESH_PAGES];			/* free, but promised to it */
+} PmbLogPartition;
+
+/*
+ * Where a change comes in the log.  Only the changes to one node need an order, and
+ * a partition keeps its own.  So each node remembers the turn of its last change,
+ * and a change from another partition takes a higher sequence number than that.
+ * This is a Lamport clock, and needs no counter that all writers share.
+ */
+typedef struct PmbLogTurn
+{
+	uint64 version;
+	uint32 sequence;
+	uint32 partition;
+} PmbLogTurn;
 
 /* A page that holds records. */
 typedef struct PmbLivePage
@@ -51,16 +69,13 @@ typedef struct PmbLivePage
 	PmbVersionPage page;
 } PmbLivePage;
 
-typedef struct PmbLog
+typedef struct PmbLog /* NOLINT(*.Padding): grouped by who writes them */
 {
-	PmbLogPartition partitions[PMB_LOG_PARTITIONS];
+	PmbLogPartition few[PMB_FEW_PARTITIONS];
 
-	/* Every insert writes this. */
-	pg_atomic_uint64 clock;
-
-	/* Each partition's open bundle.  It changes under that partition's lock. */
-	volatile PmbBundleTag bundles[PMB_LOG_PARTITIONS];
-
+	/* Every insert reads these, and they seldom change. */
+	PmbLogPartition *volatile more;
+	pg_atomic_uint64 open_version;
 	uint64 build_id;
 	PmbLayout layout;
 	XLogRecPtr loaded_lsn;	/* of the last change before the load */
@@ -69,7 +84,7 @@ typedef struct PmbLog
 	uint32 long_pages;		/* or this, if it is greater: see retire/pace.c */
 	uint32 published_pages; /* of the pool, as the metapage has them */
 
-	LWLock lock; /* guards the rest */
+	LWLock lock pg_attribute_aligned(64); /* guards the rest */
 	uint32 nblocks;
 	uint32 capacity; /* of the two arrays */
 	uint32 nlive;
@@ -116,7 +131,7 @@ typedef struct PmbAppend
 {
 	PmbLog *log;
 	PmbLogPartition *partition;
-	uint64 version;
+	PmbLogTurn turn;
 	bool logged;
 	bool opened_page;
 	bool wakes_worker;			  /* it has filled its version, or made it busy */
@@ -125,11 +140,15 @@ typedef struct PmbAppend
 } PmbAppend;
 
 /* append.c */
-extern PmbLogPartition *pmb_log_choose_partition(PmbLog *log);
 extern bool pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
-							 PmbRecord *records, int nrecords, bool may_bundle);
+							 PmbRecord *records, int nrecords, const PmbLogTurn *after, bool may_bundle);
 extern void pmb_append_end(PmbAppend *append);
 extern void pmb_log_drain(PmbLog *log, const PmbStorage *storage);
+
+/* partitions.c */
+extern void pmb_log_init_partitions(PmbLog *log);
+extern void pmb_log_add_partitions(PmbLog *log, PmbArena *arena);
+extern PmbLogPartition *pmb_log_choose_partition(PmbLog *log, PmbArena *arena);
 
 /* chunks.c */
 extern void pmb_append_write(PmbAppend *append);
@@ -154,7 +173,7 @@ extern void pmb_log_survey_block(PmbLogSurvey *survey, const PmbStorage *storage
 extern void pmb_log_load(PmbLog *log, PmbArena *arena, const PmbMeta *meta, const PmbLogSurvey *survey);
 extern void pmb_log_follow(PmbLog *log, PmbArena *arena, BlockNumber block, const PmbLogPageHeader *header);
 extern void pmb_log_promote(PmbLog *log, PmbArena *arena, const PmbMeta *meta);
-extern void pmb_log_save(const PmbLog *log, StringInfo out);
+extern void pmb_log_save(PmbLog *log, StringInfo out);
 extern void pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in);
 
 /* version.c */
@@ -163,6 +182,7 @@ typedef void (*PmbRecordAction)(void *arg, const PmbRecord *record, uint64 versi
 
 extern PmbVersionReader *pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *version);
 extern const PmbRecord *pmb_version_next(PmbVersionReader *reader);
+extern void pmb_version_close(PmbVersionReader *reader);
 extern void pmb_log_for_each(PmbLog *log, const PmbStorage *storage, const PmbLogSurvey *survey, uint64 before,
 							 PmbRecordAction action, void *arg);
 extern void pmb_version_flush_wal(const PmbStorage *storage, const PmbVersion *version);
@@ -180,7 +200,31 @@ extern void pmb_fork_retire(const PmbStorage *storage, const PmbVersion *version
 static inline uint64
 pmb_log_open_version(PmbLog *log)
 {
-	return pg_atomic_read_u64(&log->clock) >> PMB_SEQUENCE_BITS;
+	return pg_atomic_read_u64(&log->open_version);
+}
+
+/* How many partitions a log has memory for. */
+static inline int
+pmb_log_partitions(const PmbLog *log)
+{
+	return log->more != NULL ? PMB_LOG_PARTITIONS : PMB_FEW_PARTITIONS;
+}
+
+static inline PmbLogPartition *
+pmb_log_partition(PmbLog *log, uint32 number)
+{
+	Assert(number < pmb_log_partitions(log));
+	return number < PMB_FEW_PARTITIONS ? &log->few[number] : &log->more[number - PMB_FEW_PARTITIONS];
+}
+
+/* A turn that a change may follow in place of two others, for a node that has the leaves of two. */
+static inline PmbLogTurn
+pmb_turn_after_both(PmbLogTurn a, PmbLogTurn b)
+{
+	if (a.version != b.version)
+		return a.version > b.version ? a : b;
+	a.sequence = Max(a.sequence, b.sequence) + 1;
+	return a;
 }
 
 #endif /* PMB_LOG_LOG_H */

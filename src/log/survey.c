@@ -65,7 +65,7 @@ open_for_appends(PmbLog *log)
 		if (!is_live[block])
 			log->free[log->nfree++] = block;
 	}
-	pg_atomic_write_u64(&log->clock, (newest + 1) << PMB_SEQUENCE_BITS);
+	pg_atomic_write_u64(&log->open_version, newest + 1);
 	pfree(is_live);
 }
 
@@ -117,13 +117,16 @@ pmb_log_promote(PmbLog *log, PmbArena *arena, const PmbMeta *meta)
 
 /* Append all of an idle log's state.  The bundle of an aborted statement is part of it, since the tree has its entries. */
 void
-pmb_log_save(const PmbLog *log, StringInfo out)
+pmb_log_save(PmbLog *log, StringInfo out)
 {
 	appendBinaryStringInfo(out, (const char *) log, sizeof(PmbLog));
 	appendBinaryStringInfo(out, (const char *) log->live, log->nlive * sizeof(PmbLivePage));
 	appendBinaryStringInfo(out, (const char *) log->free, log->nfree * sizeof(BlockNumber));
-	for (const PmbLogPartition *partition = log->partitions; partition < log->partitions + PMB_LOG_PARTITIONS; partition++)
+	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
+		const PmbLogPartition *partition = pmb_log_partition(log, i);
+
+		appendBinaryStringInfo(out, (const char *) partition, sizeof(PmbLogPartition));
 		if (partition->bundle_len > 0)
 			appendBinaryStringInfo(out, partition->bundle, partition->bundle_len);
 	}
@@ -137,7 +140,7 @@ pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in
 
 	pq_copymsgbytes(in, (char *) &saved, sizeof(PmbLog));
 	pmb_log_init(log, arena, meta);
-	pg_atomic_write_u64(&log->clock, pg_atomic_read_u64(&saved.clock));
+	pg_atomic_write_u64(&log->open_version, pmb_log_open_version(&saved));
 	log->loaded_lsn = saved.loaded_lsn;
 	log->nlive = saved.nlive;
 	log->nfree = saved.nfree;
@@ -148,16 +151,17 @@ pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in
 	pq_copymsgbytes(in, (char *) log->live, log->nlive * sizeof(PmbLivePage));
 	pq_copymsgbytes(in, (char *) log->free, log->nfree * sizeof(BlockNumber));
 
-	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+	if (saved.more != NULL)
+		pmb_log_add_partitions(log, arena);
+	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
-		PmbLogPartition *partition = &log->partitions[i];
+		PmbLogPartition *partition = pmb_log_partition(log, i);
 		LWLock lock = partition->lock;
 
-		*partition = saved.partitions[i];
+		pq_copymsgbytes(in, (char *) partition, sizeof(PmbLogPartition));
 		partition->lock = lock;
 		partition->buffer = 1; /* only a guess, but it must be a buffer */
 		partition->bundle = NULL;
-		log->bundles[i] = saved.bundles[i];
 		if (partition->bundle_len == 0)
 			continue;
 		partition->bundle = pmb_alloc_raw(arena, PMB_BUNDLE_SIZE);

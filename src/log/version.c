@@ -2,14 +2,19 @@
  * version.c
  *	  Reading the records of a sealed version, in order.
  *
- * Each partition's records are in order already, so this is a merge.
+ * Each partition's records are in order already, so this is a merge.  Records of
+ * two partitions that have the same sequence number change different leaves.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "log/log.h"
+
+StaticAssertDecl(PMB_LOG_PARTITIONS <= 64, "a word has a bit for each partition");
 
 typedef struct Stream
 {
@@ -28,10 +33,9 @@ struct PmbVersionReader
 	const PmbStorage *storage;
 	const PmbVersion *version;
 	uint64 build_id;
-	int nactive;
-	int current; /* whose record was returned last, or -1 */
-	Stream *active[PMB_LOG_PARTITIONS];
-	Stream streams[PMB_LOG_PARTITIONS];
+	Stream *current;  /* whose record was returned last, or NULL */
+	binaryheap *heap; /* the streams that have a record, with the earliest first */
+	Stream streams[FLEXIBLE_ARRAY_MEMBER];
 };
 
 static bool
@@ -74,26 +78,38 @@ advance(PmbVersionReader *reader, Stream *stream)
 	return true;
 }
 
-/* The caller frees the reader with pfree. */
+static int
+compare_streams(Datum a, Datum b, void *unused)
+{
+	uint32 left = ((const Stream *) DatumGetPointer(a))->record.sequence;
+	uint32 right = ((const Stream *) DatumGetPointer(b))->record.sequence;
+
+	return (left < right) - (left > right);
+}
+
+/* Begin to read a version.  The caller ends with pmb_version_close. */
 PmbVersionReader *
 pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *version)
 {
-	PmbVersionReader *reader = palloc(sizeof(PmbVersionReader));
+	PmbVersionReader *reader;
+	Stream *stream;
+	uint64 partitions = 0;
 
+	for (int i = 0; i < version->npages; i++)
+		partitions |= UINT64CONST(1) << version->pages[i].partition % PMB_LOG_PARTITIONS;
+	reader = palloc(offsetof(PmbVersionReader, streams) + pg_popcount64(partitions) * sizeof(Stream));
 	reader->storage = storage;
 	reader->version = version;
 	reader->build_id = build_id;
-	reader->nactive = 0;
-	reader->current = -1;
+	reader->current = NULL;
+	reader->heap = binaryheap_allocate(PMB_LOG_PARTITIONS, compare_streams, NULL);
 
-	for (int i = 0; i < PMB_LOG_PARTITIONS; i++)
+	for (stream = reader->streams; partitions != 0; partitions &= partitions - 1, stream++)
 	{
-		Stream *stream = &reader->streams[i];
-
 		memset(stream, 0, offsetof(Stream, page));
-		stream->partition = i;
+		stream->partition = pg_rightmost_one_pos64(partitions);
 		if (advance(reader, stream))
-			reader->active[reader->nactive++] = stream;
+			binaryheap_add(reader->heap, PointerGetDatum(stream));
 	}
 	return reader;
 }
@@ -102,18 +118,28 @@ pmb_version_open(const PmbStorage *storage, uint64 build_id, const PmbVersion *v
 const PmbRecord *
 pmb_version_next(PmbVersionReader *reader)
 {
-	Stream **active = reader->active;
+	Stream *stream = reader->current;
 
-	if (reader->current >= 0 && !advance(reader, active[reader->current]))
-		active[reader->current] = active[--reader->nactive];
-
-	reader->current = reader->nactive - 1;
-	for (int i = 0; i < reader->nactive - 1; i++)
+	if (stream != NULL)
 	{
-		if (active[i]->record.sequence < active[reader->current]->record.sequence)
-			reader->current = i;
+		uint32 sequence = stream->record.sequence;
+
+		if (!advance(reader, stream))
+			binaryheap_remove_first(reader->heap);
+		else if (stream->record.sequence == sequence)
+			return &stream->record;
+		else
+			binaryheap_replace_first(reader->heap, PointerGetDatum(stream));
 	}
-	return reader->current >= 0 ? &active[reader->current]->record : NULL;
+	reader->current = binaryheap_empty(reader->heap) ? NULL : (Stream *) DatumGetPointer(binaryheap_first(reader->heap));
+	return reader->current != NULL ? &reader->current->record : NULL;
+}
+
+void
+pmb_version_close(PmbVersionReader *reader)
+{
+	binaryheap_free(reader->heap);
+	pfree(reader);
 }
 
 /* Go through the live versions before a given one, in order, as a survey saw them. */
@@ -131,7 +157,7 @@ pmb_log_for_each(PmbLog *log, const PmbStorage *storage, const PmbLogSurvey *sur
 		reader = pmb_version_open(storage, log->build_id, &version);
 		while ((record = pmb_version_next(reader)) != NULL)
 			action(arg, record, version.number);
-		pfree(reader);
+		pmb_version_close(reader);
 		pmb_version_free(&version);
 	}
 }

@@ -203,7 +203,7 @@ write_between(PmbHandle *handle, const PmbVersion *version, uint64 build_id, uin
 		if (record->page >= from && record->page < to)
 			pmb_record_write_data(&handle->pool, record);
 	}
-	pfree(reader);
+	pmb_version_close(reader);
 }
 
 /*
@@ -221,7 +221,7 @@ pmb_write_in_stretches(PmbHandle *handle, const PmbVersion *version, const PmbMe
 
 	while ((record = pmb_version_next(reader)) != NULL)
 		want(&wanted, record->page);
-	pfree(reader);
+	pmb_version_close(reader);
 
 	stretch = Max(MAX_PAGES, wanted.count / MAX_STRETCHES);
 	for (uint32 from = 0, to = 0; to < wanted.npages; from = to)

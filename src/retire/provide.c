@@ -35,7 +35,7 @@ log_can_make_do(PmbHandle *handle)
 	PmbLog *log = &handle->tree->log;
 
 	return pmb_pool_disk_room(&handle->storage) < FULL_DISK &&
-		   (log->nlive > 0 || pmb_log_recall_spares(log, pmb_log_choose_partition(log)));
+		   (log->nlive > 0 || pmb_log_recall_spares(log, pmb_log_choose_partition(log, &handle->tree->arena)));
 }
 
 static void

@@ -129,7 +129,7 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 		else if (record->type == PMB_RECORD_INSERT)
 			summary->inserted_bytes += record->slot.len;
 	}
-	pfree(reader);
+	pmb_version_close(reader);
 	pmb_labels_write(&handle->pool, version->layout, meta->build_id, published_pages, meta->pool_pages);
 	pool->explicit_io = false;
 }

@@ -22,7 +22,7 @@
 #include "write/bundling.h"
 
 /* Each keeps a tree in memory, and a statement may touch any number of partitions. */
-#define MAX_BUNDLING 32
+#define MAX_BUNDLING PMB_MAX_HOLDS
 
 StaticAssertDecl(PMB_MAX_NESTING + PMB_BUNDLES_AT_ONCE <= PMB_MAX_VISITS, "any use can visit a record's trees");
 
@@ -65,7 +65,7 @@ end_latest(void)
 	Bundling *bundling = &bundlings[--nbundlings];
 
 	bundling->handle->bundling = false;
-	pmb_release_tree(bundling->tree, bundling->generation);
+	pmb_release_tree(bundling->generation);
 }
 
 /*

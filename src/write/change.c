@@ -43,7 +43,7 @@ PmbNeed
 pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 {
 	PmbTree *tree = handle->tree;
-	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log);
+	PmbLogPartition *partition = pmb_log_choose_partition(&tree->log, &tree->arena);
 	bool may_bundle = handle->bundling && records->type == PMB_RECORD_INSERT;
 	PmbBody body = {0};
 	StringInfo images = NULL;
@@ -69,7 +69,8 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 		pmb_prepare_record(handle, place, &records[i], &body);
 	PMB_CRASH_POINT("change-before-log");
 
-	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &handle->storage, records, nrecords, may_bundle)))
+	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &handle->storage, records, nrecords,
+								   &pmb_node_header(place.node)->turn, may_bundle)))
 	{
 		if (body.leaves != NULL)
 			pmb_free(&tree->arena, body.leaves);
@@ -80,7 +81,8 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 	START_CRIT_SECTION();
 	pmb_append_write(&append);
 	PMB_CRASH_POINT("change-after-log");
-	pmb_apply_record(tree, place, &records[nrecords - 1], append.version, body);
+	pmb_apply_record(tree, place, &records[nrecords - 1], append.turn.version, body);
+	pmb_node_header(place.node)->turn = append.turn;
 	if (append.nchunks == 0)
 		handle->bundle = place.node->bundle = pmb_bundle_of(&append);
 	END_CRIT_SECTION();
