@@ -32,6 +32,7 @@ INSERT INTO samples VALUES
     ('int8range', 'int8range(h, h::int8 + g % 3)'),
     ('int4multirange', 'int4multirange(int4range(-g, 0), int4range(1, g))'),
     ('pair', 'ROW(nullif(h % 9, 0), g)');
+INSERT INTO samples SELECT oid, '(g * 1e16)::text' FROM pg_type WHERE typname = 'oid8'; -- from PostgreSQL 19
 
 -- Half of the rows come through the build, and half through inserts.
 CREATE FUNCTION try(type regtype, value text) RETURNS text LANGUAGE plpgsql AS $$
