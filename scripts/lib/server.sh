@@ -106,7 +106,7 @@ copy_server() {
 
 # build_extension NAME [C FLAGS]
 #
-# Install pmbtree into a new copy of the server.
+# Install pmbtree into a new copy of the server, from $source_directory if that is set.
 build_extension() {
 	local root=$work/$1 compiler
 
@@ -119,9 +119,21 @@ build_extension() {
 	have "${compiler%% *}" || compiler=gcc
 	echo '#include <locale.h>' >"$root/build/include/xlocale.h"
 
-	make -s -j "$(nproc)" -C "$root/build" -f "$work/source/Makefile" install \
+	make -s -j "$(nproc)" -C "$root/build" -f "${source_directory:-$work/source}/Makefile" install \
 		PG_CONFIG="$PG_CONFIG" DESTDIR="$root" CC="$compiler" \
 		COPT="-idirafter include ${COPT-} ${2-}"
+}
+
+# run_tap_test NAME FILE
+#
+# Run one Perl test with the copy NAME, and show the end of its log if it fails.
+run_tap_test() {
+	"${as_owner[@]}" mkdir "$work/tap"
+	"${as_owner[@]}" make -s -C "$work/tap" -f "$work/source/Makefile" installcheck \
+		PG_CONFIG="$(programs_of "$1")/pg_config" REGRESS= ISOLATION= PROVE_TESTS="$2" </dev/null || {
+		find "$work/tap" -name 'regress_log_*' -exec tail -n 30 {} + >&2
+		die "$2 failed"
+	}
 }
 
 # start_cluster PROGRAMS DIRECTORY [SETTING]...

@@ -14,6 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(
+  stored_formats
   start_stored_node
   stored_relations
   stored_forks
@@ -26,24 +27,34 @@ our @EXPORT = qw(
 );
 
 my $directory = dirname(__FILE__) . '/../stored';
-my $archive;
+my ($format, $archive);
 
 # The values of n that history.sql leaves.
 my @rows = grep { $_ % 31 && ($_ % 290 || $_ > 1300) && ($_ % 23 || $_ > 1150) } 1 .. 99, 161 .. 1504;
 
-# A server with the schema but no indexes, which leaves logs live and tables alone.
-# Data checksums make core verify the stored pages.
+# The formats that have an archive.
+sub stored_formats
+{
+	return map { /(\d+)\.tar\.gz$/ } glob "$directory/format*.tar.gz";
+}
+
+# start_stored_node(name, format)
+#
+# A server with a format's schema but no indexes, which leaves logs live and tables
+# alone.  Data checksums make core verify the stored pages.  The other functions
+# then use that format's archive.
 sub start_stored_node
 {
-	my ($name) = @_;
-	my $node = start_node($name, <<~'CONF', extra => ['--data-checksums']);
+	(my $name, $format) = @_;
+	undef $archive;
+	my $node = start_node("$name$format", <<~'CONF', extra => ['--data-checksums']);
 		autovacuum = off
 		pmbtree.version_age = 1d
 		CONF
 
 	plan skip_all => 'the stored files are little-endian, with 8 kB blocks'
 	  if pack('S', 1) ne "\1\0" || $node->safe_psql('postgres', 'SHOW block_size') != 8192;
-	$node->safe_psql('postgres', slurp_file("$directory/schema.sql"));
+	$node->safe_psql('postgres', slurp_file("$directory/schema$_.sql")) for '', 2 .. $format;
 	return $node;
 }
 
@@ -78,7 +89,7 @@ sub stored_forks
 
 sub _archive
 {
-	return $archive //= Archive::Tar->new("$directory/format1.tar.gz") // croak Archive::Tar->error;
+	return $archive //= Archive::Tar->new("$directory/format$format.tar.gz") // croak Archive::Tar->error;
 }
 
 sub stored_file

@@ -132,13 +132,13 @@ sub main_data_offset
 	return (_layout($record->{body}))[0];
 }
 
-# The places in the body of a pmbtree record that name its index.
+# The places in the body of a pmbtree record that name an index.
 sub locator_offsets
 {
 	my ($record) = @_;
 	my ($main_data, @locators) = _layout($record->{body});
 
-	return if wal_kind($record) eq 'FORGET_DATABASE';
+	return if wal_kind($record) =~ /FORGET_DATABASE|REMOVE_DIRECTORY/;
 	return @locators ? @locators : $main_data;
 }
 

@@ -1,11 +1,4 @@
-# Makes formatN.tar.gz beside this file, for the format that the installed
-# pmbtree writes.  Use the oldest supported server:
-#
-#   make installcheck REGRESS= ISOLATION= PROVE_TESTS=test/stored/make.pl
-#
-# The archive of a released format is never made again: it stands for the
-# indexes and the WAL that users have.  If a change breaks its tests, the change
-# is wrong.
+# Makes formatN.tar.gz beside this file.  test/stored/make runs it.
 use strict;
 use warnings;
 
@@ -18,13 +11,26 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $directory = dirname(__FILE__);
-my $node      = start_stored_node('maker');
+my $format    = $ENV{PMBTREE_FORMAT};
+my $node      = start_stored_node('maker', $format);
 my $rmgr      = pmbtree_rmgr($node);
 
 $node->safe_psql('postgres', 'SELECT pg_switch_wal(); CHECKPOINT');
 my $segment = $node->safe_psql('postgres', 'SELECT pg_walfile_name(pg_current_wal_lsn())');
 $node->safe_psql('postgres', "SELECT pg_create_physical_replication_slot('keep', true)");
 $node->safe_psql('postgres', slurp_file("$directory/history.sql"));
+
+# A database that cannot be copied.
+$node->safe_psql('postgres', 'CREATE DATABASE source');
+my $pool = $node->data_dir . '/' . $node->safe_psql('source', <<~'SQL') . '_fsm.1';
+	CREATE EXTENSION pmbtree;
+	CREATE TABLE t (k int PRIMARY KEY WITH (pmbtree));
+	SELECT pg_relation_filepath('t_pkey');
+	SQL
+chmod 0, $pool;
+$node->psql('postgres', 'CREATE DATABASE failed TEMPLATE source') or die 'the copy did not fail';
+chmod 0600, $pool;
+
 my $relations = stored_relations($node);
 $node->stop;
 
@@ -43,19 +49,21 @@ for my $name (sort keys %$relations)
 {
 	add("$name$_", slurp_file($relations->{$name}{main} . $_)) for stored_forks($name);
 }
+
+# Each record is stored after the names of its indexes.
+my %missing = map { $_ => 1 } slurp_file("$directory/../../src/log/wal.h") =~ /^#define PMB_WAL_(\w+)\s+0x/mg;
 for my $record (grep { $_->{rmgr} == $rmgr } read_segment($node->data_dir . "/pg_wal/$segment"))
 {
-	my ($locator) = locator_offsets($record);
-	my $index = defined $locator ? $name_of{ substr $record->{body}, $locator, 12 } : '';
+	my @names = map { $name_of{ substr $record->{body}, $_, 12 } } locator_offsets($record);
 
-	$wal .= pack 'C/a C L/a', $index, @$record{qw(info body)} if defined $index;
+	next if grep { !defined } @names;
+	$wal .= pack 'C/a C L/a', "@names", @$record{qw(info body)};
+	delete $missing{ wal_kind($record) };
 }
 add('wal', $wal);
 
-my $format = unpack 'L', read_bytes($relations->{packed}{main}, 28, 4);
-my $path   = "$directory/format$format.tar.gz";
-
-BAIL_OUT("$path exists, and a released format is never stored again") if -e $path;
-ok($archive->write($path, COMPRESS_GZIP), "wrote $path");
+is(join(' ', sort keys %missing), 'POOL_PAGES', 'every kind of WAL record is stored, but for the one that only 1.0 writes');
+is(unpack('L', read_bytes($relations->{packed}{main}, 28, 4)), $format, "the indexes have format $format");
+ok($archive->write("$directory/format$format.tar.gz", COMPRESS_GZIP), 'the archive is written');
 
 done_testing();

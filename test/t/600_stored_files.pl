@@ -1,4 +1,4 @@
-# Index files of format 1, stored with live logs, still open and work.  A format
+# Index files of each format, stored with live logs, still open and work.  A format
 # that this build does not know is a clear error.
 use strict;
 use warnings;
@@ -44,89 +44,121 @@ sub record_kinds
 	return @kinds;
 }
 
-my $node = start_stored_node('stored');
-my ($relations) = stop_for_stored_files($node);
-my @indexes = stored_indexes();
-
-is_deeply([ sort 'stored', @indexes ], [ sort keys %$relations ], 'every index is stored');
-put_stored_files($relations, keys %$relations);
-
-# What the files hold, before any server has touched them.
-my (%leaves, @kinds, @partitions);
-for my $index (@indexes)
-{
-	my $files  = $relations->{$index};
-	my @blocks = live_log_blocks($files);
-	my ($format, $retired) = unpack 'L x8 Q', read_bytes($files->{main}, 28, 20);
-
-	ok($format == 1 && $retired > 0 && @blocks, "$index has format 1, a retired version and a live log");
-	$leaves{$index} = [ leaves_of($files) ];
-	push @kinds,      map { record_kinds($files, $_) } @blocks;
-	push @partitions, scalar uniq map { read_bytes($files->{main}, $_->{start} + 40, 4) } @blocks;
-}
-is_deeply(
-	[ sort(uniq(@kinds)) ],
-	[ 'DELETE', 'IMAGE', 'INSERT', 'REPLACE', 'RUN', 'packed INSERT' ],
-	'the live logs have every kind of record');
-ok((any { $_ > 1 } @partitions), 'in several partitions');
-
 sub has_posting_list
 {
-	my ($leaf) = @_;
+	my ($files, $leaf) = @_;
 
-	return any { ord read_bytes($relations->{postings}{pool}, $_->{offset} + $_->{length} - 2, 1) >= 128 }
-	  leaf_items($relations->{postings}, $leaf);
+	return any { ord read_bytes($files->{pool}, $_->{offset} + $_->{length} - 2, 1) >= 128 } leaf_items($files, $leaf);
 }
 
-for (
-	[ packed     => 'a packed leaf with a tail',   sub { $_->{width} && $_->{count} > $_->{nsorted} } ],
-	[ packed     => 'a leaf with a prefix',        sub { $_->{prefix} } ],
-	[ floats     => 'a packed leaf with no codec', sub { $_->{width} } ],
-	[ postings   => 'a posting list',              sub { !$_->{width} && has_posting_list($_) } ],
-	[ long_keys  => 'a fence in its leaf',         sub { $_->{fence_page} == $_->{page} } ],
-	[ long_keys  => 'a fence page',                sub { $_->{fence_page} && $_->{fence_page} != $_->{page} } ],
-	[ two_groups => 'a leaf in the second group',  sub { $_->{id} > 256 } ])
+# What the files hold, before any server has touched them.  Returns each index's leaves.
+sub inspect_files
 {
-	my ($index, $what, $test) = @$_;
+	my ($format, $relations) = @_;
+	my (%leaves, @kinds, @partitions, @codecs);
 
-	ok((any { $test->() } @{ $leaves{$index} }), "$index has $what");
-}
+	for my $index (stored_indexes())
+	{
+		my $files  = $relations->{$index};
+		my @blocks = live_log_blocks($files);
+		my ($found, $retired, @columns) = unpack 'L x8 Q x16 C32', read_bytes($files->{main}, 28, 68);
 
-$node->start;
-for my $index (@indexes)
-{
-	isnt(
-		$node->safe_psql('postgres', "SELECT count(*), sum(slots) FROM pmbtree_leaves('$index')"),
-		@{ $leaves{$index} } . '|' . sum(map { $_->{count} } @{ $leaves{$index} }),
-		"the log adds to what the pool of $index has published");
+		ok($found == $format && $retired > 0 && @blocks, "$index has format $format, a retired version and a live log");
+		$leaves{$index} = [ leaves_of($files) ];
+		push @kinds,      map { record_kinds($files, $_) } @blocks;
+		push @partitions, scalar uniq map { read_bytes($files->{main}, $_->{start} + 40, 4) } @blocks;
+		push @codecs,     @columns;
+	}
+
+	# From format 2 on, the log of an index on a disk has no leaves.
+	is_deeply(
+		[ sort(uniq(@kinds)) ],
+		[ sort 'DELETE', 'INSERT', 'REPLACE', 'packed INSERT', $format == 1 ? ('IMAGE', 'RUN') : () ],
+		'the live logs have every kind of record');
+	ok((any { $_ > 1 } @partitions), 'in several partitions');
+	if ($format > 1)
+	{
+		is_deeply([ sort { $a <=> $b } uniq @codecs ], [ 0 .. 10 ], 'the metapages name every codec');
+		is(-s $relations->{tiny}{pool}, 2 * 4096, 'a pool has two pages');
+		ok((any { $_->{id} > 32 && $_->{id} < 256 } @{ $leaves{two_groups} }), 'a first group has several directory pages');
+	}
+
+	for (
+		[ packed => 'a packed leaf with a tail', sub { $_->{width} && $_->{count} > $_->{nsorted} } ],
+		[ packed => 'a leaf with a prefix',      sub { $_->{prefix} } ],
+		[ $format == 1 ? 'floats' : 'macs', 'a packed leaf with no codec', sub { $_->{width} } ],
+		[ postings   => 'a posting list',             sub { !$_->{width} && has_posting_list($relations->{postings}, $_) } ],
+		[ long_keys  => 'a fence in its leaf',        sub { $_->{fence_page} == $_->{page} } ],
+		[ long_keys  => 'a fence page',               sub { $_->{fence_page} && $_->{fence_page} != $_->{page} } ],
+		[ two_groups => 'a leaf in the second group', sub { $_->{id} > 256 } ])
+	{
+		my ($index, $what, $test) = @$_;
+
+		ok((any { $test->() } @{ $leaves{$index} }), "$index has $what");
+	}
+	return %leaves;
 }
-stored_rows_are_there($node, 'stored files');
-my $old_size = -s $relations->{packed}{pool};
-stored_indexes_go_on($node);
-$node->safe_psql('postgres', "CALL add_rows(2101, 2900); SELECT pmbtree_flush('packed'), pmbtree_check('packed', true)");
-cmp_ok(-s $relations->{packed}{pool}, '>', $old_size, 'a pool of format 1 grows');
-is((-s $relations->{packed}{pool}) % (8 * 4096), 0, 'by its own steps');
 
 # A later format, with a sound metapage.  Core's checksum of the page is stale.
-$node->stop;
-write_bytes($relations->{packed}{main}, 28, pack 'L', 3);
-reseal_meta($relations->{packed});
-$node->command_ok([ 'pg_checksums', '--disable', '--no-sync', $node->data_dir ], 'data checksums are off');
-$node->start;
-
-for my $statement (
-	'SET enable_seqscan = off; SELECT * FROM stored WHERE big = 1',
-	'CALL add_rows(3000, 3000)',
-	"SELECT pmbtree_check('packed')")
+sub later_format_is_refused
 {
-	my (undef, undef, $error) = $node->psql('postgres', "\\set VERBOSITY verbose\n$statement");
+	my ($node, $relations) = @_;
 
-	like(
-		$error,
-		qr/0A000: index "packed" has format version 3, but this pmbtree supports only versions 1 to 2\nHINT: .*REINDEX/,
-		"an unknown format is refused: $statement");
+	$node->stop;
+	write_bytes($relations->{packed}{main}, 28, pack 'L', 3);
+	reseal_meta($relations->{packed});
+	$node->command_ok([ 'pg_checksums', '--disable', '--no-sync', $node->data_dir ], 'data checksums are off');
+	$node->start;
+
+	for my $statement (
+		'SET enable_seqscan = off; SELECT * FROM stored WHERE big = 1',
+		'CALL add_rows(3000, 3000)',
+		"SELECT pmbtree_check('packed')")
+	{
+		my (undef, undef, $error) = $node->psql('postgres', "\\set VERBOSITY verbose\n$statement");
+
+		like(
+			$error,
+			qr/0A000: index "packed" has format version 3, but this pmbtree supports only versions 1 to 2\nHINT: .*REINDEX/,
+			"an unknown format is refused: $statement");
+	}
+	$node->safe_psql('postgres', 'REINDEX INDEX packed');
+	index_agrees($node, 'packed', 'REINDEX replaces it');
+	return;
 }
-$node->safe_psql('postgres', 'REINDEX INDEX packed');
-index_agrees($node, 'packed', 'REINDEX replaces it');
+
+sub open_files
+{
+	my ($format)    = @_;
+	my $node        = start_stored_node('stored', $format);
+	my ($relations) = stop_for_stored_files($node);
+
+	is_deeply([ sort 'stored', stored_indexes() ], [ sort keys %$relations ], 'every index is stored');
+	put_stored_files($relations, keys %$relations);
+	my %leaves = inspect_files($format, $relations);
+
+	$node->start;
+	for my $index (stored_indexes())
+	{
+		isnt(
+			$node->safe_psql('postgres', "SELECT count(*), sum(slots) FROM pmbtree_leaves('$index')"),
+			@{ $leaves{$index} } . '|' . sum(map { $_->{count} } @{ $leaves{$index} }),
+			"the log adds to what the pool of $index has published");
+	}
+	stored_rows_are_there($node, 'stored files');
+	my $old_size = -s $relations->{packed}{pool};
+	stored_indexes_go_on($node);
+	$node->safe_psql('postgres', "CALL add_rows(2101, 2900); SELECT pmbtree_flush('packed'), pmbtree_check('packed', true)");
+	cmp_ok(-s $relations->{packed}{pool}, '>', $old_size, 'a stored pool grows');
+	if ($format == 1)
+	{
+		is((-s $relations->{packed}{pool}) % (8 * 4096), 0, 'by its own steps');
+		later_format_is_refused($node, $relations);
+	}
+	$node->stop;
+	return;
+}
+
+subtest "format $_", \&open_files, $_ for stored_formats();
 
 done_testing();
