@@ -19,6 +19,7 @@ our @EXPORT = qw(
   open_session
   index_stat
   index_agrees
+  extension_members
   start_pgbench
   finish_pgbench
   stop_pgbench
@@ -184,6 +185,32 @@ sub index_agrees
 	return fail($name) || diag("$index does not give the order:\n$plan")
 	  if $scans != 2 || $plan =~ /Sort/;
 	return is($from_index, $from_heap, $name);
+}
+
+# extension_members(node, database)
+#
+# Each member of the extension, with its definition, grants and comment.
+sub extension_members
+{
+	my ($node, $database) = @_;
+
+	return [ split /\n/, $node->safe_psql($database, <<~'SQL') ];
+		SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
+			pg_get_functiondef(p.oid), p.proacl, pg_get_viewdef(c.oid), c.relacl, i.initprivs
+		FROM pg_depend
+		JOIN pg_extension e ON refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e'
+		LEFT JOIN pg_proc p ON classid = p.tableoid AND objid = p.oid
+		LEFT JOIN pg_class c ON classid = c.tableoid AND objid = c.oid
+		LEFT JOIN pg_init_privs i ON classid = i.classoid AND objid = i.objoid
+		WHERE extname = 'pmbtree' ORDER BY 1;
+		SELECT extversion, obj_description(oid, 'pg_extension') FROM pg_extension WHERE extname = 'pmbtree';
+		SELECT proname FROM pg_proc WHERE proname LIKE 'pmbtree%' ORDER BY 1;
+		SELECT pg_describe_object(o.tableoid, o.oid, 0) FROM pg_amop o JOIN pg_am a ON a.oid = amopmethod WHERE amname = 'pmbtree'
+		UNION ALL
+		SELECT pg_describe_object(p.tableoid, p.oid, 0)
+		FROM pg_amproc p JOIN pg_opfamily f ON f.oid = amprocfamily JOIN pg_am a ON a.oid = opfmethod WHERE amname = 'pmbtree'
+		ORDER BY 1;
+		SQL
 }
 
 # start_pgbench(node, { script name => text, ... }, options of pgbench ...)

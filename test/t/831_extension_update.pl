@@ -24,25 +24,6 @@ sub methods
 		SQL
 }
 
-# Each member of the extension, with its definition, grants and comment.
-sub members
-{
-	my ($database) = @_;
-
-	return [ split /\n/, sql(<<~'SQL', $database) ];
-		SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
-			pg_get_functiondef(p.oid), p.proacl, pg_get_viewdef(c.oid), c.relacl, i.initprivs
-		FROM pg_depend
-		JOIN pg_extension e ON refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e'
-		LEFT JOIN pg_proc p ON classid = p.tableoid AND objid = p.oid
-		LEFT JOIN pg_class c ON classid = c.tableoid AND objid = c.oid
-		LEFT JOIN pg_init_privs i ON classid = i.classoid AND objid = i.objoid
-		WHERE extname = 'pmbtree' ORDER BY 1;
-		SELECT extversion, obj_description(oid, 'pg_extension') FROM pg_extension WHERE extname = 'pmbtree';
-		SELECT proname FROM pg_proc WHERE proname LIKE 'pmbtree%' ORDER BY 1;
-		SQL
-}
-
 sql(<<~'SQL');
 	CREATE DATABASE fresh;
 	DROP EXTENSION pmbtree;
@@ -74,9 +55,9 @@ is(sql(q{SELECT has_function_privilege('inspector', 'pmbtree_check(regclass, boo
 sql('REVOKE EXECUTE ON FUNCTION pmbtree_check FROM inspector');
 
 sql('CREATE EXTENSION pmbtree', 'fresh');
-my $updated = members('postgres');
+my $updated = extension_members($node, 'postgres');
 ok((grep { /^1\.1\|/ } @$updated), 'the version is 1.1');
-is_deeply($updated, members('fresh'), 'its objects are those of a new installation');
+is_deeply($updated, extension_members($node, 'fresh'), 'its objects are those of a new installation');
 
 is(sql($inspection), "||\n5000|5000|t|4|0", 'each function still works');
 sql('REINDEX (METHOD btree, CONCURRENTLY) INDEX t_c');
