@@ -147,7 +147,8 @@ for my $name (sort keys %commands)
 {
 	my $idle = open_session($node);
 
-	$idle->query_safe('BEGIN;' . row() x 4);
+	# The worker would write the bundle if it had a version to retire.
+	$idle->query_safe(q{SELECT pmbtree_flush('t_k'); BEGIN;} . row() x 4);
 	query("SET lock_timeout = '1min'; $commands{$name}");
 	$idle->query_safe('COMMIT');
 	$idle->quit;
@@ -187,12 +188,23 @@ meanwhile(sub { is(query(q{SELECT pmbtree_check('t_k')}), '', 'a check passes be
 # Other trees come and go around the one that has a bundle.
 query(<<~'SQL');
 	CREATE TABLE u (k int);
-	SELECT 'CREATE INDEX ON u USING pmbtree (k)' FROM generate_series(1, 100) \gexec
-	ALTER SYSTEM SET pmbtree.max_memory = '1MB';
+	SELECT 'CREATE INDEX ON u USING pmbtree (k)' FROM generate_series(1, 40) \gexec
+	ALTER SYSTEM SET pmbtree.max_memory = '32kB';
 	SQL
 $node->restart;
-meanwhile(sub { query('SELECT pg_sleep(1.1); INSERT INTO u VALUES (1)') }, 1);
+
+query(q{SELECT pmbtree_flush('t_k'), pmbtree_flush('m_5_1_k_idx')});
+$writer = open_session($node);
+$writer->query_safe('BEGIN;' . (row() . 'INSERT INTO m_5_1 VALUES (0);') x 4);
+query('SELECT pg_sleep(2.1);' . 'INSERT INTO u VALUES (1);' x 10);
+is( query(<<~'SQL'), 't|t', 'an idle transaction keeps its trees while others leave memory');
+	SELECT bool_and(loaded) FILTER (WHERE relname <> 'u'), bool_or(NOT loaded)
+	FROM pg_stat_pmbtree WHERE relname IN ('t', 'm_5_1', 'u')
+	SQL
+$writer->query_safe('COMMIT');
+$writer->quit;
 survives_crash('memory runs short beside a bundle');
+index_agrees($node, 'm_5_1_k_idx', 'and beside that of a tiny tree');
 query('DROP TABLE u; ALTER SYSTEM RESET pmbtree.max_memory');
 $node->restart;
 
