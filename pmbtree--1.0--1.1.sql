@@ -8,6 +8,86 @@ COMMENT ON FUNCTION pmbtree_switch_obstacle(regclass) IS
     'why REINDEX (METHOD pmbtree) would refuse an index, or NULL';
 
 --
+-- Checks and monitoring
+--
+
+CREATE FUNCTION pmbtree_check_all(heapallindexed boolean DEFAULT false)
+RETURNS TABLE (index regclass, status text, message text, detail text, duration interval)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+COMMENT ON FUNCTION pmbtree_check_all(boolean) IS
+    'check every pmbtree index of this database, and return a row for each';
+
+CREATE FUNCTION pmbtree_check_progress()
+RETURNS TABLE (
+    pid integer,
+    indexes_total integer,
+    indexes_done integer,
+    index regclass,
+    phase text,
+    leaves_total bigint,
+    leaves_done bigint,
+    rows_done bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL SAFE;
+
+CREATE VIEW pg_stat_progress_pmbtree_check AS SELECT * FROM @extschema@.pmbtree_check_progress();
+COMMENT ON VIEW pg_stat_progress_pmbtree_check IS 'how far each check in this database has got';
+GRANT SELECT ON pg_stat_progress_pmbtree_check TO PUBLIC;
+
+CREATE FUNCTION pmbtree_findings()
+RETURNS TABLE (indexrelid oid, damage_reports bigint, checksum_failures bigint, last_damage timestamptz)
+AS 'MODULE_PATHNAME' LANGUAGE C PARALLEL RESTRICTED;
+
+CREATE OR REPLACE VIEW pg_stat_pmbtree AS
+SELECT i.indrelid AS relid, i.indexrelid,
+       n.nspname AS schemaname, t.relname, c.relname AS indexrelname,
+       a.indexrelid IS NOT NULL AS loaded,
+       a.shared_bytes, a.nodes, a.hot_nodes, a.leaves, a.mirrored_leaves,
+       a.buffered_entries, a.buffer_fill, a.flushes,
+       a.leaf_splits, a.leaf_rewrites, a.leaf_merges,
+       a.adding_splits, a.normal_splits, a.reducing_splits,
+       a.log_bytes, pg_catalog.clock_timestamp() - a.log_start AS log_age,
+       a.retired_versions, a.inserted_bytes,
+       a.line_stores, a.lines_written, a.xplines_written, a.pages_written,
+       a.xplines_written::float8 * 256::float8 / nullif(a.inserted_bytes, 0::bigint)::float8
+           AS write_amplification,
+       a.leaf_reads, a.buffer_hits,
+       a.buffer_hits::float8 / nullif(a.leaf_reads, 0::bigint)::float8 AS buffer_hit_rate,
+       a.sole_hits, a.mirror_hits, a.order_hits, a.counted_since,
+       coalesce(f.damage_reports, 0::bigint) AS damage_reports,
+       coalesce(f.checksum_failures, 0::bigint) AS checksum_failures, f.last_damage
+FROM pg_catalog.pg_index i
+JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
+JOIN pg_catalog.pg_class t ON t.oid = i.indrelid
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_am am ON am.oid = c.relam
+LEFT JOIN @extschema@.pmbtree_activity() a
+       ON a.indexrelid = c.oid AND a.filenode = c.relfilenode
+LEFT JOIN @extschema@.pmbtree_findings() f ON f.indexrelid = c.oid
+WHERE am.amname = 'pmbtree'::pg_catalog.name AND c.relkind = 'i'::pg_catalog."char";
+
+CREATE FUNCTION pmbtree_prewarm(index regclass) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pmbtree_prewarm(regclass) IS
+    'read a pmbtree index into memory, and return the number of its leaves';
+
+CREATE FUNCTION pmbtree_bloat(
+    index regclass,
+    OUT pool_bytes bigint,
+    OUT rebuilt_bytes bigint,
+    OUT bloat double precision)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pmbtree_bloat(regclass) IS
+    'estimate how much of the pool of a pmbtree index REINDEX would give back';
+
+REVOKE ALL ON FUNCTION
+    pmbtree_check_all(boolean),
+    pmbtree_prewarm(regclass),
+    pmbtree_bloat(regclass)
+FROM PUBLIC;
+
+GRANT EXECUTE ON FUNCTION pmbtree_bloat(regclass) TO pg_stat_scan_tables;
+
+--
 -- The advisor
 --
 -- It runs with the caller's rights, so it sees only the rows and statistics that

@@ -16,12 +16,17 @@ SELECT pmbtree_flush('t_secret');
 SELECT entries FROM pmbtree_stats('t_secret');
 SELECT pmbtree_shared_bytes();
 SELECT pmbtree_mirror_opclasses();
+SELECT * FROM pmbtree_check_all();
+SELECT pmbtree_prewarm('t_secret');
+SELECT * FROM pmbtree_bloat('t_secret');
 RESET ROLE;
 
 -- Monitoring roles get the sizes, and no more.
 GRANT pg_stat_scan_tables TO regress_pmb_other;
 SET ROLE regress_pmb_other;
 SELECT entries, pmbtree_shared_bytes() > 0 AS loaded FROM pmbtree_stats('t_secret');
+SELECT bloat FROM pmbtree_bloat('t_secret');
+SELECT * FROM pmbtree_check_all();
 SELECT pmbtree_check('t_secret');
 SELECT pmbtree_flush('t_secret');
 RESET ROLE;
@@ -81,7 +86,7 @@ EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE || ': ' || SQLERRM;
 END $$;
 SELECT refusal(function, relation), count(*) AS functions
-FROM unnest('{pmbtree_check, pmbtree_flush, pmbtree_stats}'::text[]) function,
+FROM unnest('{pmbtree_check, pmbtree_flush, pmbtree_stats, pmbtree_prewarm, pmbtree_bloat}'::text[]) function,
      unnest('{t, t_btree, v, s, parted, parted_k, t_invalid, 0}'::regclass[]) relation
 GROUP BY 1 ORDER BY 1;
 SELECT pmbtree_check(NULL) IS NULL AS check, pmbtree_stats(NULL) IS NULL AS stats;

@@ -121,7 +121,9 @@ pmb_test_for_old_snapshot(Snapshot snapshot, Relation rel, XLogRecPtr changed)
 #define PMB_PARALLEL_ESTIMATE_ARGS Relation index, int nkeys, int norderbys
 #else
 #define pmb_process_startup_interrupts() HandleStartupProcInterrupts()
-#define pmb_collation_is_c(oid)			 lc_collate_is_c(oid)
+#define pgstat_prepare_report_checksum_failure(database) \
+	((void) 0)
+#define pmb_collation_is_c(oid) lc_collate_is_c(oid)
 #define pmb_relation_path(locator, backend, fork) \
 	relpathbackend(locator, backend, fork)
 #define pmb_vacuum_delay_point() vacuum_delay_point()

@@ -6,10 +6,14 @@
 
 #include <unistd.h>
 
+#include "access/xlog.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
 
+#include "base/findings.h"
 #include "base/storage.h"
+
+#define DETAIL_SIZE 256
 
 /* The index's name, or its path where the catalogs are out of reach. */
 const char *
@@ -85,21 +89,43 @@ pmb_read_block(const PmbStorage *storage, BlockNumber block)
 	return buffer;
 }
 
-void
-pmb_corrupt(const PmbStorage *storage, const char *format, ...)
+static void report(const PmbStorage *storage, const char *detail, bool failed_checksum) __attribute__((noreturn));
+
+/* In recovery only a query's report counts.  Redo and the loaders also meet files that later WAL replaces. */
+static void
+report(const PmbStorage *storage, const char *detail, bool failed_checksum)
 {
-	char detail[256];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(detail, sizeof(detail), format, args);
-	va_end(args);
-
+	if (storage->persistence != RELPERSISTENCE_TEMP && (storage->rel != NULL || !RecoveryInProgress()))
+		pmb_findings_add(storage->id.locator, failed_checksum);
 	ereport(ERROR,
 			(errcode(ERRCODE_INDEX_CORRUPTED),
 			 errmsg("index \"%s\" is corrupted", pmb_storage_name(storage)),
 			 errdetail_internal("%s", detail),
 			 errhint("Please REINDEX it.")));
+}
+
+void
+pmb_corrupt(const PmbStorage *storage, const char *format, ...)
+{
+	char detail[DETAIL_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(detail, sizeof(detail), format, args);
+	va_end(args);
+	report(storage, detail, false);
+}
+
+void
+pmb_checksum_failed(const PmbStorage *storage, const char *format, ...)
+{
+	char detail[DETAIL_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(detail, sizeof(detail), format, args);
+	va_end(args);
+	report(storage, detail, true);
 }
 
 /* Pin and lock a block of the main fork that is to be overwritten.  Unless it is cached, it comes as zeros. */

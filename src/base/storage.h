@@ -62,4 +62,8 @@ extern Buffer pmb_lock_unread_block(const PmbStorage *storage, BlockNumber block
 extern void pmb_corrupt(const PmbStorage *storage, const char *format, ...)
 	pg_attribute_printf(2, 3) __attribute__((noreturn));
 
+/* The same, for stored bytes that are not those that were written. */
+extern void pmb_checksum_failed(const PmbStorage *storage, const char *format, ...)
+	pg_attribute_printf(2, 3) __attribute__((noreturn));
+
 #endif /* PMB_BASE_STORAGE_H */

@@ -137,7 +137,7 @@ read_leaf(Load *load, uint32 id, int position)
 	LeafRest *rest = &load->rests[position];
 
 	if (!pmb_dir_entry_is_sound(load->tree->space.layout, id, &entry, load->tree->space.npages))
-		pmb_corrupt(&handle->storage, "The directory entry of leaf %u is damaged.", id);
+		pmb_checksum_failed(&handle->storage, "The directory entry of leaf %u is damaged.", id);
 	claim_id(load, id);
 	claim_pages(load, shape->page, shape->fence_page);
 

@@ -55,7 +55,7 @@ pmb_meta_get(const PmbStorage *storage, Page page)
 	PmbMeta meta = pmb_meta_decode(PageGetContents(page));
 
 	if (meta.magic != META_MAGIC || meta.crc != pmb_crc(0, &meta, offsetof(PmbMeta, crc)))
-		pmb_corrupt(storage, "The metapage is damaged.");
+		pmb_checksum_failed(storage, "The metapage is damaged.");
 	if (meta.format < 1 || meta.format > PMB_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -63,7 +63,7 @@ pmb_meta_get(const PmbStorage *storage, Page page)
 						pmb_storage_name(storage), meta.format, PMB_FORMAT),
 				 errhint("Install a newer pmbtree, or REINDEX it.")));
 	if (meta.format > 1 && meta.keys_crc != pmb_crc(0, &meta.keys, sizeof(meta.keys)))
-		pmb_corrupt(storage, "The metapage is damaged.");
+		pmb_checksum_failed(storage, "The metapage is damaged.");
 	return meta;
 }
 
@@ -108,5 +108,5 @@ pmb_log_page_verify(const PmbStorage *storage, BlockNumber block, uint64 build_i
 		header->partition >= PMB_LOG_PARTITIONS || header->version > PMB_MAX_VERSION ||
 		header->crc != pmb_crc(header_crc(header), page + PMB_LOG_PAGE_START,
 							   pmb_page_end(page) - PMB_LOG_PAGE_START))
-		pmb_corrupt(storage, "Log block %u is damaged, or belongs to another index.", block);
+		pmb_checksum_failed(storage, "Log block %u is damaged, or belongs to another index.", block);
 }

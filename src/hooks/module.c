@@ -7,11 +7,13 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 
+#include "base/findings.h"
 #include "base/numa.h"
 #include "cache/reclaim.h"
 #include "cache/saved.h"
 #include "cache/stub.h"
 #include "hooks/hooks.h"
+#include "inspect/progress.h"
 #include "maintain/warm.h"
 #include "maintain/worker.h"
 #include "read/interlock.h"
@@ -33,6 +35,8 @@ start_shared_memory(void)
 	pmb_registry_init();
 	pmb_stubs_init();
 	pmb_interlock_init();
+	pmb_findings_init();
+	pmb_progress_init();
 	if (!pmb_restart_init())
 		pmb_warm_all();
 }

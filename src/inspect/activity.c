@@ -8,13 +8,16 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "base/findings.h"
 #include "cache/node.h"
 #include "inspect/census.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_activity);
+PG_FUNCTION_INFO_V1(pmbtree_findings);
 PG_FUNCTION_INFO_V1(pmbtree_stat_reset);
 
-#define STATE_COLUMNS 12
+#define STATE_COLUMNS	 12
+#define FINDINGS_COLUMNS 4
 
 typedef void (*TreeAction)(PmbTree *tree, Oid relid, void *arg);
 
@@ -88,6 +91,39 @@ pmbtree_activity(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* The relation of this database that has the files in which damage was found, or InvalidOid. */
+static Oid
+owner_of(const PmbFindings *findings)
+{
+	PmbFileId id = {findings->locator, INVALID_PROC_NUMBER};
+
+	return pmb_owner_of_file(&id);
+}
+
+Datum
+pmbtree_findings(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *lc;
+
+	pmb_require_preload();
+	InitMaterializedSRF(fcinfo, 0);
+	if (result->setDesc->natts > FINDINGS_COLUMNS)
+		elog(ERROR, "unexpected result type of pmbtree_findings");
+	foreach(lc, pmb_findings_list(MyDatabaseId))
+	{
+		const PmbFindings *findings = lfirst(lc);
+		Oid owner = owner_of(findings);
+		Datum values[FINDINGS_COLUMNS] = {ObjectIdGetDatum(owner), Int64GetDatum(findings->reports),
+										  Int64GetDatum(findings->checksum_failures), TimestampTzGetDatum(findings->last)};
+		bool nulls[FINDINGS_COLUMNS] = {0};
+
+		if (OidIsValid(owner))
+			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
 static void
 reset_counters(PmbTree *tree, Oid relid, void *arg)
 {
@@ -97,6 +133,16 @@ reset_counters(PmbTree *tree, Oid relid, void *arg)
 Datum
 pmbtree_stat_reset(PG_FUNCTION_ARGS)
 {
-	for_each_tree(PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0), reset_counters, NULL);
+	Oid relid = PG_ARGISNULL(0) ? InvalidOid : PG_GETARG_OID(0);
+	ListCell *lc;
+
+	for_each_tree(relid, reset_counters, NULL);
+	foreach(lc, pmb_findings_list(MyDatabaseId))
+	{
+		const PmbFindings *findings = lfirst(lc);
+
+		if (!OidIsValid(relid) || owner_of(findings) == relid)
+			pmb_findings_reset(findings->locator);
+	}
 	PG_RETURN_VOID();
 }

@@ -17,6 +17,7 @@
 
 #include "inspect/check.h"
 #include "inspect/open.h"
+#include "inspect/progress.h"
 #include "read/cursor.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_check);
@@ -58,6 +59,7 @@ check_row(Relation rel, ItemPointer pointer, Datum *values, bool *isnull, bool a
 	PmbProbe probe;
 	PmbBounds bounds;
 
+	pmb_progress()->rows_done++;
 	pmb_key_form(handle->desc, rel, rel, values, isnull, pointer, &key);
 	pmb_probe_from_key(handle->desc, &key.key, PMB_AT_TID, tid, &space, &probe);
 	bounds = (PmbBounds){{probe, probe}, key.match_len > 0 ? &key : NULL};
@@ -112,23 +114,26 @@ check_heap(PmbHandle *handle, Relation heap)
 }
 
 static void
-check_index(Relation rel, Relation heap, bool heap_all_indexed)
+check_parts(Relation rel, Relation heap, bool heap_all_indexed)
 {
 	PmbHandle *handle = pmb_handle_open(rel);
 
 	pmb_enter(handle);
+	pmb_progress()->phase = PMB_PHASE_STORED;
 	pmb_check_stored(handle);
+	pmb_progress()->phase = PMB_PHASE_LEAVES;
 	pmb_check_structure(handle);
 	pmb_leave(handle);
-	if (heap_all_indexed)
-		check_heap(handle, heap);
+	if (!heap_all_indexed)
+		return;
+	pmb_progress()->phase = PMB_PHASE_ROWS;
+	check_heap(handle, heap);
 }
 
-/* The index's functions run as the table's owner, as they do in a build. */
-Datum
-pmbtree_check(PG_FUNCTION_ARGS)
+/* Check a readable index that is locked, as is its table.  Its functions run as the table's owner, as they do in a build. */
+void
+pmb_check_index(Relation rel, bool heap_all_indexed)
 {
-	Relation rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
 	Relation heap = table_open(rel->rd_index->indrelid, AccessShareLock);
 	int guc_level = NewGUCNestLevel();
 	int security;
@@ -138,15 +143,31 @@ pmbtree_check(PG_FUNCTION_ARGS)
 	SetUserIdAndSecContext(heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
 	RestrictSearchPath();
 
-	if (pmb_is_readable(rel))
-		check_index(rel, heap, PG_GETARG_BOOL(1));
-	else
-		ereport(NOTICE,
-				(errmsg("skipping unlogged index \"%s\" during recovery", RelationGetRelationName(rel))));
+	check_parts(rel, heap, heap_all_indexed);
 
 	AtEOXact_GUC(false, guc_level);
 	SetUserIdAndSecContext(user, security);
 	table_close(heap, NoLock);
+}
+
+static Datum
+check_argument(PG_FUNCTION_ARGS)
+{
+	Relation rel;
+
+	pmb_progress_next_index(PG_GETARG_OID(0));
+	rel = pmb_open_argument(PG_GETARG_OID(0), AccessShareLock);
+	if (pmb_is_readable(rel))
+		pmb_check_index(rel, PG_GETARG_BOOL(1));
+	else
+		ereport(NOTICE,
+				(errmsg("skipping unlogged index \"%s\" during recovery", RelationGetRelationName(rel))));
 	relation_close(rel, NoLock);
 	PG_RETURN_VOID();
+}
+
+Datum
+pmbtree_check(PG_FUNCTION_ARGS)
+{
+	return pmb_call_with_progress(check_argument, fcinfo);
 }

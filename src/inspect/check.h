@@ -7,6 +7,8 @@
 
 #include "cache/handle.h"
 
+extern void pmb_check_index(Relation rel, bool heap_all_indexed);
+
 /* The caller of these has entered the tree. */
 extern void pmb_check_structure(PmbHandle *handle);
 extern void pmb_check_stored(PmbHandle *handle);

@@ -12,16 +12,23 @@
 
 #include "inspect/open.h"
 
-/* Locks the table too, and first, as DDL does.  Both locks last to the transaction's end. */
+/* Open an index, or return NULL if it is gone.  Locks the table too, and first, as DDL does. */
 Relation
-pmb_open_argument(Oid relid, LOCKMODE mode)
+pmb_try_open(Oid relid, LOCKMODE mode)
 {
 	Oid heapid = IndexGetRelation(relid, true);
-	Relation rel;
 
 	if (OidIsValid(heapid))
 		LockRelationOid(heapid, AccessShareLock);
-	rel = try_relation_open(relid, mode);
+	return try_relation_open(relid, mode);
+}
+
+/* Open a valid pmbtree index.  Its lock and its table's last to the transaction's end. */
+Relation
+pmb_open_argument(Oid relid, LOCKMODE mode)
+{
+	Relation rel = pmb_try_open(relid, mode);
+
 	if (rel == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),

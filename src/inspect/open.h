@@ -7,6 +7,7 @@
 
 #include "cache/handle.h"
 
+extern Relation pmb_try_open(Oid relid, LOCKMODE mode);
 extern Relation pmb_open_argument(Oid relid, LOCKMODE mode);
 extern bool pmb_is_readable(Relation rel);
 extern void pmb_require_readable(Relation rel);

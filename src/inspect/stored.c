@@ -111,8 +111,8 @@ pmb_check_stored(PmbHandle *handle)
 		pmb_gate_leave(&tree->load_gate);
 
 	if (!bms_is_empty(unpublished))
-		pmb_corrupt(&handle->storage, "The directory entry of leaf %d is damaged or out of date.",
-					bms_next_member(unpublished, -1));
+		pmb_checksum_failed(&handle->storage, "The directory entry of leaf %d is damaged or out of date.",
+							bms_next_member(unpublished, -1));
 	pfree(found.live);
 	pfree(survey.blocks);
 }

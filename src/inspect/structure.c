@@ -8,6 +8,7 @@
 
 #include "cache/buffer.h"
 #include "inspect/check.h"
+#include "inspect/progress.h"
 #include "write/rewrite.h"
 
 static bool
@@ -133,6 +134,7 @@ pmb_check_structure(PmbHandle *handle)
 	PmbFenceBuffer high;
 	List *fences = NIL;
 
+	pmb_progress()->leaves_total = (int64) pmb_tree_totals(handle->tree).leaves;
 	pmb_fence_lowest(&high.fence);
 	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
 	{
@@ -140,6 +142,7 @@ pmb_check_structure(PmbHandle *handle)
 		const PmbFence *sample;
 
 		expected = check_node(handle, node, expected, &high.fence);
+		pmb_progress()->leaves_done += node->nleaves;
 		if (node->high != NULL)
 			pmb_fence_copy(&high.fence, node->high);
 		sample = node->leaves[list_length(fences) % node->nleaves].fence;

@@ -42,7 +42,7 @@ pmb_read_fence(PmbPool *pool, uint32 id, const PmbShapePart *part, PmbFence *fen
 		sound = memcmp(&crc, part->fence, sizeof(crc)) == 0;
 	}
 	if (!sound || !pmb_fence_is_sane(fence, size) || part->shape.prefix > fence->ordered_len)
-		pmb_corrupt(pool->storage, "The fence of leaf %u is damaged.", id);
+		pmb_checksum_failed(pool->storage, "The fence of leaf %u is damaged.", id);
 }
 
 /* Label the directory pages among those that the pool has grown by. */
@@ -72,7 +72,7 @@ pmb_label_verify(PmbPool *pool, PmbLayout layout, uint32 page, uint64 build_id)
 	if (found->magic == PMB_INVALID_MAGIC)
 		pmb_corrupt(pool->storage, "Some of its WAL records were not replayed.");
 	if (memcmp(found, &expected, sizeof(PmbLabel)) != 0)
-		pmb_corrupt(pool->storage, "Directory page %u of the pool is damaged, or belongs to another index.", page);
+		pmb_checksum_failed(pool->storage, "Directory page %u of the pool is damaged, or belongs to another index.", page);
 }
 
 /* Check that the directory of some pages, from the beginning of a group on, belongs to a build. */

@@ -16,10 +16,12 @@
 #define READ_AHEAD_INTERVAL 8
 
 /* Report damage in a leaf.  The problem completes "Leaf 8, in page 9 of the pool, ...". */
+#define LEAF_DETAIL "Leaf %u, in page %u of the pool, %s."
+
 void
 pmb_leaf_corrupt(const PmbHandle *handle, const PmbLeaf *leaf, const char *problem)
 {
-	pmb_corrupt(&handle->storage, "Leaf %u, in page %u of the pool, %s.", leaf->id, leaf->shape.page, problem);
+	pmb_corrupt(&handle->storage, LEAF_DETAIL, leaf->id, leaf->shape.page, problem);
 }
 
 /*
@@ -111,10 +113,11 @@ examine(PmbHandle *handle, PmbPlace place, const char *page)
 static void
 verify(PmbHandle *handle, PmbPlace place, const char *page)
 {
+	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const char *problem = examine(handle, place, page);
 
 	if (problem != NULL)
-		pmb_leaf_corrupt(handle, pmb_leaf_at(place), problem);
+		pmb_checksum_failed(&handle->storage, LEAF_DETAIL, leaf->id, leaf->shape.page, problem);
 }
 
 /* Count an access to a leaf's page as the server does one to a buffer.  The pool has counted a read in pgBufferUsage. */
@@ -157,7 +160,7 @@ page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
 
 	/* A page that could not be read may have been zeroed since its leaf was verified. */
 	if (unlikely(((const PmbPageHeader *) page)->page != leaf->shape.page))
-		pmb_leaf_corrupt(handle, leaf, "has a wrong page header");
+		pmb_checksum_failed(&handle->storage, LEAF_DETAIL, leaf->id, leaf->shape.page, "has a wrong page header");
 	return copy->source = page;
 }
 

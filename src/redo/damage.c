@@ -13,6 +13,7 @@
 #include "access/xlogrecovery.h"
 #include "utils/memutils.h"
 
+#include "base/findings.h"
 #include "redo/redo.h"
 
 typedef struct Damage
@@ -78,11 +79,14 @@ pmb_damage_report(bool at_end)
 		PmbStorage storage = {.id = damage->id};
 
 		if (pmb_has_fork(&storage.id, MAIN_FORKNUM))
+		{
+			pmb_findings_add(storage.id.locator, false);
 			ereport(WARNING,
 					(errcode(ERRCODE_INDEX_CORRUPTED),
 					 errmsg("could not replay a change to pmbtree index \"%s\"", pmb_storage_name(&storage)),
 					 errdetail_internal("%s", damage->detail),
 					 errhint("Please REINDEX it.")));
+		}
 		pmb_damage_forget(&storage.id);
 	}
 }

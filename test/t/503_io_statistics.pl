@@ -64,6 +64,7 @@ my $plan = plan_of($scan);
 cmp_ok($plan->{'Shared Hit Blocks'}, '>=', $leaves,     'EXPLAIN counts each leaf of a scan');
 cmp_ok($plan->{'Shared Hit Blocks'}, '<',  2 * $leaves, 'once');
 ok($node->poll_query_until('postgres', "SELECT idx_blks_hit >= $leaves $statio"), 'as does pg_statio_user_indexes');
+is(query("SELECT pmbtree_prewarm('t_k')"), $leaves, 'pmbtree_prewarm counts them too');
 
 $plan = plan_of('SELECT k FROM temporary ORDER BY k', <<~'SQL');
 	CREATE TEMP TABLE temporary AS SELECT generate_series(1, 20000) AS k;
@@ -98,7 +99,7 @@ my $before = bytes_read();
 slurp_file($pool);
 SKIP:
 {
-	skip 'this file system does not show reads from a device', 10 if bytes_read() - $before < $leaves * 2048;
+	skip 'this file system does not show reads from a device', 14 if bytes_read() - $before < $leaves * 2048;
 
 	evict_pool();
 	$plan = plan_of($scan);
@@ -111,6 +112,12 @@ SKIP:
 	my $lookups = 'SELECT count(*) FROM generate_series(1::bigint, 200000, 2000) g WHERE (SELECT true FROM t WHERE k = g)';
 	cmp_ok(plan_of($lookups)->{'Shared Read Blocks'}, '>=', 95, 'so do lookups');
 
+	evict_pool();
+	cmp_ok(plan_of("SELECT pmbtree_prewarm('t_k')")->{'Shared Read Blocks'}, '>=', 0.9 * $leaves, 'pmbtree_prewarm reads the pool');
+	$before = bytes_read();
+	slurp_file($pool);
+	cmp_ok(bytes_read() - $before, '<', 10 * 4096, 'all of it, the directory too');
+
 	# Every leaf has been verified by now.
 	my $files = { pool => $pool };
 	my $leaf  = (leaves_of($files))[ $leaves / 2 ];
@@ -119,7 +126,7 @@ SKIP:
 	flip_bit($pool, (leaf_items($files, $leaf))[0]{offset});
 	my $near  = "SELECT count(*) FROM t WHERE k = $key";
 	my $error = qr/index "t_k" is corrupted.*fails its checksum/s;
-	for my $case ([ $near, 'a lookup' ], [ $scan, 'a scan that reads ahead' ])
+	for my $case ([ $near, 'a lookup' ], [ $scan, 'a scan that reads ahead' ], [ "SELECT pmbtree_prewarm('t_k')", 'pmbtree_prewarm' ])
 	{
 		my ($sql, $name) = @$case;
 
