@@ -15,6 +15,7 @@ use Time::HiRes qw(usleep);
 
 our @EXPORT = qw(
   start_node
+  need_extension
   kill_server
   open_session
   index_stat
@@ -47,6 +48,17 @@ sub start_node
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION pmbtree');
 	return $node;
+}
+
+# need_extension(node, name)
+#
+# Returns the version that the server has of an extension, or skips all tests.
+sub need_extension
+{
+	my ($node, $name) = @_;
+
+	return $node->safe_psql('postgres', "SELECT default_version FROM pg_available_extensions WHERE name = '$name'")
+	  || plan skip_all => "$name is not installed for this server";
 }
 
 # The state letter and the parent of a process, or nothing if it is gone.

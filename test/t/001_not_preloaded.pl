@@ -25,4 +25,17 @@ $node->append_conf('postgresql.conf', "shared_preload_libraries = 'pmbtree'");
 $node->restart;
 is($node->safe_psql('postgres', $first_try), 7, 'no other setting is needed');
 
+# As if the library had been uninstalled before the extension was dropped.
+$node->safe_psql('postgres', <<~'SQL');
+	CREATE TABLE plain (k int PRIMARY KEY);
+	DROP TABLE t;
+	UPDATE pg_proc SET probin = '$libdir/uninstalled' WHERE proname = 'pmbtree_handler';
+	SQL
+my $lookup = 'SELECT count(*) FROM plain WHERE k = 7';
+like(
+	($node->psql('postgres', $lookup))[2],
+	$node->safe_psql('postgres', 'SHOW server_version_num') >= 180_000 ? qr/could not access file/ : qr/\A\z/,
+	'only from 18 does a lookup in a btree need the library');
+is($node->safe_psql('postgres', "DROP EXTENSION pmbtree; $lookup"), 0, 'and dropping the extension ends that');
+
 done_testing();

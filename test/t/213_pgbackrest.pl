@@ -1,7 +1,10 @@
 # Full and incremental backups by pgBackRest, taken under writes, restore.
+# Its page checks object to every pool, and the manual's two ways around that work.
 use strict;
 use warnings;
 
+use JSON::PP qw(decode_json);
+use PmbtreeDamage;
 use PmbtreeTest;
 use PmbtreeWorkload;
 use PostgreSQL::Test::Cluster;
@@ -79,5 +82,23 @@ is( table_digest($restored, 'quiet'),
 	table_digest($source,   'quiet'),
 	'rows of the incremental backup');
 table_agrees($restored, $_, 'restored') for qw(t quiet);
+$restored->stop;
+
+my $table = $source->safe_psql('postgres', q{SELECT pg_relation_filepath('quiet')});
+my @pools = map { s/^\Q$data\E\///r } map { pool_files($source, $_) } qw(t_k t_s quiet_k quiet_s);
+my @verify = qw(pg_basebackup --target=blackhole --wal-method=none --checkpoint=fast);
+$source->command_ok(\@verify, 'pg_basebackup can verify the other files instead');
+
+$source->stop;
+flip_bit("$data/$table", 8000);
+$source->start;
+$source->command_checks_all(\@verify, 1, [], [qr/checksum verification failed in file "\.\/$table"/],
+	'and finds a damaged table');
+
+run_command([ @pgbackrest, qw(backup --type=full --checksum-page) ]);
+my $backups = sub { decode_json((run_command([ @pgbackrest, qw(info --output=json), @_ ]))[0])->[0]{backup} };
+my ($checked) = grep { $_->{error} } @{ $backups->('--set=' . $backups->()->[-1]{label}) };
+is_deeply([ sort @{ $checked->{'error-list'} } ], [ sort $table, @pools ],
+	"pgBackRest's own checks list that table, and otherwise only the pools");
 
 done_testing();

@@ -6,8 +6,7 @@ use PmbtreeTest;
 use Test::More;
 
 my $node = start_node('node');
-plan skip_all => 'pg_repack is not installed for this server'
-  unless $node->safe_psql('postgres', q{SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_repack'});
+need_extension($node, 'pg_repack');
 
 $node->safe_psql('postgres', <<~'SQL');
 	CREATE EXTENSION pg_repack;
