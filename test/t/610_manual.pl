@@ -38,7 +38,8 @@ sql('DROP EXTENSION pmbtree');
 sql(example('README.md', 'CREATE EXTENSION'));
 is(method_of('events_pkey'),       'pmbtree', 'the first primary key');
 is(method_of('events_device_idx'), 'pmbtree', 'the first switch');
-sql(example('docs/operations.md', 'pmbtree_check'));
+sql(example('docs/operations.md', 'pmbtree_check('));
+is(sql(example('docs/operations.md', $_)), '', "$_ finds nothing to do") for qw(pmbtree_check_all pmbtree_bloat);
 
 sql(example('docs/adopting.md', 'METHOD btree'));
 is(method_of('events_device_idx'), 'btree', 'the way back');
@@ -79,10 +80,10 @@ is_documented('functions', <<~'SQL');
 	SELECT proname FROM pg_proc WHERE proname LIKE 'pmbtree%' AND obj_description(oid, 'pg_proc') IS NOT NULL
 	SQL
 is_documented('columns', <<~'SQL');
-	SELECT attname FROM pg_attribute WHERE attrelid = 'pg_stat_pmbtree'::regclass
+	SELECT attname FROM pg_attribute WHERE attrelid IN ('pg_stat_pmbtree'::regclass, 'pg_stat_progress_pmbtree_check'::regclass)
 	UNION
 	SELECT name FROM pg_proc, unnest(proargnames, proargmodes) argument(name, mode)
-	WHERE proname IN ('pmbtree_stats', 'pmbtree_leaves') AND mode = 'o'
+	WHERE proname IN ('pmbtree_stats', 'pmbtree_leaves', 'pmbtree_bloat', 'pmbtree_check_all') AND mode IN ('o', 't')
 	SQL
 
 my ($release) = slurp_file("$top/META.json") =~ /^  "version": "(.*)",$/m;
