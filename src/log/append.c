@@ -71,6 +71,8 @@ pmb_append_end(PmbAppend *append)
 void
 pmb_log_drain(PmbLog *log, const PmbStorage *storage)
 {
+	/* A partition that is added too late to be counted here must see the seal. */
+	pg_memory_barrier();
 	for (int i = 0; i < pmb_log_partitions(log); i++)
 	{
 		PmbLogPartition *partition = pmb_log_partition(log, i);

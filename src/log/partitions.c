@@ -34,6 +34,7 @@ pmb_log_add_partitions(PmbLog *log, PmbArena *arena)
 	PmbLogPartition *more = pmb_alloc_raw(arena, (PMB_LOG_PARTITIONS - PMB_FEW_PARTITIONS) * sizeof(PmbLogPartition));
 
 	init_partitions(more, PMB_FEW_PARTITIONS, PMB_LOG_PARTITIONS);
+	pg_write_barrier(); /* others follow the pointer without the lock */
 	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
 	if (log->more == NULL)
 		log->more = more;
