@@ -68,12 +68,16 @@ PG_PROVE_FLAGS = -I test/lib $(addprefix -I ,$(dir $(tap_modules)))
 installcheck: export TESTDIR = $(CURDIR)
 installcheck: export WITH_LIBPMEM := $(WITH_LIBPMEM)
 
-$(OBJS): $(wildcard $(top)src/*/*.h $(top)src/*/*/*.h) | object-dirs with-libpmem.$(WITH_LIBPMEM)
+$(OBJS): $(wildcard $(top)src/*/*.h $(top)src/*/*/*.h) | object-dirs
 
 .PHONY: bench dist object-dirs
 
 # The marker makes a change of WITH_LIBPMEM take effect without "make clean".
-src/pool/pmem.o: with-libpmem.$(WITH_LIBPMEM)
+# Under PGXS a file that is merely missing would not be made.
+marker = with-libpmem.$(WITH_LIBPMEM)
+src/pool/pmem.o: $(marker)
+$(OBJS): | $(marker)
+.PHONY: $(if $(wildcard $(marker)),,$(marker))
 
 with-libpmem.yes:
 	@$(CC) $(CPPFLAGS) -E -include libpmem.h -x c /dev/null >/dev/null 2>&1 || { \
