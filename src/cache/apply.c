@@ -138,8 +138,9 @@ pmb_apply_record(PmbTree *tree, PmbPlace place, const PmbRecord *record, uint64 
 		Assert(leaf->id == record->id && leaf->shape.page == record->page);
 		if (likely(record->slot.len <= PMB_MAX_BUFFERED))
 			pmb_buffer_add(place, &record->slot, version);
+		else
+			place.node->dirty = true;
 		leaf->fill = pmb_fill_after(record);
-		place.node->dirty = true;
 	}
 	else if (record->type == PMB_RECORD_DELETE)
 	{

@@ -3,25 +3,55 @@
  *	  The surrogate buffer and its leaf-count flush.
  *
  * A buffer takes memory only while entries wait in it, and grows while there is
- * some to spare.  All of this needs the node's exclusive lock.
+ * some to spare.  After that it spills.  Changes need the node's exclusive lock.
  */
 #include "postgres.h"
 
 #include "base/crashpoint.h"
 #include "cache/buffer.h"
+#include "cache/evict.h"
 #include "cache/extras.h"
-#include "cache/stub.h"
 #include "pool/usage.h"
 
 /* Any node may have the least buffer.  With memory to spare it begins with more. */
-#define MIN_BUFFER	 512
+#define MIN_BUFFER	 288
 #define FIRST_BUFFER 1024
 
 /* The most, where versions are short.  It holds the entries of two or three. */
 #define SHORT_BUFFER 4096
 
-/* And where they are long.  A cell's offset must fit 16 bits. */
-#define LONG_BUFFER (60 * 1024)
+StaticAssertDecl(MIN_BUFFER >= offsetof(PmbCell, item) + PMB_MAX_BUFFERED, "the least buffer holds any cell");
+
+static inline PmbCell *
+cell_at(const PmbNode *node, int offset)
+{
+	Assert(offset >= node->buf_spilled);
+	return (PmbCell *) (node->cells + (offset - node->buf_spilled));
+}
+
+/* Pass the cells of an iterator that are in memory.  Returns their bytes. */
+static Size
+pass_unspilled(PmbCellIterator *iter)
+{
+	Size bytes = 0;
+
+	while (iter->remaining > 0 && iter->next >= iter->base && pmb_next_cell(iter))
+		bytes += pmb_cell_size(iter->slot.len);
+	return bytes;
+}
+
+/* Point a new iterator at a private copy of the whole buffer, if it will come to spilled cells. */
+void
+pmb_cells_reach_spill(const PmbNode *node, PmbCellIterator *iter)
+{
+	PmbCellIterator ahead = *iter;
+
+	pass_unspilled(&ahead);
+	if (ahead.remaining == 0)
+		return;
+	iter->cells = pmb_node_copy_cells(node);
+	iter->base = 0;
+}
 
 /* The caller has made room, and sets the leaf's fill. */
 void
@@ -33,17 +63,15 @@ pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version)
 
 	Assert(pmb_is_write_locked(node) && slot->len <= PMB_MAX_BUFFERED);
 	Assert(pmb_buffer_room(node) >= pmb_cell_size(slot->len) && leaf->nbuffered < PG_UINT8_MAX);
-	node->buf_start -= pmb_cell_size(slot->len);
-	cell = (PmbCell *) (node->cells + node->buf_start);
+	cell = cell_at(node, node->buf_end);
 	pmb_put16(cell->older, leaf->chain);
 	cell->len = slot->len;
 	cell->fingerprint = slot->fingerprint;
+	cell->position = place.position;
 	cell->sole = false;
 	memcpy(cell->item, slot->item, slot->len);
-
-	leaf->chain = node->buf_start;
-	leaf->cell_filter |= pmb_filter_bit(slot->fingerprint);
-	leaf->nbuffered++;
+	pmb_leaf_link_cell(leaf, node->buf_end, slot->fingerprint);
+	node->buf_end += pmb_cell_size(slot->len);
 
 	/* A standby's node may join several of the primary's, whose versions then come in any order. */
 	if (unlikely(node->nbuffered++ == 0 || version < node->stub.oldest))
@@ -62,7 +90,7 @@ pmb_buffer_mark_sole(PmbTree *tree, PmbPlace place)
 
 	Assert(pmb_is_write_locked(place.node));
 	if (leaf->nbuffered > 0)
-		((PmbCell *) (place.node->cells + leaf->chain))->sole = true;
+		cell_at(place.node, leaf->chain)->sole = true;
 	if (unlikely(tree->is_pmem && !tree->keeps_cells) && !PMB_WITHOUT(PMB_READ_CACHE))
 		tree->keeps_cells = true;
 }
@@ -76,14 +104,13 @@ pmb_leaf_write_slot(PmbHandle *handle, const PmbLeaf *leaf, const PmbSlot *slot)
 		pmb_slot_put(pmb_mirror_page(leaf), slot);
 }
 
+/* This reads no file, so it leaves out spilled cells whose size their leaf does not tell. */
 static Size
 chain_bytes(const PmbNode *node, const PmbLeaf *leaf)
 {
-	Size bytes = 0;
+	PmbCellIterator iter = pmb_cells_in_memory(node, leaf, leaf->nbuffered + leaf->nkept);
 
-	for (PmbCellIterator iter = pmb_all_cells(node, leaf); pmb_next_cell(&iter);)
-		bytes += pmb_cell_size(iter.slot.len);
-	return bytes;
+	return iter.width > 0 ? iter.remaining * pmb_cell_size(iter.width) : pass_unspilled(&iter);
 }
 
 /* Drop a leaf's cells, buffered or kept, without writing them. */
@@ -192,12 +219,11 @@ pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place)
 		pmb_stub_set_oldest(node, 0);
 }
 
-/* Pack the cells of a node's leaves, which lie elsewhere, into its own buffer. */
+/* Pack the cells of a node's leaves into its buffer, from a whole one that lies elsewhere. */
 static void
 pack(PmbNode *node, const char *from)
 {
-	node->buf_start = node->buf_size;
-	node->buf_flushed = 0;
+	node->buf_end = node->buf_spilled = node->buf_flushed = 0;
 	node->nbuffered = 0;
 	node->dirty = true;
 	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
@@ -208,47 +234,50 @@ pack(PmbNode *node, const char *from)
 		leaf->cell_filter = 0;
 		for (iter.cells = from; pmb_next_cell(&iter);)
 		{
-			PmbCell *cell;
+			PmbCell *cell = memcpy(cell_at(node, node->buf_end), iter.cell, pmb_cell_size(iter.slot.len));
 
-			node->buf_start -= pmb_cell_size(iter.slot.len);
-			cell = memcpy(node->cells + node->buf_start, iter.cell, pmb_cell_size(iter.slot.len));
-			pmb_put16(link, node->buf_start);
+			pmb_put16(link, node->buf_end);
 			link = cell->older;
 			leaf->cell_filter |= pmb_filter_bit(cell->fingerprint);
+			node->buf_end += pmb_cell_size(iter.slot.len);
 		}
 		node->nbuffered += leaf->nbuffered;
 	}
 }
 
-/* Close the gaps that flushed cells have left. */
-static void
-repack(PmbNode *node)
-{
-	static char old[LONG_BUFFER];
-
-	memcpy(old + node->buf_start, node->cells + node->buf_start, node->buf_size - node->buf_start);
-	pack(node, old);
-}
-
-/* Move a node's cells to a buffer of another size, which has room for them. */
+/* Move a node's unspilled cells to an allocation of another size. */
 static void
 resize(PmbNode *node, Size size)
 {
 	PmbArena *arena = &node->latch.tree->arena;
-	char *old = node->cells;
+	char *cells = pmb_alloc_raw(arena, size);
 
-	node->cells = pmb_alloc_raw(arena, size);
-	if (old != NULL)
-		pmb_prefetch(old + node->buf_start, node->buf_size - node->buf_start);
-	node->buf_size = size;
-	if (old == NULL)
+	Assert(size >= node->buf_end - node->buf_spilled);
+	if (node->cells != NULL)
 	{
-		node->buf_start = size;
-		node->dirty = true;
-		return;
+		memcpy(cells, node->cells, node->buf_end - node->buf_spilled);
+		pmb_free(arena, node->cells);
 	}
-	pack(node, old);
-	pmb_free(arena, old);
+	node->cells = cells;
+	node->buf_size = size;
+}
+
+/* Close the gaps that flushed cells have left, and bring spilled ones back. */
+static void
+repack(PmbNode *node)
+{
+	if (node->buf_size < pmb_buffer_used(node))
+		resize(node, Min(pmb_buffer_used(node) + MIN_BUFFER, PMB_MAX_BUFFER));
+	pack(node, pmb_node_copy_cells(node));
+}
+
+/* Have all of a node's cells in memory, until it is unlocked. */
+void
+pmb_buffer_recall(PmbNode *node)
+{
+	Assert(pmb_is_write_locked(node));
+	if (node->buf_spilled > 0)
+		repack(node);
 }
 
 /* Give a new node room for the cells that a load is about to add, as far as it can have that. */
@@ -256,14 +285,14 @@ void
 pmb_buffer_reserve(PmbNode *node, Size bytes)
 {
 	Assert(pmb_is_write_locked(node) && node->cells == NULL);
-	resize(node, Min(Max(bytes, MIN_BUFFER), LONG_BUFFER));
+	resize(node, Min(Max(bytes, MIN_BUFFER), PMB_MAX_BUFFER));
 }
 
 /* Give the right part of a divided node the cells of its leaves, in a buffer as large as the node's. */
 void
 pmb_buffer_divide(PmbNode *node, PmbNode *right, char *cells)
 {
-	Assert(pmb_is_write_locked(node) && pmb_is_write_locked(right));
+	Assert(pmb_is_write_locked(node) && pmb_is_write_locked(right) && node->buf_spilled == 0);
 	right->cells = cells;
 	right->buf_size = node->buf_size;
 	pack(right, node->cells);
@@ -279,13 +308,12 @@ void
 pmb_buffer_release(PmbNode *node)
 {
 	Assert(pmb_is_write_locked(node) && node->nbuffered == 0);
-	if (node->cells == NULL)
+	if (node->cells == NULL && node->buf_end == 0)
 		return;
 	for (PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 		leaf->cell_filter = leaf->nkept = 0;
-	pmb_free(&node->latch.tree->arena, node->cells);
-	node->cells = NULL;
-	node->buf_start = node->buf_size = node->buf_flushed = 0;
+	node->buf_end = node->buf_spilled = node->buf_flushed = 0;
+	pmb_node_free_cells(node);
 	node->dirty = true;
 }
 
@@ -374,28 +402,36 @@ trim_read_cache(PmbNode *node)
 	return any;
 }
 
-/* Grow a buffer so that it has room for so many more bytes, if it may. */
+/* Let a buffer hold more, if it may: in spare memory, or else by spilling.  A small pool is as good a place as the node file. */
 static bool
-grow(PmbTree *tree, PmbNode *node, Size bytes)
+extend(PmbTree *tree, PmbNode *node, Size bytes)
 {
-	Size most = tree->log.long_pages > 0 ? LONG_BUFFER : SHORT_BUFFER;
+	Size most = tree->log.long_pages > 0 ? PMB_MAX_BUFFER : SHORT_BUFFER;
 	Size size = node->buf_size < SHORT_BUFFER ? 2 * node->buf_size : node->buf_size + node->buf_size / 3;
 
-	size = Min(Max(size, FIRST_BUFFER), most);
-	if (size <= node->buf_size || size < pmb_buffer_used(node) + bytes || !pmb_region_has_spare())
+	if (node->buf_end + bytes > most)
 		return false;
-	resize(node, size);
-	return true;
+	if (pmb_region_has_spare())
+	{
+		resize(node, Min(Max(size, FIRST_BUFFER), most - node->buf_spilled));
+		return true;
+	}
+	if (node->buf_end == node->buf_spilled)
+	{
+		resize(node, MIN_BUFFER);
+		return true;
+	}
+	return !tree->is_pmem && tree->space.npages >= PMB_GROUP_PAGES && pmb_node_spill(node);
 }
 
-/* Make room for so many bytes: by a repack, by growing, or by the leaf-count flush, as often as that takes. */
+/* Make room for so many bytes: by a repack, by extending, or by the leaf-count flush, as often as that takes. */
 void
 pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 {
 	Assert(pmb_is_write_locked(node) && bytes <= MIN_BUFFER);
-	if (node->buf_flushed > node->buf_size / 4)
+	if (node->buf_flushed > (node->buf_spilled + node->buf_size) / 4 && (node->buf_spilled == 0 || node->buf_end + bytes > PMB_MAX_BUFFER))
 		repack(node);
-	while (pmb_buffer_room(node) < bytes && !grow(handle->tree, node, bytes))
+	while (pmb_buffer_room(node) < bytes && !extend(handle->tree, node, bytes))
 	{
 		uint64 chosen;
 
@@ -409,8 +445,10 @@ pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 			pmb_count(handle->tree, PMB_COUNT_FLUSHES, 1);
 			repack(node);
 		}
-		else if (pmb_buffer_used(node) + MIN_BUFFER <= LONG_BUFFER)
-			resize(node, pmb_buffer_used(node) + MIN_BUFFER);
+		else if (node->buf_end + MIN_BUFFER <= PMB_MAX_BUFFER)
+			resize(node, node->buf_end - node->buf_spilled + MIN_BUFFER);
+		else if (node->buf_flushed > 0)
+			repack(node);
 		else
 			pmb_buffer_flush_node(handle, node); /* it is full of stuck leaves' cells */
 	}

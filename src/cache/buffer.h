@@ -3,7 +3,8 @@
  *	  The surrogate buffer: new entries, which lodge in the node above their leaves.
  *
  * An entry already has its slot when it comes here, so a flush only writes
- * dead space: it needs no WAL, waits for none, and never splits a leaf.
+ * dead space: it needs no WAL, waits for none, and never splits a leaf.  Where
+ * memory is short, the older part of a buffer is spilled to the node file.
  */
 #ifndef PMB_CACHE_BUFFER_H
 #define PMB_CACHE_BUFFER_H
@@ -13,13 +14,17 @@
 /* A longer item goes straight to its leaf. */
 #define PMB_MAX_BUFFERED PG_UINT8_MAX
 
+/* The most that a buffer holds, spilled or not.  A cell's offset must fit 16 bits. */
+#define PMB_MAX_BUFFER (60 * 1024)
+
 /* Cells are not aligned, hence the bytes. */
 typedef struct PmbCell
 {
 	char older[sizeof(uint16)]; /* the offset of the leaf's previous cell */
 	uint8 len;
 	uint8 fingerprint;
-	bool sole; /* no older entry has its key, as a unique check has seen */
+	uint8 position : 7; /* of its leaf in the node, when it was added */
+	uint8 sole : 1;		/* no older entry has its key, as a unique check has seen */
 	char item[FLEXIBLE_ARRAY_MEMBER];
 } PmbCell;
 
@@ -27,6 +32,7 @@ typedef struct PmbCell
 typedef struct PmbCellIterator
 {
 	const char *cells;
+	int base; /* the offset of the first of those */
 	int remaining;
 	int width;
 	int next;
@@ -43,8 +49,10 @@ extern void pmb_buffer_drop_leaf(PmbPlace place);
 extern void pmb_buffer_flush_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_buffer_flush_node(PmbHandle *handle, PmbNode *node);
 extern void pmb_buffer_force_out(PmbHandle *handle, PmbNode *node);
+extern void pmb_buffer_recall(PmbNode *node);
 extern void pmb_buffer_divide(PmbNode *node, PmbNode *right, char *cells);
 extern void pmb_buffer_release(PmbNode *node);
+extern void pmb_cells_reach_spill(const PmbNode *node, PmbCellIterator *iter);
 
 static inline Size
 pmb_cell_size(int len)
@@ -62,33 +70,58 @@ pmb_filter_bit(uint8 fingerprint)
 static inline Size
 pmb_buffer_room(const PmbNode *node)
 {
-	return node->buf_start;
+	return Min(node->buf_spilled + node->buf_size, PMB_MAX_BUFFER) - node->buf_end;
 }
 
 static inline Size
 pmb_buffer_used(const PmbNode *node)
 {
-	return node->buf_size - node->buf_start - node->buf_flushed;
+	return node->buf_end - node->buf_flushed;
+}
+
+/* Make a cell the newest of its leaf. */
+static inline void
+pmb_leaf_link_cell(PmbLeaf *leaf, int offset, uint8 fingerprint)
+{
+	leaf->chain = offset;
+	leaf->cell_filter |= pmb_filter_bit(fingerprint);
+	leaf->nbuffered++;
+}
+
+/* The first so many of a leaf's cells, of which only those from the iterator's base on can be read. */
+static inline PmbCellIterator
+pmb_cells_in_memory(const PmbNode *node, const PmbLeaf *leaf, int n)
+{
+	return (PmbCellIterator){.cells = node->cells,
+							 .base = n > 0 ? node->buf_spilled : 0,
+							 .remaining = n,
+							 .width = leaf->shape.width,
+							 .next = leaf->chain,
+							 .slot = {.number = leaf->fill.count, .offset = leaf->fill.low, .packed = leaf->shape.width > 0}};
+}
+
+/* The first so many of a leaf's cells.  This may read the node file, and is then good only until the next call. */
+static inline PmbCellIterator
+pmb_first_cells(const PmbNode *node, const PmbLeaf *leaf, int n)
+{
+	PmbCellIterator iter = pmb_cells_in_memory(node, leaf, n);
+
+	if (unlikely(iter.base > 0))
+		pmb_cells_reach_spill(node, &iter);
+	return iter;
 }
 
 static inline PmbCellIterator
 pmb_cells(const PmbNode *node, const PmbLeaf *leaf)
 {
-	return (PmbCellIterator){.cells = node->cells,
-							 .remaining = leaf->nbuffered,
-							 .width = leaf->shape.width,
-							 .next = leaf->chain,
-							 .slot = {.number = leaf->fill.count, .offset = leaf->fill.low, .packed = leaf->shape.width > 0}};
+	return pmb_first_cells(node, leaf, leaf->nbuffered);
 }
 
 /* Those that have been flushed and kept too. */
 static inline PmbCellIterator
 pmb_all_cells(const PmbNode *node, const PmbLeaf *leaf)
 {
-	PmbCellIterator iter = pmb_cells(node, leaf);
-
-	iter.remaining += leaf->nkept;
-	return iter;
+	return pmb_first_cells(node, leaf, leaf->nbuffered + leaf->nkept);
 }
 
 static inline bool
@@ -98,7 +131,7 @@ pmb_next_cell(PmbCellIterator *iter)
 
 	if (iter->remaining-- == 0)
 		return false;
-	iter->cell = (const PmbCell *) (iter->cells + iter->next);
+	iter->cell = (const PmbCell *) (iter->cells + (iter->next - iter->base));
 	iter->next = pmb_get16(iter->cell->older);
 
 	slot->number--;

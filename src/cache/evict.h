@@ -14,19 +14,32 @@
 typedef struct PmbStoredStub
 {
 	uint64 oldest;
+	PmbLogTurn turn;
 	PmbExtent extent;
+	PmbExtent spill;
 	PmbTotals totals;
 	uint32 size;
 	uint32 number;
-	uint16 buf_start;
-	uint16 buf_size;
+	uint16 buf_end;
 	uint16 buf_flushed;
 	PmbBundleTag bundle;
 	uint8 level;
 	uint8 flags;
+	bool dirty;
 } PmbStoredStub;
 
+/* Has a stub a body or cells in memory? */
+static inline bool
+pmb_holds_memory(const PmbNode *node)
+{
+	return node->leaves != NULL || node->cells != NULL;
+}
+
 /* evict.c */
+extern bool pmb_node_spill(PmbNode *node);
+extern const char *pmb_node_copy_cells(const PmbNode *node);
+extern void pmb_node_free_cells(PmbNode *node);
+extern bool pmb_node_evict_cells(PmbNode *node);
 extern bool pmb_node_evict(PmbNode *node);
 extern void pmb_node_fetch(PmbNode *node);
 extern void pmb_node_file_failed(PmbTree *tree) __attribute__((noreturn));

@@ -62,11 +62,11 @@ typedef struct PmbHotness
 /* What a body holds about its node as a whole. */
 typedef struct PmbBodyHeader
 {
-	PmbLogTurn turn; /* of its last change */
 	PmbHotness hotness;
 	XLogRecPtr thinned_at; /* for old_snapshot_threshold: when entries last went or were hinted */
 	uint32 epoch;		   /* of the node file, when it was last written there */
 	uint16 skip;		   /* the node's, then */
+	uint16 buf_end;		   /* likewise: the leaves know nothing of later cells */
 } PmbBodyHeader;
 
 /*
@@ -100,17 +100,18 @@ typedef struct PmbLatch
 /* Where a node is in the chain and in the node file.  Only cache/ may look inside. */
 typedef struct PmbStub
 {
+	uint64 oldest;	/* no cell of it is of an earlier version; 0 if it has none */
 	uint64 born;	/* a stamp */
 	uint64 changed; /* and when a leaf of it last moved or was replaced */
 	PmbNode *prev;
 	PmbNode *next;
 	PmbFence *low;
-	uint64 oldest; /* no cell of it is of an earlier version; 0 if it has none */
 	uint32 size;   /* of its body, or of a span's list */
 	uint32 number; /* in a standby's leaf map */
 
 	dlist_node links[PMB_NODE_LISTS];
 	PmbExtent extent;
+	PmbExtent spill;  /* has the cells before buf_spilled */
 	PmbTotals totals; /* of a span */
 	uint8 level;	  /* above 0 it is a span: see span.c */
 	uint8 listed;	  /* a bit for each list */
@@ -132,20 +133,22 @@ struct PmbNode
 {
 	PmbLatch latch;
 	PmbLeaf *leaves;	/* the body, or NULL while that is evicted */
-	char *cells;		/* the surrogate buffer, which fills from its end; or NULL */
+	char *cells;		/* the surrogate buffer from buf_spilled on, or NULL */
 	uint32 temperature; /* concurrent readers may lose some uses */
 	uint16 tick;		/* at which that held */
 	uint16 skip;		/* ordered bytes that all its keys share */
-	uint16 buf_start;
+	uint16 buf_end;		/* the offset of the next cell */
 	uint16 nbuffered;
 	PmbBundleTag bundle; /* the last that had a record of it */
 	uint8 nleaves;
-	bool dirty; /* it differs from its extent */
+	bool dirty; /* its body differs from its extent by more than new cells */
 
 	/* The second cache line begins here. */
-	PmbFence *high; /* the next node's low fence, or NULL */
-	uint16 buf_size;
-	uint16 buf_flushed; /* bytes of cells that a repack would drop */
+	PmbFence *high;	 /* the next node's low fence, or NULL */
+	uint16 buf_size; /* in memory */
+	uint16 buf_spilled;
+	uint16 buf_flushed; /* a repack would drop at least so many bytes of cells */
+	PmbLogTurn turn;	/* of its last change */
 	PmbStub stub;
 } pg_attribute_aligned(64);
 

@@ -19,6 +19,10 @@
 
 #define MAX_OPEN 16
 
+/* An extent that is appended to grows in large steps, since each copies it and unwritten space costs nothing. */
+#define APPEND_GROWTH 8
+#define MAX_APPENDED  ((Size) 64 * 1024)
+
 typedef struct OpenFile
 {
 	const PmbNodeFile *file; /* NULL if none */
@@ -195,7 +199,7 @@ pmb_node_file_keep(PmbNodeFile *file, const void *header, Size len)
 
 /* A CRC takes as long as the read itself, since each word waits for the last.  Four sums do not. */
 static uint32
-checksum(uint32 seed, const char *bytes, Size len)
+checksum(const char *bytes, Size len)
 {
 	uint64 sums[4] = {0};
 
@@ -209,22 +213,7 @@ checksum(uint32 seed, const char *bytes, Size len)
 			sums[i] = (sums[i] ^ sums[i] >> 29 ^ word) * UINT64CONST(0x9e3779b97f4a7c15);
 		}
 	}
-	return pmb_crc(pmb_crc(seed, sums, sizeof(sums)), bytes, len);
-}
-
-/* Returns the length of the parts. */
-static Size
-measure(const struct iovec *parts, int nparts, uint32 *crc)
-{
-	Size len = 0;
-
-	*crc = 0;
-	for (const struct iovec *part = parts; part < parts + nparts; part++)
-	{
-		*crc = checksum(*crc, part->iov_base, part->iov_len);
-		len += part->iov_len;
-	}
-	return len;
+	return pmb_crc(pmb_crc(0, sums, sizeof(sums)), bytes, len);
 }
 
 /* A free list that cannot be read is given up.  Returns 0 if the file can grow no more. */
@@ -270,54 +259,114 @@ pmb_extent_free(PmbNodeFile *file, PmbExtent *extent)
 	*extent = (PmbExtent){0};
 }
 
-/* Write to an extent, which is exchanged if it is too small.  After a failure it holds nothing. */
-bool
-pmb_extent_write(PmbNodeFile *file, PmbExtent *extent, const struct iovec *parts, int nparts)
+static inline Size
+capacity_of(const PmbExtent *extent)
 {
-	uint32 crc;
-	Size len = measure(parts, nparts, &crc);
-	int class = 1 + (int) pg_ceil_log2_64((len + PMB_EXTENT_UNIT - 1) / PMB_EXTENT_UNIT);
-	int fd;
-	bool written;
+	return extent->class == 0 ? 0 : (Size) PMB_EXTENT_UNIT << (extent->class - 1);
+}
 
-	if (class > extent->class)
-		pmb_extent_free(file, extent);
-	fd = descriptor_of(file);
+/* Give an empty PmbExtent room for so many bytes. */
+static bool
+allocate(PmbNodeFile *file, PmbExtent *extent, Size len)
+{
+	int class = 1 + (int) pg_ceil_log2_64((len + PMB_EXTENT_UNIT - 1) / PMB_EXTENT_UNIT);
+	int fd = descriptor_of(file);
+
 	if (fd < 0)
 		return false;
 	errno = ENOSPC;
-	if (extent->class == 0)
-	{
-		if (class >= PMB_EXTENT_CLASSES || (extent->unit = take_extent(file, fd, class)) == 0)
-			return false;
-		extent->class = class;
-	}
-	extent->crc = crc;
+	if (class >= PMB_EXTENT_CLASSES || (extent->unit = take_extent(file, fd, class)) == 0)
+		return false;
+	extent->class = class;
+	return true;
+}
 
+static bool
+write_at(PmbNodeFile *file, const PmbExtent *extent, Size offset, const void *bytes, Size len)
+{
+	int fd = descriptor_of(file);
+	bool written;
+
+	if (fd < 0)
+		return false;
+	errno = ENOSPC;
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_WRITE);
-	written = !PMB_INJECT_FAULT("evict") && pwritev(fd, parts, nparts, offset_of(extent->unit)) == (ssize_t) len;
+	written = !PMB_INJECT_FAULT("evict") && pwrite(fd, bytes, len, offset_of(extent->unit) + (off_t) offset) == (ssize_t) len;
 	pgstat_report_wait_end();
 	return written;
 }
 
-/* Read what was written, into parts of the same lengths.  Other bytes count as EBADMSG. */
-bool
-pmb_extent_read(PmbNodeFile *file, const PmbExtent *extent, const struct iovec *parts, int nparts)
+/* On success errno is EBADMSG, for a caller that finds other bytes than were written. */
+static bool
+read_all(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len)
 {
 	int fd = descriptor_of(file);
 	ssize_t got;
-	uint32 crc;
 
 	if (fd < 0)
 		return false;
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_READ);
-	if (nparts == 1)
-		got = pread(fd, parts->iov_base, parts->iov_len, offset_of(extent->unit));
-	else
-		got = preadv(fd, parts, nparts, offset_of(extent->unit));
+	got = pread(fd, bytes, len, offset_of(extent->unit));
 	pgstat_report_wait_end();
-	if (got < 0)
+	if (got >= 0)
+		errno = EBADMSG;
+	return got == (ssize_t) len;
+}
+
+/* Write to an extent, which is exchanged if it is too small.  After a failure it holds nothing. */
+bool
+pmb_extent_write(PmbNodeFile *file, PmbExtent *extent, const void *bytes, Size len)
+{
+	if (len > capacity_of(extent))
+	{
+		pmb_extent_free(file, extent);
+		if (!allocate(file, extent, len))
+			return false;
+	}
+	extent->crc = checksum(bytes, len);
+	return write_at(file, extent, 0, bytes, len);
+}
+
+/* Read what pmb_extent_write wrote.  Other bytes count as EBADMSG. */
+bool
+pmb_extent_read(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len)
+{
+	return read_all(file, extent, bytes, len) && checksum(bytes, len) == extent->crc;
+}
+
+/* Read all that pmb_extent_append wrote. */
+bool
+pmb_extent_read_appended(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len)
+{
+	return read_all(file, extent, bytes, len) && pmb_crc(0, bytes, len) == extent->crc;
+}
+
+/* Move the first bytes of an extent to one with room for so many.  After a failure it is unchanged. */
+static bool
+enlarge(PmbNodeFile *file, PmbExtent *extent, Size kept, Size len)
+{
+	static char bytes[MAX_APPENDED];
+	PmbExtent larger = {.crc = extent->crc};
+	bool moved = (kept == 0 || read_all(file, extent, bytes, kept)) && allocate(file, &larger, len) &&
+				 (kept == 0 || write_at(file, &larger, 0, bytes, kept));
+	int error = errno;
+
+	pmb_extent_free(file, moved ? extent : &larger);
+	if (moved)
+		*extent = larger;
+	errno = error;
+	return moved;
+}
+
+/* Write after the first bytes of an extent, which are none or all that it has.  A failure keeps those. */
+bool
+pmb_extent_append(PmbNodeFile *file, PmbExtent *extent, Size kept, const void *bytes, Size len)
+{
+	Assert(kept + len <= MAX_APPENDED);
+	if (kept + len > capacity_of(extent) && !enlarge(file, extent, kept, Min(Max(kept + len, APPEND_GROWTH * kept), MAX_APPENDED)))
 		return false;
-	errno = EBADMSG;
-	return (Size) got == measure(parts, nparts, &crc) && crc == extent->crc;
+	if (!write_at(file, extent, kept, bytes, len))
+		return false;
+	extent->crc = pmb_crc(kept > 0 ? extent->crc : 0, bytes, len);
+	return true;
 }

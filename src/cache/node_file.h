@@ -9,8 +9,6 @@
 #ifndef PMB_CACHE_NODE_FILE_H
 #define PMB_CACHE_NODE_FILE_H
 
-#include <sys/uio.h>
-
 #include "base/locks.h"
 #include "base/storage.h"
 
@@ -56,8 +54,10 @@ extern void pmb_node_files_remove_saved(Oid database);
 
 /* These raise no error, but return false with errno set. */
 extern bool pmb_node_file_keep(PmbNodeFile *file, const void *header, Size len);
-extern bool pmb_extent_write(PmbNodeFile *file, PmbExtent *extent, const struct iovec *parts, int nparts);
-extern bool pmb_extent_read(PmbNodeFile *file, const PmbExtent *extent, const struct iovec *parts, int nparts);
+extern bool pmb_extent_write(PmbNodeFile *file, PmbExtent *extent, const void *bytes, Size len);
+extern bool pmb_extent_read(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len);
+extern bool pmb_extent_append(PmbNodeFile *file, PmbExtent *extent, Size kept, const void *bytes, Size len);
+extern bool pmb_extent_read_appended(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len);
 extern void pmb_extent_free(PmbNodeFile *file, PmbExtent *extent);
 
 #endif /* PMB_CACHE_NODE_FILE_H */

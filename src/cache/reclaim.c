@@ -2,8 +2,8 @@
  * reclaim.c
  *	  Choosing what leaves memory: the coldest of the next few nodes of a sweep over all trees.
  *
- * A node first gives up its extras, then its body and cells, and at last its stub
- * goes into a span.  A tiny tree goes whole, and so does one that has nothing left
+ * A node first gives up its extras, then the larger of its body and its buffer, then
+ * the other, and at last its stub goes into a span.  A tiny tree goes whole, and so does one that has nothing left
  * in memory.  Whoever needs memory does this, perhaps holding nodes of its own, so
  * it waits for no node.
  */
@@ -35,11 +35,15 @@
 /* The most steps of the sweep that one tick takes for that. */
 #define IDLE_STEPS 256
 
+/* A node that has only cells in memory takes about this share of what one with a body does. */
+#define CELLS_DIVISOR 8
+
 #define REPORT_TICKS 300
 
 typedef struct Choice
 {
 	PmbNode *resident;
+	PmbNode *with_cells; /* but no body */
 	PmbNode *evicted;
 } Choice;
 
@@ -87,6 +91,8 @@ choose(void)
 			nresident += node->leaves != NULL;
 			if (node->leaves != NULL)
 				choice.resident = colder(choice.resident, node);
+			else if (node->cells != NULL)
+				choice.with_cells = colder(choice.with_cells, node);
 			else
 				choice.evicted = colder(choice.evicted, node);
 		}
@@ -96,42 +102,60 @@ choose(void)
 
 /* Returns its tree, or NULL, holding nothing, if a stub is in use or is not as it was guessed to be. */
 static PmbTree *
-try_to_lock(PmbNode *node, bool resident)
+try_to_lock(PmbNode *node, bool holds_memory)
 {
 	if (node == NULL || !pmb_try_lock_stub(node))
 		return NULL;
-	if (node->latch.tree != NULL && (node->leaves != NULL) == resident)
+	if (node->latch.tree != NULL && pmb_holds_memory(node) == holds_memory)
 		return node->latch.tree;
 	pmb_unlock_stub(node);
 	return NULL;
 }
 
+/* Evict a node's body, its cells, or both.  A few cells stay for as long as may be: while they do, inserts into the node write nothing. */
 static bool
-shrink_node(PmbNode *node)
+evict_part(PmbNode *node, bool whole)
+{
+	bool cells_go = node->cells != NULL && (whole || node->leaves == NULL || node->buf_size > node->stub.size);
+	bool body_goes = node->leaves != NULL && (whole || !cells_go);
+	bool writes = (cells_go && node->buf_end > node->buf_spilled) || (body_goes && node->dirty);
+
+	if (writes && failed_tick == *pmb_tick)
+		return false;
+	if ((!cells_go || pmb_node_evict_cells(node)) && (!body_goes || pmb_node_evict(node)))
+		return true;
+	note_failure();
+	return false;
+}
+
+static bool
+shrink_node(PmbNode *node, bool whole)
 {
 	PmbTree *tree = try_to_lock(node, true);
-	bool shrunk = false;
+	bool shrunk = true;
 
 	if (tree == NULL)
 		return false;
 	if (node->stub.flags & PMB_STUB_EXTRAS)
-	{
 		pmb_node_drop_extras(node, false);
-		shrunk = true;
-	}
 	else if (pg_atomic_read_u32(&tree->chain.nstubs) <= TINY_TREE && !tree->file.exists)
 	{
 		pmb_unlock_stub(node);
 		return pmb_registry_put_away(tree, NULL);
 	}
-	else if (!node->dirty || failed_tick != *pmb_tick)
-	{
-		shrunk = pmb_node_evict(node);
-		if (!shrunk)
-			note_failure();
-	}
+	else
+		shrunk = evict_part(node, whole);
 	pmb_unlock_stub(node);
 	return shrunk;
+}
+
+/* The node whose memory is used least for its size. */
+static PmbNode *
+least_useful(const Choice *choice)
+{
+	if (choice->resident == NULL || choice->with_cells == NULL)
+		return choice->resident != NULL ? choice->resident : choice->with_cells;
+	return pmb_node_temperature(choice->with_cells) < pmb_node_temperature(choice->resident) / CELLS_DIVISOR ? choice->with_cells : choice->resident;
 }
 
 /* A running standby saves nothing, so it keeps the last stub of a tree that would be slow to load. */
@@ -174,9 +198,11 @@ pmb_reclaim(void)
 	for (int i = 0; i < MAX_CHOICES; i++)
 	{
 		Choice choice = choose();
-		bool pressed = choice.resident == NULL || pmb_stubs_bytes() > (Size) pmb_max_memory_kb * 1024 / STUBS_DIVISOR;
+		PmbNode *holder = least_useful(&choice);
+		bool pressed = holder == NULL || pmb_stubs_bytes() > (Size) pmb_max_memory_kb * 1024 / STUBS_DIVISOR;
 
-		if (shrink_stubs(choice.evicted, pressed) || shrink_node(choice.resident))
+		/* Cells in memory keep their stubs out of spans. */
+		if (shrink_stubs(choice.evicted, pressed) || (pressed && shrink_node(choice.with_cells, true)) || shrink_node(holder, pressed))
 			return true;
 	}
 	tree = failed_tick != *pmb_tick ? pmb_registry_least_used() : NULL;
@@ -196,8 +222,8 @@ pmb_reclaim_idle(void)
 		CHECK_FOR_INTERRUPTS();
 		for (PmbNode *node = nodes; nodes != NULL && node < nodes + PMB_SWEEP_STEP; node++)
 		{
-			if (node->leaves != NULL && (uint16) (*pmb_tick - node->tick) > IDLE_TICKS)
-				shrink_node(node);
+			if (pmb_holds_memory(node) && (uint16) (*pmb_tick - node->tick) > IDLE_TICKS)
+				shrink_node(node, true);
 		}
 	}
 }

@@ -39,6 +39,7 @@ pmb_node_divide(PmbNode *node, int position)
 
 	Assert(pmb_is_write_locked(node) && position > 0 && position < node->nleaves);
 	pmb_leaf_map_reserve(tree, 0);
+	pmb_buffer_recall(node);
 	left_body = pmb_body_make(tree, node->leaves, position, pmb_node_header(node));
 	right_body = pmb_body_make(tree, node->leaves + position, node->nleaves - position, pmb_node_header(node));
 	middle = pmb_stub_fence(tree, right_body.leaves->fence);
@@ -56,6 +57,7 @@ pmb_node_divide(PmbNode *node, int position)
 	right->temperature = node->temperature /= 2;
 	right->tick = node->tick;
 	right->bundle = node->bundle;
+	right->turn = node->turn;
 
 	pmb_stub_link_back(right);
 	pmb_leaf_map_note_node(right);
@@ -130,12 +132,12 @@ pmb_node_absorb_flushed(PmbNode *node, PmbNode *right)
 	pmb_buffer_release(right);
 	memcpy(leaves, node->leaves, node->nleaves * sizeof(PmbLeaf));
 	memcpy(leaves + node->nleaves, right->leaves, right->nleaves * sizeof(PmbLeaf));
-	header.turn = pmb_turn_after_both(header.turn, pmb_node_header(right)->turn);
 	header.thinned_at = Max(header.thinned_at, pmb_node_thinned_at(right));
 	body = pmb_body_make(tree, leaves, node->nleaves + right->nleaves, &header);
 
 	node->stub.next = right->stub.next;
 	node->high = right->high;
+	node->turn = pmb_turn_after_both(node->turn, right->turn);
 	pmb_node_take_body(node, body);
 	node->stub.flags |= right->stub.flags & PMB_STUB_EXTRAS;
 	node->temperature = pmb_node_temperature(node) + pmb_node_temperature(right);
@@ -145,6 +147,7 @@ pmb_node_absorb_flushed(PmbNode *node, PmbNode *right)
 	pmb_leaf_map_note_node(node);
 	pmb_leaf_map_forget(right);
 	pmb_extent_free(&tree->file, &right->stub.extent);
+	pmb_extent_free(&tree->file, &right->stub.spill);
 	pmb_stub_free(right);
 }
 

@@ -111,6 +111,8 @@ evict_as_warm(PmbNode *node, int unused)
 {
 	int flags = PMB_STUB_WARM | (pmb_node_temperature(node) > 0 ? PMB_STUB_IN_USE : 0);
 
+	if (!pmb_node_evict_cells(node))
+		return false;
 	if (node->leaves == NULL)
 		return true;
 	if (!pmb_node_evict(node))
@@ -170,7 +172,7 @@ write_saved(PmbTree *tree)
 	if (saved.standby)
 		pmb_leaf_map_save(tree, &rest);
 	saved.rest_len = rest.len;
-	written = pmb_extent_write(&tree->file, &saved.rest, &(struct iovec){rest.data, rest.len}, 1);
+	written = pmb_extent_write(&tree->file, &saved.rest, rest.data, rest.len);
 	saved.lists = tree->file.lists;
 	saved.crc = crc_of(&saved);
 	written = written && pmb_node_file_keep(&tree->file, &saved, sizeof(saved));
@@ -272,7 +274,7 @@ static bool
 restore_rest(PmbTree *tree, Saved *saved, const PmbMeta *meta)
 {
 	StringInfoData rest = {.data = palloc(saved->rest_len), .len = (int) saved->rest_len};
-	bool is_whole = pmb_extent_read(&tree->file, &saved->rest, &(struct iovec){rest.data, rest.len}, 1);
+	bool is_whole = pmb_extent_read(&tree->file, &saved->rest, rest.data, rest.len);
 
 	if (is_whole)
 	{

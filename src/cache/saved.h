@@ -8,7 +8,7 @@
 #include "cache/handle.h"
 
 /* Raise this with any change to what a node file holds.  Files of another are then not used. */
-#define PMB_NODE_FILE_FORMAT 3
+#define PMB_NODE_FILE_FORMAT 4
 
 /* A pool of fewer pages loads in about a millisecond, and so its tree is not saved. */
 #define PMB_LARGE_POOL 512

@@ -19,18 +19,20 @@ pmb_stub_store(const PmbNode *node)
 {
 	PmbStoredStub stored;
 
-	Assert(pmb_is_locked(node) && node->leaves == NULL);
+	Assert(pmb_is_locked(node) && !pmb_holds_memory(node));
 	memset(&stored, 0, sizeof(stored));
 	stored.oldest = node->stub.oldest;
 	stored.extent = node->stub.extent;
 	stored.totals = pmb_stub_totals(node);
 	stored.size = node->stub.size;
 	stored.number = node->stub.number;
-	stored.buf_start = node->buf_start;
-	stored.buf_size = node->buf_size;
+	stored.spill = node->stub.spill;
+	stored.buf_end = node->buf_end;
 	stored.buf_flushed = node->buf_flushed;
 	stored.bundle = node->bundle;
+	stored.turn = node->turn;
 	stored.level = node->stub.level;
+	stored.dirty = node->dirty;
 	stored.flags = node->stub.flags & KEPT_FLAGS;
 	return stored;
 }
@@ -39,18 +41,20 @@ pmb_stub_store(const PmbNode *node)
 void
 pmb_stub_restore(PmbNode *node, const PmbStoredStub *stored)
 {
-	Assert(pmb_is_write_locked(node) && node->leaves == NULL);
+	Assert(pmb_is_write_locked(node) && !pmb_holds_memory(node));
 	node->stub.extent = stored->extent;
 	node->stub.totals = stored->totals;
 	node->nleaves = stored->level == 0 ? stored->totals.leaves : 0;
 	node->nbuffered = stored->level == 0 ? stored->totals.buffered : 0;
 	node->stub.size = stored->size;
 	node->stub.number = stored->number;
-	node->buf_start = stored->buf_start;
-	node->buf_size = stored->buf_size;
+	node->stub.spill = stored->spill;
+	node->buf_end = node->buf_spilled = stored->buf_end;
 	node->buf_flushed = stored->buf_flushed;
 	node->bundle = stored->bundle;
+	node->turn = stored->turn;
 	node->stub.level = stored->level;
+	node->dirty = stored->dirty;
 	node->stub.flags = stored->flags;
 	pmb_stub_set_oldest(node, stored->oldest);
 }
@@ -59,7 +63,7 @@ pmb_stub_restore(PmbNode *node, const PmbStoredStub *stored)
 static inline bool
 can_join(const PmbNode *node)
 {
-	return node->leaves == NULL && (node->stub.next != NULL || node->high == NULL);
+	return !pmb_holds_memory(node) && (node->stub.next != NULL || node->high == NULL);
 }
 
 /*
@@ -117,7 +121,7 @@ write_list(PmbNode *const *nodes, int n, PmbStoredStub *span)
 			span->oldest = stored.oldest;
 		pmb_totals_add(&span->totals, stored.totals);
 	}
-	if (pmb_extent_write(file, &span->extent, &(struct iovec){list, span->size}, 1))
+	if (pmb_extent_write(file, &span->extent, list, span->size))
 		return true;
 	error = errno;
 	pmb_extent_free(file, &span->extent);
@@ -170,13 +174,13 @@ static int
 read_list(PmbNode *span, PmbStoredStub *stored, PmbFence **fences)
 {
 	PmbTree *tree = span->latch.tree;
-	struct iovec part = {palloc(span->stub.size), span->stub.size};
-	const char *next = part.iov_base;
+	char *list = palloc(span->stub.size);
+	const char *next = list;
 	int n = 0;
 
-	if (!pmb_extent_read(&tree->file, &span->stub.extent, &part, 1))
+	if (!pmb_extent_read(&tree->file, &span->stub.extent, list, span->stub.size))
 		pmb_node_file_failed(tree);
-	for (; next < (const char *) part.iov_base + part.iov_len; n++)
+	for (; next < list + span->stub.size; n++)
 	{
 		const PmbFence *fence = (const PmbFence *) (next + sizeof(PmbStoredStub));
 
@@ -184,7 +188,7 @@ read_list(PmbNode *span, PmbStoredStub *stored, PmbFence **fences)
 		fences[n] = n > 0 ? pmb_stub_fence(tree, fence) : span->stub.low;
 		next += sizeof(PmbStoredStub) + SHORTALIGN(fence->size);
 	}
-	pfree(part.iov_base);
+	pfree(list);
 	return n;
 }
 

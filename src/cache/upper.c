@@ -215,6 +215,8 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 
 	entry = &pmb_visit->upper->entries[search(handle->desc, pmb_visit->upper, probe, backward)];
 	__builtin_prefetch(entry->node, 1);
+	if (mode == LW_EXCLUSIVE)
+		__builtin_prefetch(&entry->node->high);
 	prefetch_likely_leaves(pmb_visit->upper, entry, probe);
 	node = lock_entry(handle, entry, mode);
 	if (unlikely(!is_as_indexed(node, entry) || node->leaves == NULL))
@@ -226,13 +228,9 @@ pmb_lock_by_key(PmbHandle *handle, const PmbProbe *probe, bool backward, LWLockM
 	}
 	pmb_note_node_use(node);
 
-	/* A writer is likely to take a turn, and to add a cell. */
-	if (mode == LW_EXCLUSIVE)
-	{
-		__builtin_prefetch(&pmb_node_header(node)->turn, 1);
-		if (node->cells != NULL)
-			__builtin_prefetch(node->cells + node->buf_start - 16, 1);
-	}
+	/* A writer is likely to add a cell. */
+	if (mode == LW_EXCLUSIVE && node->cells != NULL)
+		__builtin_prefetch(node->cells + (node->buf_end - node->buf_spilled) + 16, 1);
 
 	position = pmb_node_search(handle->desc, node, probe, backward);
 	handle->last_node = position == node->nleaves - 1 && node->leaves[position].shape.next == 0 ? node : NULL;

@@ -70,7 +70,7 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 	PMB_CRASH_POINT("change-before-log");
 
 	if (unlikely(!pmb_append_begin(&append, &tree->log, partition, &handle->storage, records, nrecords,
-								   &pmb_node_header(place.node)->turn, may_bundle)))
+								   &place.node->turn, may_bundle)))
 	{
 		if (body.leaves != NULL)
 			pmb_free(&tree->arena, body.leaves);
@@ -82,7 +82,7 @@ pmb_change(PmbHandle *handle, PmbPlace place, PmbRecord *records, int nrecords)
 	pmb_append_write(&append);
 	PMB_CRASH_POINT("change-after-log");
 	pmb_apply_record(tree, place, &records[nrecords - 1], append.turn.version, body);
-	pmb_node_header(place.node)->turn = append.turn;
+	place.node->turn = append.turn;
 	if (append.nchunks == 0)
 		handle->bundle = place.node->bundle = pmb_bundle_of(&append);
 	END_CRIT_SECTION();
