@@ -12,10 +12,12 @@
 #include "base/ablation.h"
 #include "base/settings.h"
 
+#define DEFAULT_RETIRE_WORKERS 2
 #define DEFAULT_MAX_MEMORY_KB  (1024 * 1024)
 #define DEFAULT_VERSION_AGE_MS (60 * 1000)
 
 int pmb_max_memory_kb = DEFAULT_MAX_MEMORY_KB;
+int pmb_retire_workers = DEFAULT_RETIRE_WORKERS;
 int pmb_version_age_ms = DEFAULT_VERSION_AGE_MS;
 bool pmb_skip_redo = false;
 bool pmb_multiple_split = true;
@@ -42,6 +44,11 @@ define_settings(void)
 							"A version that reaches its size is retired sooner, and a sparse one later.",
 							&pmb_version_age_ms, DEFAULT_VERSION_AGE_MS, 10, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("pmbtree.retire_workers",
+							"Sets how many processes retire long versions, and how many share the writes of one.",
+							"They count toward max_worker_processes while they run.",
+							&pmb_retire_workers, DEFAULT_RETIRE_WORKERS, 0, PMB_MAX_RETIRE_WORKERS,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable("pmbtree.skip_redo",
 							 "Skips pmbtree's WAL records during recovery.",
 							 "Every index that they name will need REINDEX.",

@@ -27,7 +27,10 @@ typedef struct PmbOptions
 	bool pmbtree; /* PMB_KEY_PARAMETER, which has no effect on the index itself */
 } PmbOptions;
 
+#define PMB_MAX_RETIRE_WORKERS 32
+
 extern int pmb_max_memory_kb;
+extern int pmb_retire_workers;
 extern int pmb_version_age_ms;
 extern bool pmb_skip_redo;
 extern bool pmb_multiple_split;

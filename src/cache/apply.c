@@ -18,8 +18,7 @@ prepare_insert(PmbHandle *handle, PmbPlace place, const PmbRecord *record)
 {
 	bool write_through = record->slot.len > PMB_MAX_BUFFERED;
 
-	/* A leaf's cells must be its last slots.  One that is stuck takes no more. */
-	if (unlikely(write_through || pmb_leaf_at(place)->nbuffered == PG_UINT8_MAX || (pmb_leaf_at(place)->flags & PMB_LEAF_STUCK)))
+	if (pmb_must_flush_first(pmb_leaf_at(place), record->slot.len))
 		pmb_buffer_flush_leaf(handle, place);
 
 	if (unlikely(write_through))

@@ -402,11 +402,31 @@ trim_read_cache(PmbNode *node)
 	return any;
 }
 
+static inline Size
+most_bytes(const PmbTree *tree)
+{
+	return tree->log.long_pages > 0 ? PMB_MAX_BUFFER : SHORT_BUFFER;
+}
+
+/* The mask of the leaves whose pages adding an item will probably write. */
+uint64
+pmb_buffer_would_flush(PmbHandle *handle, PmbPlace place, int len)
+{
+	const PmbNode *node = place.node;
+
+	if (pmb_must_flush_first(pmb_leaf_at(place), len))
+		return UINT64CONST(1) << place.position;
+	if (pmb_buffer_room(node) >= pmb_cell_size(len) || pmb_buffer_used(node) + pmb_cell_size(len) <= most_bytes(handle->tree) / 4 * 3 ||
+		node->buf_end + pmb_cell_size(len) <= most_bytes(handle->tree))
+		return 0;
+	return fullest_leaves(node, pmb_handle_options(handle)->t_node);
+}
+
 /* Let a buffer hold more, if it may: in spare memory, or else by spilling.  A small pool is as good a place as the node file. */
 static bool
 extend(PmbTree *tree, PmbNode *node, Size bytes)
 {
-	Size most = tree->log.long_pages > 0 ? PMB_MAX_BUFFER : SHORT_BUFFER;
+	Size most = most_bytes(tree);
 	Size size = node->buf_size < SHORT_BUFFER ? 2 * node->buf_size : node->buf_size + node->buf_size / 3;
 
 	if (node->buf_end + bytes > most)

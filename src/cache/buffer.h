@@ -40,6 +40,7 @@ typedef struct PmbCellIterator
 	PmbSlot slot;
 } PmbCellIterator;
 
+extern uint64 pmb_buffer_would_flush(PmbHandle *handle, PmbPlace place, int len);
 extern void pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes);
 extern void pmb_buffer_reserve(PmbNode *node, Size bytes);
 extern void pmb_buffer_add(PmbPlace place, const PmbSlot *slot, uint64 version);
@@ -77,6 +78,13 @@ static inline Size
 pmb_buffer_used(const PmbNode *node)
 {
 	return node->buf_end - node->buf_flushed;
+}
+
+/* Before a leaf takes an item.  Its cells must be its last slots, and one that is stuck takes no more. */
+static inline bool
+pmb_must_flush_first(const PmbLeaf *leaf, int len)
+{
+	return unlikely(len > PMB_MAX_BUFFERED || leaf->nbuffered == PG_UINT8_MAX || (leaf->flags & PMB_LEAF_STUCK));
 }
 
 /* Make a cell the newest of its leaf. */

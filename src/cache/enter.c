@@ -9,6 +9,7 @@
 #include "cache/load.h"
 #include "cache/saved.h"
 #include "cache/standby.h"
+#include "pool/usage.h"
 
 /* Would a load take long enough to be cancelled? */
 static bool
@@ -84,6 +85,8 @@ find_or_load(PmbHandle *handle, bool may_delegate)
 		return;
 	}
 	pmb_check_key_facts(handle);
+	if (tree->pace.is_on_disk)
+		pmb_pool_beware(&handle->pool);
 	handle->is_checked = true;
 }
 

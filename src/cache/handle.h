@@ -18,6 +18,7 @@ typedef struct PmbHandle
 	uint64 generation;
 	bool is_checked; /* that tree is of the build and the keys that the relation has */
 	PmbPool pool;
+	bool is_staged;		/* a page of it may be: see absent.c */
 	PmbNode *last_node; /* the tree's last, if the latest search ended in its last leaf */
 	uint64 last_node_resized;
 	uint32 detours; /* that searches have made because the upper levels lag */

@@ -12,8 +12,8 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "tcop/tcopprot.h"
 
+#include "base/process.h"
 #include "cache/access.h"
 #include "cache/load.h"
 #include "cache/saved.h"
@@ -30,20 +30,8 @@ BackgroundWorkerHandle *
 pmb_loader_start(PmbTree *tree, uint64 generation, bool for_query)
 {
 	Request request = {tree, generation, for_query};
-	BackgroundWorkerHandle *started;
-	BackgroundWorker worker = {
-		.bgw_name = "pmbtree loader",
-		.bgw_type = "pmbtree loader",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_ConsistentState,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "pmbtree",
-		.bgw_function_name = "pmb_loader_main",
-		.bgw_notify_pid = MyProcPid,
-	};
 
-	memcpy(worker.bgw_extra, &request, sizeof(request));
-	return RegisterDynamicBackgroundWorker(&worker, &started) ? started : NULL;
+	return pmb_process_start("pmbtree loader", "pmb_loader_main", &request, sizeof(request), true);
 }
 
 /* Bring back the nodes that were in memory when the tree was saved, and the leaves of those that were in use. */
@@ -111,9 +99,7 @@ pmb_loader_main(Datum arg)
 	Request request;
 
 	memcpy(&request, MyBgworkerEntry->bgw_extra, sizeof(request));
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	pmb_process_begin();
 
 	/* After an error, the abort of this transaction leaves the tree. */
 	StartTransactionCommand();

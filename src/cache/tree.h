@@ -131,7 +131,7 @@ typedef struct PmbTree /* NOLINT(*.Padding): grouped by who writes them */
 	PmbHeat heat;
 	PmbPace pace;
 	PmbCounters counters;
-	TimestampTz failed_at; /* when the worker, which alone uses this, last met an error */
+	TimestampTz failed_at; /* when the worker or a retirer last met an error */
 
 	PmbGate load_gate;
 	PmbGate redo_gate; /* held by redo for each record of the index */

@@ -111,13 +111,13 @@ pmb_images_encode(const PmbLog *log, const PmbRecord *records, int nrecords)
 
 /* The standby's medium need not be the primary's. */
 static void
-store_in_pmem(PmbPool *pool, PmbLayout layout, const PmbRecord *records, int nrecords)
+store_in_pmem(PmbPool *pool, const PmbRecord *records, int nrecords)
 {
 	pmb_persist_begin();
 	for (const PmbRecord *record = records; record < records + nrecords; record++)
 	{
 		pmb_record_write_data(pool, record);
-		pmb_record_publish(pool, layout, record);
+		pmb_record_persist_data(pool, record);
 	}
 	pmb_pool_sync(pool);
 }
@@ -148,7 +148,7 @@ pmb_images_redo(PmbPool *pool, const char *data, Size len)
 	pmb_pool_unmap_if_replaced(pool);
 	pmb_pool_map(pool, extent);
 	if (pool->segments[0].is_pmem)
-		store_in_pmem(pool, header->layout, records, n);
+		store_in_pmem(pool, records, n);
 	else
 		pmb_images_store(pool, records, n, true);
 }

@@ -10,12 +10,6 @@
 #include "format/squeeze.h"
 #include "log/publish.h"
 
-typedef struct Directory
-{
-	PmbPool *pool;
-	PmbLayout layout;
-} Directory;
-
 /* The bytes of its page that a record's data fills.  Returns how many ranges. */
 int
 pmb_record_ranges(const PmbRecord *record, PmbRange *ranges)
@@ -102,28 +96,24 @@ pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg)
 	}
 }
 
-static void
-publish_part(void *arg, uint32 id, Size offset, const void *part, Size len)
+/* Store a part of a leaf's directory entry, and have the next pmb_pool_sync cover it. */
+void
+pmb_publish_part(PmbPool *pool, PmbLayout layout, uint32 id, Size offset, const void *part, Size len)
 {
-	const Directory *directory = arg;
-	uint32 page = pmb_entry_page(directory->layout, id);
+	uint32 page = pmb_entry_page(layout, id);
 
-	offset += pmb_entry_offset(directory->layout, id);
-	pmb_pool_write(directory->pool, page, offset, part, len);
-	pmb_pool_persist(directory->pool, page, offset, len);
+	offset += pmb_entry_offset(layout, id);
+	pmb_pool_write(pool, page, offset, part, len);
+	pmb_pool_persist(pool, page, offset, len);
 }
 
-/*
- * Publish a record whose WAL is flushed and whose data is in the pool.  The
- * next pmb_pool_sync covers both.
- */
+/* Have the next pmb_pool_sync cover a record's data, which is in the pool. */
 void
-pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record)
+pmb_record_persist_data(PmbPool *pool, const PmbRecord *record)
 {
 	PmbRange ranges[PMB_MAX_RANGES];
 	int nranges = pmb_record_ranges(record, ranges);
 
 	for (int i = 0; i < nranges; i++)
 		pmb_pool_persist(pool, record->page, ranges[i].offset, ranges[i].len);
-	pmb_record_headers(record, publish_part, &(Directory){pool, layout});
 }

@@ -13,6 +13,7 @@ typedef void (*PmbHeaderSink)(void *arg, uint32 id, Size offset, const void *par
 extern int pmb_record_ranges(const PmbRecord *record, PmbRange *ranges);
 extern void pmb_record_write_data(PmbPool *pool, const PmbRecord *record);
 extern void pmb_record_headers(const PmbRecord *record, PmbHeaderSink sink, void *arg);
-extern void pmb_record_publish(PmbPool *pool, PmbLayout layout, const PmbRecord *record);
+extern void pmb_publish_part(PmbPool *pool, PmbLayout layout, uint32 id, Size offset, const void *part, Size len);
+extern void pmb_record_persist_data(PmbPool *pool, const PmbRecord *record);
 
 #endif /* PMB_LOG_PUBLISH_H */

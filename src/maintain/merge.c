@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
+#include "cache/absent.h"
 #include "cache/boundary.h"
 #include "cache/resize.h"
 #include "maintain/sweep.h"
@@ -110,6 +111,8 @@ merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 
 	if (nleaves > 1 && !pmb_can_rewrite(handle))
 		nleaves = 1;
+	if (nleaves > 1 && pmb_expects_disk(handle) && pmb_note_absent(handle, place.node, (pmb_leaf_bit(nleaves) - 1) << place.position))
+		return PMB_NEED_LEAVES;
 	while (nleaves > 1 && !try_merge(handle, place, nleaves, &need))
 		nleaves--;
 	if (nleaves > 1 && need == PMB_NEED_NOTHING)

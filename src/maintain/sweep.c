@@ -1,8 +1,6 @@
 /*
  * sweep.c
  *	  Removing the entries of dead rows.
- *
- * The pass goes from left to right, so a concurrent split can hide nothing from it.
  */
 #include "postgres.h"
 
@@ -10,7 +8,7 @@
 #include "miscadmin.h"
 
 #include "base/crashpoint.h"
-#include "cache/boundary.h"
+#include "cache/absent.h"
 #include "maintain/sweep.h"
 #include "write/rewrite.h"
 
@@ -30,44 +28,6 @@ pmb_charge_vacuum(int reads, int writes)
 {
 	if (VacuumCostActive)
 		VacuumCostBalance += (reads * VacuumCostPageMiss + writes * VacuumCostPageDirty + 1) / 2;
-}
-
-/*
- * Call an action on each leaf.  The caller is not inside the tree.  Only VACUUM
- * removes boundaries, and one runs at a time, so the next one is always there.
- */
-void
-pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
-{
-	PmbBoundary next;
-	PmbBookmark near = {0};
-
-	pmb_enter(handle);
-	next = (PmbBoundary){.id = pmb_first_leaf(handle->tree->space.layout)};
-	pmb_leave(handle);
-	pmb_fence_lowest(&next.fence.fence);
-	while (next.id != 0)
-	{
-		PmbPlace place;
-		PmbNeed need;
-		bool again = false;
-
-		pmb_vacuum_delay_point();
-		pmb_enter(handle);
-		if (!pmb_lock_boundary(handle, &next, &near, LW_EXCLUSIVE, &place))
-			pmb_corrupt(&handle->storage, "Leaf %u is missing.", next.id);
-		need = action(handle, place, arg, &again);
-		near = pmb_bookmark(handle, place);
-		if (need == PMB_NEED_NOTHING && !again)
-		{
-			next.id = pmb_leaf_at(place)->shape.next;
-			if (next.id != 0)
-				pmb_fence_copy(&next.fence.fence, pmb_high_fence(place.node, place.position));
-		}
-		pmb_unlock(place.node);
-		pmb_provide(handle, need, true);
-		pmb_leave(handle);
-	}
 }
 
 static inline bool
@@ -113,7 +73,10 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	int total = 0;
 	int removed = 0;
 
-	pmb_read_ahead(handle, place, 1);
+	if (!handle->is_staged)
+		pmb_read_ahead(handle, place, 1);
+	if (pmb_writer_must_wait(handle, place))
+		return PMB_NEED_LEAVES;
 	pmb_leaf_copy(handle, place, false, &copy);
 	memcpy(dead, pmb_dead_slots(leaf), sizeof(dead));
 	for (int slot = 0; slot < copy.fill.count; slot++)
@@ -155,5 +118,5 @@ pmb_delete_entries(PmbHandle *handle, IndexBulkDeleteCallback callback, void *st
 {
 	Deletion deletion = {callback, state, result};
 
-	pmb_for_each_leaf(handle, delete_from_leaf, &deletion);
+	pmb_read_each_leaf(handle, delete_from_leaf, &deletion);
 }

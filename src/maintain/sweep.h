@@ -22,8 +22,11 @@ typedef struct PmbSweepResult
  */
 typedef PmbNeed (*PmbLeafAction)(PmbHandle *handle, PmbPlace place, void *arg, bool *again);
 
-/* sweep.c */
+/* pass.c */
 extern void pmb_for_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg);
+extern void pmb_read_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg);
+
+/* sweep.c */
 extern void pmb_charge_vacuum(int reads, int writes);
 extern void pmb_delete_entries(PmbHandle *handle, IndexBulkDeleteCallback callback, void *state,
 							   PmbSweepResult *result);

@@ -2,7 +2,8 @@
  * worker.c
  *	  The background worker: it retires versions and tends the loaded trees.
  *
- * Nothing depends on it.  Without it, writers retire versions when a log
+ * A long version takes seconds, so it goes to a retirer, which is a process of its own.
+ * Nothing depends on either.  Without them, writers retire versions when a log
  * reaches its cap, and searches rebuild the upper levels.
  */
 #include "postgres.h"
@@ -10,21 +11,21 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
-#include "maintain/warm.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "base/process.h"
 #include "cache/reclaim.h"
 #include "cache/temperature.h"
 #include "cache/upper.h"
+#include "maintain/warm.h"
 #include "maintain/worker.h"
 #include "retire/pace.h"
 #include "retire/preread.h"
@@ -35,6 +36,14 @@
 
 /* How long a tree is left alone after an error in it. */
 #define RETRY_MS (60 * 1000)
+
+typedef struct Retirer
+{
+	PmbTree *tree;
+	BackgroundWorkerHandle *process; /* NULL if the slot is free */
+} Retirer;
+
+static Retirer retirers[PMB_MAX_RETIRE_WORKERS];
 
 void
 pmb_register_worker(void)
@@ -98,6 +107,37 @@ work_if_unlocked(const PmbTreeRef *ref, bool version_due)
 	return retired;
 }
 
+/* Does a retirer have the tree's version, or will one take it soon?  If no process is to be had, the worker must. */
+static bool
+leave_to_retirer(const PmbTreeRef *ref)
+{
+	MemoryContext caller;
+	Retirer *vacant = NULL;
+	pid_t pid;
+
+	for (Retirer *retirer = retirers; retirer < retirers + PMB_MAX_RETIRE_WORKERS; retirer++)
+	{
+		if (retirer->process != NULL && GetBackgroundWorkerPid(retirer->process, &pid) == BGWH_STOPPED)
+		{
+			pfree(retirer->process);
+			retirer->process = NULL;
+		}
+		if (retirer->process != NULL && retirer->tree == ref->tree)
+			return true;
+		if (retirer->process == NULL && retirer < retirers + pmb_retire_workers)
+			vacant = retirer;
+	}
+	if (ref->tree->log.long_pages == 0 || pmb_retire_workers == 0)
+		return false;
+	if (vacant == NULL)
+		return true;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	*vacant = (Retirer){ref->tree, pmb_process_start("pmbtree retirer", "pmb_retirer_main", ref, sizeof(PmbTreeRef), false)};
+	MemoryContextSwitchTo(caller);
+	return vacant->process != NULL;
+}
+
 /* Nothing tells this extension when redo, or an abort, drops such files.  And a tree that no query asked for was added under no lock. */
 static bool
 may_be_orphan(const PmbTreeRef *ref)
@@ -136,6 +176,7 @@ tend(const PmbTreeRef *ref, TimestampTz now, bool ticked)
 
 	if (orphan)
 		pmb_discard_file(&ref->id);
+	version_due = version_due && !leave_to_retirer(ref);
 	return !orphan && (promoted || version_due || advice_due) && work_if_unlocked(ref, version_due);
 }
 
@@ -214,11 +255,7 @@ pmb_worker_main(Datum arg)
 	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "pmbtree worker", ALLOCSET_DEFAULT_SIZES);
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-
-	/* It needs transactions, but no database. */
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	pmb_process_begin();
 	before_shmem_exit(at_worker_exit, 0);
 	pmb_set_worker_latch(MyLatch);
 	pmb_warm_begin();
@@ -238,4 +275,25 @@ pmb_worker_main(Datum arg)
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 							 Min(TICK_MS, pmb_version_age_ms), pmb_wait_event(PMB_WAIT_WORKER_MAIN));
 	}
+}
+
+/* Retire the oldest version of one tree. */
+void
+pmb_retirer_main(Datum arg)
+{
+	PmbTreeRef ref;
+
+	memcpy(&ref, MyBgworkerEntry->bgw_extra, sizeof(ref));
+	pmb_process_begin();
+	PG_TRY();
+	{
+		if (work_if_unlocked(&ref, true))
+			pmb_wake_worker();
+	}
+	PG_CATCH();
+	{
+		ref.tree->failed_at = GetCurrentTimestamp();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
 }

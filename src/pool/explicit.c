@@ -47,11 +47,18 @@ offset_of(uint32 page)
 	return (off_t) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE;
 }
 
+/* Read a whole page.  Returns false if the device fails or the file is too short. */
+bool
+pmb_pool_read(PmbPool *pool, uint32 page, char *bytes)
+{
+	return FileRead(file_of(pool, page), bytes, PMB_PAGE_SIZE, offset_of(page), WAIT_EVENT_DATA_FILE_READ) == PMB_PAGE_SIZE;
+}
+
 /* Read a whole page.  A failure is treated as a fault of the mapping is. */
 void
 pmb_pool_get(PmbPool *pool, uint32 page, char *bytes)
 {
-	while (FileRead(file_of(pool, page), bytes, PMB_PAGE_SIZE, offset_of(page), WAIT_EVENT_DATA_FILE_READ) != PMB_PAGE_SIZE)
+	while (!pmb_pool_read(pool, page, bytes))
 		pmb_pool_fault(pool, page);
 }
 

@@ -55,7 +55,8 @@ typedef struct PmbPool
 
 	bool explicit_io; /* stores go through system calls: see explicit.c */
 
-	int wary; /* for so many more pages, it asks whether they are cached: see usage.c */
+	int wary;			 /* for so many more pages, it asks whether they are cached: see usage.c */
+	uint32 found_cached; /* the page that it has just asked about, or 0 */
 
 	/* See fault.c. */
 	volatile bool insists; /* on the stores that it is making */
@@ -95,6 +96,7 @@ extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
 extern bool pmb_pool_seems_cached(PmbPool *pool, uint32 npages);
 
 /* explicit.c */
+extern bool pmb_pool_read(PmbPool *pool, uint32 page, char *bytes);
 extern void pmb_pool_get(PmbPool *pool, uint32 page, char *bytes);
 extern void pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *data, Size len);
 

@@ -24,7 +24,7 @@ count_read(PmbPool *pool, instr_time start)
 	instr_time elapsed;
 
 	PMB_COUNT_PAGE(pool, read);
-	pool->wary = WARY_PAGES;
+	pmb_pool_beware(pool);
 	if (INSTR_TIME_IS_ZERO(start))
 		return;
 	elapsed = pmb_time_since(start);
@@ -57,15 +57,46 @@ pmb_pool_get_from_device(PmbPool *pool, uint32 page, char *bytes)
 	count_read(pool, start);
 }
 
+/* pmb_pool_read, and if the page comes from the device, counted as such. */
+bool
+pmb_pool_try_to_get(PmbPool *pool, uint32 page, char *bytes, bool from_device)
+{
+	instr_time start = pmb_io_start();
+
+	if (!pmb_pool_read(pool, page, bytes))
+		return false;
+	if (from_device)
+		count_read(pool, start);
+	return true;
+}
+
+/* pmb_pool_is_cached, for a page that is about to be used. */
+bool
+pmb_pool_has_cached(PmbPool *pool, uint32 page)
+{
+	if (!pmb_pool_is_cached(pool, page))
+		return false;
+	pool->wary -= pool->wary > 0;
+	pool->found_cached = pool->wary > 0 ? page : 0;
+	return true;
+}
+
+/* Begin to ask before each read, since much of the pool is known to be on disk. */
+void
+pmb_pool_beware(PmbPool *pool)
+{
+	pool->wary = WARY_PAGES;
+}
+
 /* Read a page and return true, unless the kernel has it cached. */
 bool
 pmb_pool_get_if_uncached(PmbPool *pool, uint32 page, char *bytes)
 {
-	if (pmb_pool_is_cached(pool, page))
-	{
-		pool->wary -= pool->wary > 0;
+	bool is_cached = page == pool->found_cached || pmb_pool_has_cached(pool, page);
+
+	pool->found_cached = 0;
+	if (is_cached)
 		return false;
-	}
 	pmb_pool_get_from_device(pool, page, bytes);
 	return true;
 }

@@ -22,6 +22,9 @@ typedef struct PmbStopwatch
 
 extern bool pmb_pool_stalled(PmbPool *pool, instr_time start);
 extern void pmb_pool_get_from_device(PmbPool *pool, uint32 page, char *bytes);
+extern bool pmb_pool_try_to_get(PmbPool *pool, uint32 page, char *bytes, bool from_device);
+extern bool pmb_pool_has_cached(PmbPool *pool, uint32 page);
+extern void pmb_pool_beware(PmbPool *pool);
 extern bool pmb_pool_get_if_uncached(PmbPool *pool, uint32 page, char *bytes);
 
 /* A clock of 2 to 4 GHz.  It needs no fence, since whatever follows a fault is executed anew. */

@@ -9,6 +9,7 @@
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
+#include "cache/absent.h"
 #include "read/interlock.h"
 #include "read/scan.h"
 
@@ -19,9 +20,17 @@
 typedef struct Step
 {
 	PmbMove move;
-	PmbSkip skip;  /* with the first range that reaches into the leaf */
-	int64 nranges; /* that do, of which the scan's state has the last */
+	PmbSkip skip;	 /* with the first range that reaches into the leaf */
+	int64 nranges;	 /* that do, of which the scan's state has the last */
+	bool has_waited; /* for the disk, and is being made again */
 } Step;
+
+typedef enum Located
+{
+	AT_LEAF,
+	AT_END,
+	MUST_WAIT
+} Located;
 
 /* Where the last batch that any worker took has ended. */
 typedef struct SharedScan
@@ -103,7 +112,7 @@ lock_next_leaf(PmbScan *state, PmbEnd toward, Step *step)
 	PmbSkipResult result = PMB_SKIP_NOTHING;
 
 	/* Where fences are out of order, skipping ahead could lead back, and the scan would never end. */
-	if (can_skip && !state->met_disorder && cursor->more[pmb_opposite(toward)] && !pmb_is_ordered_by_bytes(conditions->desc))
+	if (can_skip && !state->met_disorder && !step->has_waited && cursor->more[pmb_opposite(toward)] && !pmb_is_ordered_by_bytes(conditions->desc))
 		state->met_disorder = !pmb_fence_precedes(conditions->desc, &cursor->ends[PMB_LOW].fence.fence,
 												  &cursor->ends[PMB_HIGH].fence.fence);
 
@@ -120,8 +129,8 @@ lock_next_leaf(PmbScan *state, PmbEnd toward, Step *step)
 	return true;
 }
 
-/* Lock the leaf of the next batch, and note where that ends.  Returns false at the end of the scan. */
-static inline bool
+/* Lock the leaf of the next batch, and note where that ends. */
+static inline Located
 locate(PmbScan *state, PmbEnd toward, Step *step)
 {
 	PmbConditions *conditions = state->conditions;
@@ -131,7 +140,10 @@ locate(PmbScan *state, PmbEnd toward, Step *step)
 	if (!state->has_batch)
 		lock_first_leaf(state, toward, step);
 	else if (!lock_next_leaf(state, toward, step))
-		return false;
+		return AT_END;
+	if (!step->has_waited &&
+		pmb_cursor_must_wait(&state->cursor, &step->move, conditions->nranges == 1 && !state->has_batch ? state->range.bounds.match : NULL))
+		return MUST_WAIT;
 
 	if (step->skip.range != final && !state->met_disorder && pmb_fence_at(step->move.place, toward) != NULL)
 	{
@@ -143,36 +155,39 @@ locate(PmbScan *state, PmbEnd toward, Step *step)
 	/* Among fences that are out of order, a list may have matches anywhere. */
 	pmb_cursor_note_end(&state->cursor, &step->move, bounds_of(state, last),
 						last == final && !(state->met_disorder && conditions->nranges > 1));
-	return true;
+	return AT_LEAF;
 }
 
 /*
  * Take up the position of whichever worker moved last, and publish the next.
  * The leaf is read after that, so the workers wait for none of each other's reads.
  */
-static bool
+static Located
 locate_shared(IndexScanDesc scan, PmbEnd toward, Step *step)
 {
 	SharedScan *shared = pmb_parallel_scan_state(scan);
 	PmbScan *state = scan->opaque;
 	PmbCursor *cursor = &state->cursor;
-	bool found;
+	Located located;
 
 	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
 	state->has_batch = shared->started;
 	if (shared->started && !shared->finished)
 		pmb_cursor_adopt(cursor, toward, &shared->end, &shared->bookmark);
-	found = !shared->finished && locate(state, toward, step);
+	located = shared->finished ? AT_END : locate(state, toward, step);
 
-	shared->started = true;
-	shared->finished = !found || !cursor->more[toward];
-	if (!shared->finished)
+	if (located != MUST_WAIT)
+	{
+		shared->started = true;
+		shared->finished = located == AT_END || !cursor->more[toward];
+	}
+	if (located == AT_LEAF && !shared->finished)
 	{
 		shared->bookmark = cursor->bookmark;
 		pmb_boundary_copy(&shared->end, &cursor->ends[toward]);
 	}
 	LWLockRelease(&shared->lock);
-	return found;
+	return located;
 }
 
 /* Are the ranges in the leaf a few whole keys, which are best found by their fingerprints? */
@@ -240,15 +255,21 @@ read_next_batch(IndexScanDesc scan, PmbEnd toward)
 	PmbScan *state = scan->opaque;
 	PmbConditions *conditions = state->conditions;
 	Step step;
-	bool found;
+	Located located;
 	bool in_ranges = true;
 
 	enter_for_batch(scan);
-	found = scan->parallel_scan != NULL ? locate_shared(scan, toward, &step) : locate(state, toward, &step);
-	if (found)
+	for (step.has_waited = false;; step.has_waited = true)
+	{
+		located = scan->parallel_scan != NULL ? locate_shared(scan, toward, &step) : locate(state, toward, &step);
+		if (likely(located != MUST_WAIT))
+			break;
+		pmb_await_absent(state->cursor.handle);
+	}
+	if (located == AT_LEAF)
 		in_ranges = read_leaf(scan, &step);
 	pmb_leave(state->cursor.handle);
-	if (!found)
+	if (located == AT_END)
 		return false;
 
 	if (step.move.descended)

@@ -6,6 +6,7 @@
 
 #include "storage/predicate.h"
 
+#include "cache/absent.h"
 #include "cache/extras.h"
 #include "read/cursor.h"
 
@@ -190,8 +191,6 @@ pmb_cursor_release(PmbCursor *cursor, PmbPlace place)
 static inline void
 look_ahead(PmbCursor *cursor, PmbPlace place, int step)
 {
-	if (cursor->steps >= LONG_SCAN_STEPS)
-		pmb_read_ahead(cursor->handle, place, step);
 	cursor->ahead = pmb_next_page(cursor->handle, place, step);
 	cursor->lines_ahead = cursor->ahead != NULL ? PMB_PAGE_SIZE / PMB_CACHE_LINE : 0;
 }
@@ -245,6 +244,30 @@ is_all_gone(const PmbLeaf *leaf, bool skip_hinted)
 			return false;
 	}
 	return leaf->fill.count % BITS_PER_BYTE == 0 || (dead[whole] | hinted[whole]) == (1 << leaf->fill.count % BITS_PER_BYTE) - 1;
+}
+
+/*
+ * Has a move come to a leaf that must first be read from disk?  If so it is unlocked, and the
+ * caller calls pmb_await_absent and makes the move again.  The key is the scan's only one, or NULL.
+ */
+bool
+pmb_cursor_must_wait(PmbCursor *cursor, const PmbMove *move, const PmbKeyBuffer *key)
+{
+	PmbHandle *handle = cursor->handle;
+	PmbPlace place = move->place;
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	bool is_long = cursor->steps >= LONG_SCAN_STEPS;
+
+	if (likely(!is_long && !pmb_may_be_absent(handle, leaf)) || is_all_gone(leaf, cursor->skip_hinted))
+		return false;
+	if (is_long)
+		pmb_read_ahead(handle, place, move->toward == PMB_HIGH ? 1 : -1);
+	if (!pmb_may_be_absent(handle, leaf) || (key != NULL && pmb_leaf_has_sole(place, key, cursor->skip_hinted, &cursor->copy)) ||
+		!pmb_note_absent(handle, place.node, pmb_leaf_bit(place.position)))
+		return false;
+	pmb_unlock(place.node);
+	cursor->steps -= cursor->steps > 0;
+	return true;
 }
 
 /* Make the batch from the entries between a move's limits.  Only a scan's first may be of a few. */

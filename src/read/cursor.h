@@ -72,6 +72,7 @@ extern void pmb_cursor_lock_first(PmbCursor *cursor, const PmbProbe *start, PmbE
 extern void pmb_cursor_lock_next(PmbCursor *cursor, const PmbProbe *skip_to, PmbEnd toward, PmbMove *move);
 
 /* then this, */
+extern bool pmb_cursor_must_wait(PmbCursor *cursor, const PmbMove *move, const PmbKeyBuffer *key);
 extern void pmb_cursor_note_end(PmbCursor *cursor, PmbMove *move, const PmbBounds *bounds, bool is_final);
 
 /* and then one of these, which unlock it.  The second is for a caller that has filled the copy. */

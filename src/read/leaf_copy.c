@@ -7,6 +7,7 @@
 #include "pgstat.h"
 #include "port/pg_bitutils.h"
 
+#include "cache/absent.h"
 #include "cache/buffer.h"
 #include "cache/extras.h"
 #include "pool/usage.h"
@@ -151,11 +152,14 @@ page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const char *page = pmb_mirror_page(leaf);
 	bool from_device = false;
+	bool is_staged = unlikely(handle->is_staged) && pmb_take_staged(handle, place, copy->fetched, &from_device);
 
-	if (likely(page == NULL))
+	if (is_staged)
+		page = copy->fetched;
+	else if (likely(page == NULL))
 		page = fetch(handle, leaf, copy->fetched, &from_device);
 	count_access(handle, from_device);
-	if (unlikely(from_device || !(leaf->flags & PMB_LEAF_VERIFIED)))
+	if (unlikely(is_staged || from_device || !(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(handle, place, page);
 
 	/* A page that could not be read may have been zeroed since its leaf was verified. */
@@ -388,6 +392,14 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
 	}
 	else
 		match_page(page_to_read(handle, place, copy), leaf, key, skip_hinted, copy, 0);
+}
+
+/* Would pmb_leaf_match find a key among the cells, and need no page? */
+bool
+pmb_leaf_has_sole(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCopy *scratch)
+{
+	scratch->nrefs = 0;
+	return match_cells(place, key, skip_hinted, scratch);
 }
 
 /* After pmb_leaf_match, and under the same lock, add the entries of a greater key. */

@@ -46,6 +46,7 @@ extern void pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, P
 extern const char *pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 						   bool skip_hinted, PmbLeafCopy *copy);
+extern bool pmb_leaf_has_sole(PmbPlace place, const PmbKeyBuffer *key, bool skip_hinted, PmbLeafCopy *scratch);
 extern void pmb_leaf_match_more(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key,
 								bool skip_hinted, PmbLeafCopy *copy);
 extern void pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step);

@@ -21,6 +21,7 @@
 #include "log/pages.h"
 #include "redo/database.h"
 #include "redo/redo.h"
+#include "retire/flush.h"
 #include "retire/retire.h"
 
 static XLogRecPtr recovery_start;

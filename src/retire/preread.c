@@ -160,7 +160,7 @@ void
 pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 {
 	PmbNode *node = pmb_lock_waiting(waiting, i, LW_SHARED);
-	uint32 pages[2 * PMB_NODE_LEAVES];
+	uint32 pages[PMB_NODE_LEAVES];
 	int n = 0;
 
 	if (node == NULL)
@@ -171,7 +171,6 @@ pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 			continue;
 		pmb_leaf_doubt(node, leaf);
 		pages[n++] = leaf->shape.page;
-		pages[n++] = pmb_entry_page(handle->tree->space.layout, leaf->id);
 	}
 	pmb_unlock(node);
 
@@ -182,14 +181,6 @@ pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 			last++;
 		pmb_pool_prefetch(&handle->pool, pages[first], pages[last] - pages[first] + 1);
 	}
-}
-
-/* Ask for all of a pool's directory. */
-void
-pmb_preread_directory(PmbPool *pool, uint32 npages)
-{
-	for (uint32 group = 0; group + PMB_DIRECTORY_PAGES <= npages; group += PMB_GROUP_PAGES)
-		pmb_pool_prefetch(pool, group, PMB_DIRECTORY_PAGES);
 }
 
 static void

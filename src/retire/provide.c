@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
+#include "cache/absent.h"
 #include "retire/preread.h"
 #include "retire/provide.h"
 #include "retire/retire.h"
@@ -114,4 +115,6 @@ pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal)
 		provide_log(handle, frugal);
 	else if (need == PMB_NEED_POOL)
 		provide_pool(handle, frugal);
+	else if (need == PMB_NEED_LEAVES)
+		pmb_await_absent(handle);
 }

@@ -10,18 +10,14 @@
 
 #include "access/xlogutils.h"
 #include "miscadmin.h"
-#include "cache/saved.h"
-#include "retire/pace.h"
-#include "retire/repair.h"
 
 #include "base/crashpoint.h"
-#include "cache/access.h"
-#include "cache/buffer.h"
+#include "cache/saved.h"
+#include "log/headers.h"
+#include "retire/flush.h"
 #include "retire/preread.h"
+#include "retire/repair.h"
 #include "retire/retire.h"
-
-/* How many nodes ahead of a flush their pages are asked for. */
-#define READ_AHEAD 64
 
 /* With less of the log for each page of the pool, few directory pages get more than a header or two. */
 #define SPARSE_BYTES UINT64CONST(4)
@@ -34,43 +30,6 @@ typedef struct Summary
 	uint64 inserted_bytes;
 	PmbWritten written;
 } Summary;
-
-/*
- * Flush the nodes that have cells of a version, and no others.  A leaf that cannot
- * be read is an error, or with force is given up.
- */
-void
-pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
-{
-	PmbTree *tree = handle->tree;
-	bool on_disk = !tree->is_pmem && !pmb_pool_seems_cached(&handle->pool, tree->space.npages);
-
-	handle->pool.explicit_io = pmb_pace_flush(tree, on_disk);
-	for (bool done = false; !done;)
-	{
-		PmbWaiting waiting = pmb_list_waiting(handle->tree, version);
-
-		for (int i = 0, asked = 0; i < waiting.n; i++)
-		{
-			PmbNode *node;
-
-			CHECK_FOR_INTERRUPTS();
-			while (on_disk && asked < Min(i + READ_AHEAD, waiting.n))
-				pmb_preread_node(handle, &waiting, asked++);
-			node = pmb_lock_waiting(&waiting, i, LW_EXCLUSIVE);
-			if (node == NULL)
-				continue;
-			if (force)
-				pmb_buffer_force_out(handle, node);
-			else
-				pmb_buffer_flush_node(handle, node);
-			pmb_unlock(node);
-		}
-		done = waiting.n == 0;
-		pfree(waiting.stubs);
-	}
-	handle->pool.explicit_io = false;
-}
 
 static void
 note_number(StringInfo numbers, uint32 number)
@@ -103,13 +62,11 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 {
 	PmbVersionReader *reader = pmb_version_open(&handle->storage, meta->build_id, version);
 	PmbPool *pool = &handle->pool;
+	PmbHeaders *headers = pmb_headers_begin(pool, version->layout);
 	const PmbRecord *record;
 
-	/* A few headers are written one by one, and many have the directory read for them. */
 	pmb_pool_map(pool, meta->pool_pages);
 	pool->explicit_io = !pool->segments[0].is_pmem && (uint64) version->npages * BLCKSZ < meta->pool_pages * SPARSE_BYTES;
-	if (!pool->explicit_io && !pool->segments[0].is_pmem && meta->pool_pages >= PMB_SLOW_POOL)
-		pmb_preread_directory(pool, meta->pool_pages);
 
 	resetStringInfo(&summary->pages);
 	resetStringInfo(&summary->ids);
@@ -119,17 +76,14 @@ publish(PmbHandle *handle, const PmbVersion *version, const PmbMeta *meta, uint3
 	{
 		if (with_data)
 			pmb_record_write_data(&handle->pool, record);
-		pmb_record_publish(&handle->pool, version->layout, record);
-		if (InRecovery)
-			PMB_CRASH_POINT("redo-publishing");
-		else
-			PMB_CRASH_POINT("retire-publishing");
+		pmb_headers_add(headers, record);
 		if (record->type == PMB_RECORD_REPLACE)
 			note_freed(summary, record);
 		else if (record->type == PMB_RECORD_INSERT)
 			summary->inserted_bytes += record->slot.len;
 	}
 	pmb_version_close(reader);
+	pmb_headers_end(headers);
 	pmb_labels_write(&handle->pool, version->layout, meta->build_id, published_pages, meta->pool_pages);
 	pool->explicit_io = false;
 }

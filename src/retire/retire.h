@@ -8,7 +8,6 @@
 #include "cache/handle.h"
 
 /* The caller is in a transaction, has locked the index and entered its tree, and holds no node. */
-extern void pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force);
 extern void pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, const PmbMeta *meta, uint32 published_pages);
 extern bool pmb_retire_oldest(PmbHandle *handle);
 extern void pmb_retire_all(PmbHandle *handle);

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
+#include "cache/absent.h"
 #include "cache/buffer.h"
 #include "cache/extras.h"
 #include "cache/upper.h"
@@ -50,6 +51,14 @@ append_item(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, in
 	return pmb_change(handle, place, &record, 1);
 }
 
+static inline bool
+must_wait_to_flush(PmbHandle *handle, PmbPlace place, int len)
+{
+	uint64 leaves = pmb_buffer_would_flush(handle, place, len);
+
+	return leaves != 0 && pmb_note_absent(handle, place.node, leaves);
+}
+
 static inline Outcome
 insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
 {
@@ -64,11 +73,36 @@ insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbN
 		*need = pmb_make_room(handle, place, &entry, insertion->heap, insertion->churning);
 		return TRY_AGAIN;
 	}
+	if (pmb_expects_disk(handle) && must_wait_to_flush(handle, place, len))
+	{
+		*need = PMB_NEED_LEAVES;
+		return TRY_AGAIN;
+	}
 	CheckForSerializableConflictIn(handle->storage.rel, NULL, leaf->id);
 	if (pmb_has_filter(leaf) && key->match_len > 0)
 		pmb_filter_add(leaf, key);
 	*need = append_item(handle, place, insertion, len);
 	return *need == PMB_NEED_NOTHING ? INSERTED : TRY_AGAIN;
+}
+
+static inline bool
+can_match(const PmbHandle *handle, const PmbInsertion *insertion)
+{
+	return likely(insertion->key.match_len > 0 && handle->desc->matchable);
+}
+
+/* Will the check for duplicates need a leaf that is on disk? */
+static bool
+must_wait_to_judge(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+	bool learns = can_match(handle, insertion) && !pmb_has_filter(leaf);
+
+	if ((can_match(handle, insertion) && !learns && !pmb_filter_has(leaf, &insertion->key)) || !pmb_writer_must_wait(handle, place))
+		return false;
+	if (learns && handle->tree->pace.is_on_disk)
+		pmb_filters_ask(handle, place.node);
+	return true;
 }
 
 static PmbVerdict
@@ -80,7 +114,7 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 	bool is_dead[PMB_MAX_ENTRIES];
 	bool any_dead = false;
 
-	if (likely(insertion->key.match_len > 0 && handle->desc->matchable))
+	if (can_match(handle, insertion))
 	{
 		if (unlikely(handle->tree->pace.is_on_disk) && !pmb_has_filter(pmb_leaf_at(place)))
 			pmb_filters_learn(handle, place);
@@ -161,6 +195,12 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 
 	before.side = PMB_BEFORE;
 	place = first = pmb_lock_by_key(handle, &before, false, LW_EXCLUSIVE);
+	if (pmb_expects_disk(handle) && must_wait_to_judge(handle, first, insertion))
+	{
+		pmb_unlock(first.node);
+		*need = PMB_NEED_LEAVES;
+		return TRY_AGAIN;
+	}
 	if (unlikely(judge_duplicates(handle, first, insertion, &before, &verdict)))
 	{
 		while (pmb_beyond_node(handle->desc, place.node, probe, false))

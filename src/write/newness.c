@@ -94,10 +94,22 @@ pmb_filter_learn(PmbHandle *handle, PmbPlace place)
 	pmb_keep_filter(place, words, nwords);
 }
 
-/* Start reading the leaves of a node that have no filter, adjacent pages together. */
-static void
-ask_for_unknown(PmbHandle *handle, PmbNode *node)
+static bool
+keeps_being_asked(const PmbNode *node)
 {
+	int nknown = 0;
+
+	for (int i = 0; i < node->nleaves; i++)
+		nknown += pmb_has_filter(&node->leaves[i]);
+	return nknown >= SINGLE_READS && pmb_region_has_spare();
+}
+
+/* Before a wait for one leaf of a node that keeps being asked: start reading all that have no filter, adjacent pages together. */
+void
+pmb_filters_ask(PmbHandle *handle, PmbNode *node)
+{
+	if (!keeps_being_asked(node))
+		return;
 	for (int i = 0, n; i < node->nleaves; i += Max(n, 1))
 	{
 		const PmbLeaf *leaves = &node->leaves[i];
@@ -118,22 +130,13 @@ learn_if_sound(PmbHandle *handle, PmbPlace place)
 		pmb_filter_learn(handle, place);
 }
 
-/* pmb_filter_learn, and for a node that keeps being asked, of all its leaves that are at hand or can be read with this one. */
+/* pmb_filter_learn, and for a node that keeps being asked, of all its leaves that are at hand. */
 void
 pmb_filters_learn(PmbHandle *handle, PmbPlace place)
 {
-	PmbNode *node = place.node;
-	int nknown = 0;
+	bool learns_all = keeps_being_asked(place.node);
 
-	if (!pmb_region_has_spare())
-		return;
-	for (int i = 0; i < node->nleaves; i++)
-		nknown += pmb_has_filter(&node->leaves[i]);
-	if (nknown >= SINGLE_READS && !pmb_pool_is_cached(&handle->pool, pmb_leaf_at(place)->shape.page))
-		ask_for_unknown(handle, node);
 	pmb_filter_learn(handle, place);
-
-	/* By now most have arrived. */
-	for (int i = 0; nknown >= SINGLE_READS && i < node->nleaves; i++)
-		learn_if_sound(handle, (PmbPlace){node, i});
+	for (int i = 0; learns_all && i < place.node->nleaves; i++)
+		learn_if_sound(handle, (PmbPlace){place.node, i});
 }

@@ -10,6 +10,7 @@
 extern bool pmb_filter_has(const PmbLeaf *leaf, const PmbKeyBuffer *key);
 extern void pmb_filter_add(const PmbLeaf *leaf, const PmbKeyBuffer *key);
 extern void pmb_filter_learn(PmbHandle *handle, PmbPlace place);
+extern void pmb_filters_ask(PmbHandle *handle, PmbNode *node);
 extern void pmb_filters_learn(PmbHandle *handle, PmbPlace place);
 
 static inline bool

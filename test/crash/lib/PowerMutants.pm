@@ -65,7 +65,7 @@ my @MUTANTS = (
 	[ 'images-redo', 'cache', 'primary', _skip('redo/redo.c', 'pmb_images_redo(&') ],
 	[ 'refused-sync', 'cache', 'primary', _skip('pool/segment.c', 'sync_now(storage,') ],
 	[ 'flush-slots',   'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, record->page,') ],
-	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(directory->pool,') ],
+	[ 'flush-headers', 'pmem', 'primary', _skip('log/publish.c',     'pmb_pool_persist(pool, page,') ],
 	[ 'flush-stamps',  'pmem', 'primary', _skip('pool/content.c', 'pmb_pool_persist(pool,') ],
 	[
 		'flush-build', 'pmem', 'build-after-metapage',

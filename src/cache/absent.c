@@ -1,0 +1,119 @@
+/*
+ * absent.c
+ *	  Waiting for leaves that are on disk, with no node held.
+ *
+ * Whoever finds that it needs such a leaf unlocks, reads the page, and starts over.  The
+ * bytes are staged in private memory, so that the next attempt needs no second read.
+ * All of this is only to spare others a wait: an attempt that finds the page missing after
+ * all reads it under the lock, and only such a read reports an error.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "cache/absent.h"
+#include "pool/usage.h"
+
+/* The leaves that were last found absent. */
+static struct
+{
+	int n;
+	uint32 pages[PMB_NODE_LEAVES];
+	PmbSighting last;
+} absent;
+
+/* The page that was last read ahead of its lock.  Its handle has is_staged set. */
+static struct
+{
+	PmbSighting sighting;
+	bool from_device;
+	char bytes[PMB_PAGE_SIZE];
+} staged;
+
+/* A page that cannot be read, or that the kernel will not keep, must not be waited for again and again. */
+static bool
+was_just_awaited(const PmbHandle *handle, uint32 page)
+{
+	for (int i = 0; i < absent.n; i++)
+	{
+		if (absent.pages[i] == page)
+			return pmb_is_current(handle, &absent.last.bookmark);
+	}
+	return false;
+}
+
+/* Is any of the leaves that a mask names not cached?  If so the caller unlocks their node and calls pmb_await_absent. */
+bool
+pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves)
+{
+	uint32 pages[PMB_NODE_LEAVES];
+	int last = 0;
+	int n = 0;
+
+	Assert(pmb_is_locked(node));
+	for (int i = 0; i < node->nleaves && !handle->tree->is_pmem; i++)
+	{
+		const PmbLeaf *leaf = &node->leaves[i];
+
+		if (!(leaves >> i & 1) || was_just_awaited(handle, leaf->shape.page) ||
+			(handle->is_staged && staged.sighting.page == leaf->shape.page) || pmb_pool_has_cached(&handle->pool, leaf->shape.page))
+			continue;
+		pmb_leaf_doubt(node, leaf);
+		pages[n++] = leaf->shape.page;
+		last = i;
+	}
+	if (n == 0)
+		return false;
+	absent.n = n;
+	memcpy(absent.pages, pages, n * sizeof(uint32));
+	absent.last = pmb_sight_leaf(handle, (PmbPlace){node, last});
+	return true;
+}
+
+/* Read a leaf's page for the next pmb_take_staged.  The caller holds no node, and need not be inside the tree. */
+void
+pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device)
+{
+	handle->is_staged = false;
+	staged.sighting = (PmbSighting){0};
+	if (!pmb_pool_try_to_get(&handle->pool, sighting->page, staged.bytes, from_device))
+		return;
+	staged.sighting = *sighting;
+	staged.from_device = from_device;
+	handle->is_staged = true;
+}
+
+/* Wait for the leaves of the last pmb_note_absent.  The caller holds no node. */
+void
+pmb_await_absent(PmbHandle *handle)
+{
+	char page[PMB_PAGE_SIZE];
+
+	Assert(absent.n > 0);
+	for (int i = 1; i < absent.n; i++)
+		pmb_pool_prefetch(&handle->pool, absent.pages[i], 1);
+	for (int i = 0; i < absent.n - 1; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		(void) pmb_pool_try_to_get(&handle->pool, absent.pages[i], page, true);
+	}
+	CHECK_FOR_INTERRUPTS();
+	pmb_stage_leaf(handle, &absent.last, true);
+}
+
+/* Copy the staged page, if it still has all that was written of a leaf.  It is offered only once. */
+bool
+pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device)
+{
+	const PmbSighting *then = &staged.sighting;
+	PmbSighting now = pmb_sight_leaf(handle, place);
+
+	handle->is_staged = false;
+	if (!pmb_is_current(handle, &then->bookmark) || now.page != then->page || now.written != then->written ||
+		place.node->stub.changed > then->bookmark.stamp)
+		return false;
+	absent.n = 0;
+	memcpy(page, staged.bytes, PMB_PAGE_SIZE);
+	*from_device = staged.from_device;
+	return true;
+}

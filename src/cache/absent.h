@@ -1,0 +1,59 @@
+/*
+ * absent.h
+ *	  Waiting for leaves that are on disk, with no node held.
+ */
+#ifndef PMB_CACHE_ABSENT_H
+#define PMB_CACHE_ABSENT_H
+
+#include "cache/access.h"
+
+/* What a leaf had in its page.  Those slots stay as they are for as long as its node has no other leaves. */
+typedef struct PmbSighting
+{
+	PmbBookmark bookmark;
+	uint32 page;
+	int written;
+} PmbSighting;
+
+extern bool pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves);
+extern void pmb_await_absent(PmbHandle *handle);
+extern void pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device);
+extern bool pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device);
+
+static inline uint64
+pmb_leaf_bit(int position)
+{
+	return UINT64CONST(1) << position;
+}
+
+static inline PmbSighting
+pmb_sight_leaf(const PmbHandle *handle, PmbPlace place)
+{
+	const PmbLeaf *leaf = pmb_leaf_at(place);
+
+	return (PmbSighting){pmb_bookmark(handle, place), leaf->shape.page, leaf->fill.count - leaf->nbuffered};
+}
+
+/* For a reader: is it worth a system call to ask whether a leaf is cached? */
+static inline bool
+pmb_may_be_absent(const PmbHandle *handle, const PmbLeaf *leaf)
+{
+	return unlikely(handle->pool.wary > 0 || (leaf->flags & PMB_LEAF_AWAITED));
+}
+
+/* A writer touches few pages and keeps everyone else out meanwhile, so it asks sooner. */
+static inline bool
+pmb_expects_disk(const PmbHandle *handle)
+{
+	return unlikely(handle->pool.wary > 0 || handle->tree->pace.is_on_disk);
+}
+
+/* If this returns true, the writer must unlock, call pmb_await_absent, and start over. */
+static inline bool
+pmb_writer_must_wait(PmbHandle *handle, PmbPlace place)
+{
+	return (pmb_expects_disk(handle) || pmb_may_be_absent(handle, pmb_leaf_at(place))) &&
+		   pmb_note_absent(handle, place.node, pmb_leaf_bit(place.position));
+}
+
+#endif /* PMB_CACHE_ABSENT_H */
