@@ -17,7 +17,7 @@ report_size(PmbHandle *handle, IndexBulkDeleteResult *stats)
 
 	pmb_enter(handle);
 	space = &handle->tree->space;
-	stats->num_pages = handle->tree->log.nblocks + LEAVES_TO_BLOCKS(space->npages);
+	stats->num_pages = pmb_fork_blocks(&handle->storage) + LEAVES_TO_BLOCKS(space->npages);
 	stats->pages_free = LEAVES_TO_BLOCKS(space->pages.count);
 	stats->pages_deleted = stats->pages_free + LEAVES_TO_BLOCKS(pg_atomic_read_u32(&space->pending));
 	pmb_leave(handle);

@@ -291,11 +291,17 @@ pmb_region_make_room(Size size)
 	return true;
 }
 
+/* Chunks that begin on a page of the system can give their pages back. */
 static void
-release_chunk(Chunk *chunk)
+release_chunk(Chunk *chunk, bool to_system)
 {
-	pg_atomic_sub_fetch_u64(&usage->bytes, chunk->size);
-	dsa_free(area, (char *) chunk - chunk->padding - region);
+	char *start = (char *) chunk - chunk->padding;
+	Size size = chunk->size;
+
+	pg_atomic_sub_fetch_u64(&usage->bytes, size);
+	if (to_system && (uintptr_t) start % getpagesize() == 0)
+		(void) madvise(start, TYPEALIGN_DOWN(getpagesize(), size), MADV_REMOVE);
+	dsa_free(area, start - region);
 }
 
 void
@@ -311,7 +317,7 @@ void
 pmb_arena_reset(PmbArena *arena)
 {
 	while (!dlist_is_empty(&arena->chunks))
-		release_chunk(dlist_container(Chunk, link, dlist_pop_head_node(&arena->chunks)));
+		release_chunk(dlist_container(Chunk, link, dlist_pop_head_node(&arena->chunks)), false);
 	arena->bytes = 0;
 }
 
@@ -379,8 +385,8 @@ pmb_alloc(PmbArena *arena, Size size)
 	return memset(pmb_alloc_raw(arena, size), 0, size);
 }
 
-void
-pmb_free(PmbArena *arena, void *pointer)
+static Chunk *
+unlink_chunk(PmbArena *arena, void *pointer)
 {
 	Chunk *chunk = (Chunk *) pointer - 1;
 
@@ -388,6 +394,18 @@ pmb_free(PmbArena *arena, void *pointer)
 	dlist_delete(&chunk->link);
 	arena->bytes -= chunk->size;
 	SpinLockRelease(&arena->mutex);
+	return chunk;
+}
 
-	release_chunk(chunk);
+void
+pmb_free(PmbArena *arena, void *pointer)
+{
+	release_chunk(unlink_chunk(arena, pointer), false);
+}
+
+/* pmb_free, for a large allocation whose memory is of more use to the page cache than to a later one. */
+void
+pmb_free_to_system(PmbArena *arena, void *pointer)
+{
+	release_chunk(unlink_chunk(arena, pointer), true);
 }

@@ -41,5 +41,6 @@ extern void *pmb_alloc(PmbArena *arena, Size size);
 extern void *pmb_alloc_raw(PmbArena *arena, Size size);
 extern void *pmb_alloc_spare(PmbArena *arena, Size size);
 extern void pmb_free(PmbArena *arena, void *pointer);
+extern void pmb_free_to_system(PmbArena *arena, void *pointer);
 
 #endif /* PMB_BASE_ARENA_H */

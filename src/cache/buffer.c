@@ -11,6 +11,7 @@
 #include "cache/buffer.h"
 #include "cache/evict.h"
 #include "cache/extras.h"
+#include "cache/saved.h"
 #include "pool/usage.h"
 
 /* Any node may have the least buffer.  With memory to spare it begins with more. */
@@ -441,7 +442,7 @@ extend(PmbTree *tree, PmbNode *node, Size bytes)
 		resize(node, MIN_BUFFER);
 		return true;
 	}
-	return !tree->is_pmem && tree->space.npages >= PMB_GROUP_PAGES && pmb_node_spill(node);
+	return !tree->is_pmem && tree->space.npages >= PMB_SLOW_POOL && pmb_node_spill(node);
 }
 
 /* Make room for so many bytes: by a repack, by extending, or by the leaf-count flush, as often as that takes. */

@@ -15,6 +15,9 @@
 #include "cache/evict.h"
 #include "cache/extras.h"
 
+/* A larger buffer has pages of its own. */
+#define LARGE_BUFFER 8192
+
 /* Empty the part of a node's buffer that is in memory.  Returns false, with errno set, if that fails. */
 bool
 pmb_node_spill(PmbNode *node)
@@ -36,7 +39,9 @@ void
 pmb_node_free_cells(PmbNode *node)
 {
 	Assert(pmb_is_write_locked(node) && node->buf_end == node->buf_spilled);
-	if (node->cells != NULL)
+	if (node->buf_size > LARGE_BUFFER && node->latch.tree->pace.is_on_disk)
+		pmb_free_to_system(&node->latch.tree->arena, node->cells);
+	else if (node->cells != NULL)
 		pmb_free(&node->latch.tree->arena, node->cells);
 	node->cells = NULL;
 	node->buf_size = 0;

@@ -46,7 +46,8 @@ typedef struct Load
 	/* The leaves of the next node, and the one after them. */
 	PmbLeaf leaves[PMB_LOADED_LEAVES + 1];
 	LeafRest rests[PMB_LOADED_LEAVES + 1];
-	PmbNode *last; /* that has been made */
+	PmbNode *last;	  /* that has been made */
+	uint32 ngathered; /* nodes to come, whose entries the overlay has at hand */
 } Load;
 
 /* Read the metapage, and check that the keys are in the format that it names, if the handle knows theirs. */
@@ -212,6 +213,9 @@ add_node(Load *load, int nleaves, const PmbFence *high)
 	PmbNode *node;
 
 	pmb_leaf_map_reserve(tree, tree->space.npages);
+	if (load->ngathered == 0)
+		load->ngathered = pmb_overlay_gather(load->overlay, load->leaves->id, PMB_LOADED_LEAVES);
+	load->ngathered--;
 
 	/* No span takes a stub that lacks its neighbour, so the last one is still there. */
 	if (left != NULL)
@@ -323,6 +327,7 @@ pmb_load(PmbHandle *handle)
 	load->handle = handle;
 	load->tree = tree;
 	load->last = NULL;
+	load->ngathered = 0;
 	load->overlay = pmb_overlay_read(handle, &meta, &survey);
 
 	pmb_region_use_huge_pages((Size) meta.pool_pages * BYTES_PER_LEAF);

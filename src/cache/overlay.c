@@ -1,11 +1,15 @@
 /*
  * overlay.c
- *	  A load's one pass over the live log.
+ *	  What a load takes from the live log.
  *
  * Header changes are laid over the directory.  Entries are gathered by leaf, so
  * that each node can take all of its own as it is made, and be evicted after that.
+ * Usually that takes one pass.  A log that is too large for memory is read again
+ * for each portion of the leaves.
  */
 #include "postgres.h"
+
+#include "utils/memutils.h"
 
 #include "base/crashpoint.h"
 #include "cache/apply.h"
@@ -17,6 +21,9 @@
 #define GROWTH_SLACK		(64 * 1024 * 1024 / PMB_PAGE_SIZE)
 
 #define CHUNK_SIZE ((Size) 64 * 1024)
+
+/* Gathered entries may take half of pmbtree.max_memory, in private memory, or else this share of the log. */
+#define MAX_PORTIONS 8
 
 typedef struct LiveInsert
 {
@@ -36,9 +43,10 @@ typedef struct LeafState
 	PmbDirEntry *logged; /* its entry, if a record other than an insert changes it */
 	LiveInsert *newest;	 /* of the entries that are not in the pool */
 	uint32 page;		 /* that those are for */
-	uint32 bytes;		 /* that they take as cells */
+	uint32 bytes;		 /* that they take as cells, or until their portion, as LiveInserts */
 	PmbLeafFill fill;	 /* after the last insert since it was replaced, else zeros */
 	uint8 ninserts;
+	uint8 portion; /* in which its entries are gathered, counting from 1, if there are several */
 } LeafState;
 
 /* The states of a group's ids exist only if the log names one. */
@@ -51,6 +59,10 @@ struct PmbOverlay
 	uint32 ngroups;
 	LeafState **groups;
 	List *replacements;
+	const PmbLogSurvey *survey;
+	Size portion_bytes; /* 0 if there is only one */
+	uint8 portion;
+	MemoryContext inserts;
 	char *chunk;
 	Size chunk_room;
 };
@@ -127,18 +139,22 @@ write_out(PmbOverlay *overlay, LeafState *state)
 	forget_inserts(state);
 }
 
+static inline Size
+size_of(const PmbSlot *slot)
+{
+	return MAXALIGN(offsetof(LiveInsert, item) + slot->len);
+}
+
 static inline void
-take_insert(PmbOverlay *overlay, const PmbRecord *record)
+gather(PmbOverlay *overlay, LeafState *state, const PmbRecord *record)
 {
 	const PmbSlot *slot = &record->slot;
-	LeafState *state = state_of(overlay, record->id);
-	Size size = MAXALIGN(offsetof(LiveInsert, item) + slot->len);
+	Size size = size_of(slot);
 	LiveInsert *insert;
 
 	if (state->page != record->page || state->ninserts == PG_UINT8_MAX || slot->len > PMB_MAX_BUFFERED)
 		write_out(overlay, state);
 	state->page = record->page;
-	state->fill = pmb_fill_after(record);
 	if (slot->len > PMB_MAX_BUFFERED)
 	{
 		pmb_record_write_data(&overlay->handle->pool, record);
@@ -146,7 +162,7 @@ take_insert(PmbOverlay *overlay, const PmbRecord *record)
 	}
 
 	if (overlay->chunk_room < size)
-		overlay->chunk = palloc(overlay->chunk_room = CHUNK_SIZE);
+		overlay->chunk = MemoryContextAlloc(overlay->inserts, overlay->chunk_room = CHUNK_SIZE);
 	insert = (LiveInsert *) (overlay->chunk + (overlay->chunk_room -= size));
 	insert->older = state->newest;
 	insert->number = slot->number;
@@ -159,6 +175,18 @@ take_insert(PmbOverlay *overlay, const PmbRecord *record)
 	state->newest = insert;
 	state->bytes += pmb_cell_size(slot->len);
 	state->ninserts++;
+}
+
+static inline void
+take_insert(PmbOverlay *overlay, const PmbRecord *record)
+{
+	LeafState *state = state_of(overlay, record->id);
+
+	state->fill = pmb_fill_after(record);
+	if (likely(overlay->portion_bytes == 0))
+		gather(overlay, state, record);
+	else
+		state->bytes += size_of(&record->slot);
 }
 
 static void
@@ -231,11 +259,16 @@ pmb_overlay_read(PmbHandle *handle, const PmbMeta *meta, const PmbLogSurvey *sur
 {
 	PmbOverlay *overlay = palloc0(sizeof(PmbOverlay));
 	PmbTree *tree = handle->tree;
+	Size log_bytes = (Size) tree->log.nlive * BLCKSZ;
+	Size most = Max((Size) pmb_max_memory_kb * 1024 / 2, log_bytes / MAX_PORTIONS);
 
 	overlay->handle = handle;
 	overlay->tree = tree;
 	overlay->page_limit = 2 * (uint64) tree->space.npages + (uint64) meta->nblocks * PAGES_PER_LOG_BLOCK + GROWTH_SLACK;
 	overlay->oldest = meta->retired + 1;
+	overlay->survey = survey;
+	overlay->portion_bytes = log_bytes > most ? most : 0;
+	overlay->inserts = AllocSetContextCreate(CurrentMemoryContext, "pmbtree live entries", ALLOCSET_DEFAULT_SIZES);
 	pmb_log_for_each(&tree->log, &handle->storage, survey, PG_UINT64_MAX, take_record, overlay);
 	return overlay;
 }
@@ -261,6 +294,68 @@ pmb_overlay_entry(PmbOverlay *overlay, uint32 id)
 	if (state != NULL && state->fill.count > 0)
 		entry.fill = pmb_fill_part(id, &state->fill);
 	return entry;
+}
+
+static void
+take_into_portion(void *arg, const PmbRecord *record, uint64 version)
+{
+	PmbOverlay *overlay = arg;
+	PmbReplacement change;
+
+	if (unlikely(overlay->tree->registration.discarded))
+		return;
+	if (likely(record->type == PMB_RECORD_INSERT))
+	{
+		LeafState *state = state_of(overlay, record->id);
+
+		if (state->portion == overlay->portion)
+			gather(overlay, state, record);
+	}
+	else if (record->type == PMB_RECORD_REPLACE)
+	{
+		pmb_record_replacement(record, &change);
+		for (int i = 0; i < change.nold; i++)
+		{
+			if (state_of(overlay, change.old[i].id)->portion == overlay->portion)
+				forget_inserts(state_of(overlay, change.old[i].id));
+		}
+	}
+}
+
+/*
+ * Gather the entries of a portion of the leaves, from the first of a node on.  Returns how many
+ * nodes it covers, of which all but the tree's last have the same number of leaves.
+ */
+uint32
+pmb_overlay_gather(PmbOverlay *overlay, uint32 id, int node_leaves)
+{
+	PmbTree *tree = overlay->tree;
+	uint32 nleaves = 0;
+	Size bytes = 0;
+
+	if (overlay->portion_bytes == 0)
+		return PG_UINT32_MAX;
+	overlay->portion++;
+	MemoryContextReset(overlay->inserts);
+	overlay->chunk_room = 0;
+
+	/* The links are not checked yet, and may form a ring. */
+	for (; pmb_is_leaf_number(tree->space.layout, id, tree->space.npages) && nleaves < tree->space.npages; nleaves++)
+	{
+		LeafState *state = find_state(overlay, id);
+
+		if (bytes >= overlay->portion_bytes && nleaves % node_leaves == 0)
+			break;
+		if (state != NULL)
+		{
+			bytes += state->bytes;
+			state->portion = overlay->portion;
+			forget_inserts(state);
+		}
+		id = pmb_overlay_stale_entry(overlay, id)->shape.shape.next;
+	}
+	pmb_log_for_each(&tree->log, &overlay->handle->storage, overlay->survey, PG_UINT64_MAX, take_into_portion, overlay);
+	return (nleaves + node_leaves - 1) / node_leaves;
 }
 
 /* A cell has no place of its own: it follows from the leaf's fill and the newer cells. */

@@ -308,7 +308,7 @@ restore(PmbHandle *handle)
 
 	/* A standby's tree knows only the log blocks that have had records. */
 	if (meta.build_id != saved.build_id || meta.retired != saved.retired ||
-		(saved.standby ? meta.nblocks < saved.nblocks : meta.nblocks != saved.nblocks))
+		(!saved.standby && meta.nblocks != saved.nblocks))
 		return false;
 	tree->file.lists = saved.lists;
 	tree->file.lists.epoch++;

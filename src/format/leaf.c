@@ -70,6 +70,24 @@ has_invalid_tid(const char *tids, int ntids)
 	return false;
 }
 
+/* Is a packed leaf sound?  Its items have their places and one length, which spares each most of the checks. */
+static bool
+packed_items_are_sound(const char *page, int width, const PmbLeafFill *fill)
+{
+	const char *item = page + pmb_packed_offset(width, 0);
+	uint16 checksum = 0;
+	bool odd_tid = false;
+
+	for (int slot = 0; slot < fill->count; slot++, item += width)
+	{
+		int last = pg_ntoh16(pmb_get16(item + width - sizeof(uint16)));
+
+		odd_tid |= last == InvalidOffsetNumber || (last & PMB_POSTING_FLAG) != 0;
+		checksum += pmb_slot_checksum(item, width, slot, page[pmb_fingerprint_offset(true, slot)]);
+	}
+	return !odd_tid && checksum == fill->checksum;
+}
+
 /* Returns what is wrong with a leaf, or NULL.  Trusts no byte of the page. */
 const char *
 pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const PmbLeafShape *shape,
@@ -84,6 +102,9 @@ pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const
 	if (header->build_id != build_id || header->page != shape->page || header->zero != 0 ||
 		header->end > PMB_PAGE_SIZE || (header->end < PMB_PAGE_SIZE) != (shape->fence_page == shape->page))
 		return "has a wrong page header";
+	if (shape->width >= PMB_TID_SIZE && shape->prefix + shape->width == desc->fixed_len + PMB_TID_SIZE && desc->fixed_len > 0 &&
+		fill->count <= pmb_packed_slots[shape->width] && packed_items_are_sound(page, shape->width, fill))
+		return NULL;
 
 	for (int slot = 0; slot < fill->count; slot++)
 	{

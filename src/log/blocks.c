@@ -253,6 +253,45 @@ pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *versi
 	return version->npages > 0;
 }
 
+static int
+compare_backward(const void *left, const void *right)
+{
+	return (*(const BlockNumber *) left < *(const BlockNumber *) right) - (*(const BlockNumber *) left > *(const BlockNumber *) right);
+}
+
+/*
+ * Give up the free blocks at the end of a log, if they are most of it.  A load reads all
+ * blocks, and should not pay for a long version of the past.  The file keeps its size.  Only
+ * one process at a time may call this or pmb_log_grow.
+ */
+void
+pmb_log_shrink(PmbLog *log, const PmbStorage *storage)
+{
+	uint32 least = log->version_pages;
+	uint32 unused = 0;
+	bool shrinks;
+
+	if (log->nblocks <= VERSIONS_PER_LOG * log->version_pages)
+		return;
+	pmb_log_recall_spares(log, NULL);
+
+	/* The lowest blocks are then taken first, so that a later call may succeed. */
+	LWLockAcquire(&log->lock, LW_EXCLUSIVE);
+	qsort(log->free, log->nfree, sizeof(BlockNumber), compare_backward);
+	while (unused < log->nfree && unused + least < log->nblocks && log->free[unused] == log->nblocks - 1 - unused)
+		unused++;
+	shrinks = unused > log->nblocks / 2;
+	if (shrinks)
+	{
+		log->nblocks -= unused;
+		log->nfree -= unused;
+		memmove(log->free, log->free + unused, log->nfree * sizeof(BlockNumber));
+	}
+	LWLockRelease(&log->lock);
+	if (shrinks)
+		pmb_fork_extend(storage, log->nblocks, log->nblocks);
+}
+
 /* Free the pages of a version that has been retired. */
 void
 pmb_log_release(PmbLog *log, uint64 version)

@@ -144,6 +144,7 @@ pmb_fork_create_init(Relation index, const PmbKeyDesc *desc)
 	smgrimmedsync(RelationGetSmgr(index), INIT_FORKNUM);
 }
 
+/* Make the log end at a block, with empty pages from another on.  Only adding pages needs the relation. */
 void
 pmb_fork_extend(const PmbStorage *storage, uint32 from, uint32 to)
 {

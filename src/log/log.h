@@ -163,6 +163,7 @@ extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
 extern bool pmb_log_may_grow(PmbLog *log, uint32 nleaves, bool frugal);
 extern void pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage);
+extern void pmb_log_shrink(PmbLog *log, const PmbStorage *storage);
 extern bool pmb_log_oldest(PmbLog *log, PmbLivePage *oldest);
 extern bool pmb_log_seal(PmbLog *log, uint64 version);
 extern bool pmb_log_next_version(PmbLog *log, uint64 after, uint64 before, PmbVersion *version);

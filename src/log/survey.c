@@ -109,7 +109,7 @@ pmb_log_follow(PmbLog *log, PmbArena *arena, BlockNumber block, const PmbLogPage
 void
 pmb_log_promote(PmbLog *log, PmbArena *arena, const PmbMeta *meta)
 {
-	Assert(meta->retired == log->retired && meta->nblocks >= log->nblocks);
+	Assert(meta->retired == log->retired);
 	pmb_log_reserve(log, arena, meta->nblocks);
 	log->nblocks = meta->nblocks;
 	open_for_appends(log);

@@ -2,8 +2,8 @@
  * warm.c
  *	  Having trees loaded before a query asks for them, by one loader at a time.
  *
- * A server warms the trees that were saved when it stopped.  A standby also loads those
- * of all large indexes, which it finds by their files, since it has no catalogs.
+ * A server warms the trees that were saved when it stopped.  After a crash, and on a
+ * standby, it loads those of all large indexes, which it finds by their files, since it has no catalogs.
  */
 #include "postgres.h"
 

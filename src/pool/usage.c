@@ -19,12 +19,14 @@
 #define WARY_PAGES 128
 
 static void
-count_read(PmbPool *pool, instr_time start)
+count_read(PmbPool *pool, instr_time start, bool has_waited)
 {
 	instr_time elapsed;
 
 	PMB_COUNT_PAGE(pool, read);
 	pmb_pool_beware(pool);
+	if (has_waited && InterruptHoldoffCount > 0)
+		elog(DEBUG2, "read a page of index \"%s\" from disk with a node locked", pmb_storage_name(pool->storage));
 	if (INSTR_TIME_IS_ZERO(start))
 		return;
 	elapsed = pmb_time_since(start);
@@ -43,7 +45,7 @@ pmb_pool_stalled(PmbPool *pool, instr_time start)
 	if (pool->segments[0].is_pmem || getrusage(RUSAGE_SELF, &usage) != 0 || usage.ru_majflt == major_faults)
 		return false;
 	major_faults = usage.ru_majflt;
-	count_read(pool, start);
+	count_read(pool, start, true);
 	return true;
 }
 
@@ -54,7 +56,8 @@ pmb_pool_get_from_device(PmbPool *pool, uint32 page, char *bytes)
 	instr_time start = pmb_io_start();
 
 	pmb_pool_get(pool, page, bytes);
-	count_read(pool, start);
+	count_read(pool, start, page != pool->found_cached);
+	pool->found_cached = 0;
 }
 
 /* pmb_pool_read, and if the page comes from the device, counted as such. */
@@ -66,7 +69,7 @@ pmb_pool_try_to_get(PmbPool *pool, uint32 page, char *bytes, bool from_device)
 	if (!pmb_pool_read(pool, page, bytes))
 		return false;
 	if (from_device)
-		count_read(pool, start);
+		count_read(pool, start, true);
 	return true;
 }
 
@@ -77,7 +80,7 @@ pmb_pool_has_cached(PmbPool *pool, uint32 page)
 	if (!pmb_pool_is_cached(pool, page))
 		return false;
 	pool->wary -= pool->wary > 0;
-	pool->found_cached = pool->wary > 0 ? page : 0;
+	pool->found_cached = page;
 	return true;
 }
 

@@ -141,8 +141,7 @@ locate(PmbScan *state, PmbEnd toward, Step *step)
 		lock_first_leaf(state, toward, step);
 	else if (!lock_next_leaf(state, toward, step))
 		return AT_END;
-	if (!step->has_waited &&
-		pmb_cursor_must_wait(&state->cursor, &step->move, conditions->nranges == 1 && !state->has_batch ? state->range.bounds.match : NULL))
+	if (pmb_cursor_must_wait(&state->cursor, &step->move, conditions->nranges == 1 && !state->has_batch ? state->range.bounds.match : NULL))
 		return MUST_WAIT;
 
 	if (step->skip.range != final && !state->met_disorder && pmb_fence_at(step->move.place, toward) != NULL)

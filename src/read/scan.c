@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/tidbitmap.h"
+#include "storage/bufmgr.h"
 
 #include "read/scan.h"
 
@@ -61,6 +62,8 @@ pmb_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int no
 	release_pin(&state->cursor);
 	state->has_batch = false;
 	state->prepared = false;
+	state->table_ahead.last_run = state->table_ahead.returned;
+	state->table_ahead.returned = state->table_ahead.asked = 0;
 	forget_mark(&state->mark);
 	if (keys != NULL && scan->numberOfKeys > 0)
 		memmove(scan->keyData, keys, scan->numberOfKeys * sizeof(ScanKeyData));
@@ -73,6 +76,8 @@ pmb_end_scan(IndexScanDesc scan)
 
 	send_hints(state);
 	release_pin(&state->cursor);
+	if (BufferIsValid(state->table_ahead.map))
+		ReleaseBuffer(state->table_ahead.map);
 	pmb_conditions_free(state->conditions);
 	forget_mark(&state->mark);
 	if (state->mark.cursor != NULL)
@@ -163,6 +168,8 @@ pmb_get_tuple(IndexScanDesc scan, ScanDirection direction)
 	pmb_tid_to_pointer(pmb_ref_tid(copy, ref), &scan->xs_heaptid);
 	scan->xs_recheck = false;
 	pmb_cursor_prefetch(&state->cursor);
+	if (unlikely(state->cursor.handle->pool.wary > 0))
+		pmb_read_table_ahead(scan, forward ? 1 : -1);
 	if (scan->xs_want_itup && (state->in_tuple == NULL || ref->slot != state->in_tuple->slot))
 		pmb_return_tuple(scan, ref);
 	return true;

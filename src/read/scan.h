@@ -25,6 +25,17 @@ typedef struct PmbMark
 	PmbCursor *cursor; /* the batch put aside, with its pin */
 } PmbMark;
 
+/* See table_ahead.c. */
+typedef struct PmbTableAhead
+{
+	int64 returned; /* since the last rescan */
+	int64 last_run; /* and before it */
+	int asked;		/* entries after the last one returned */
+	int in_vain;
+	int resting;
+	Buffer map; /* of the visibility map, or none */
+} PmbTableAhead;
+
 typedef struct PmbScan
 {
 	PmbConditions *conditions;
@@ -34,6 +45,7 @@ typedef struct PmbScan
 	int item;		   /* of the batch, that was returned last */
 	bool met_disorder; /* among the fences, so it skips no more */
 	PmbMark mark;
+	PmbTableAhead table_ahead;
 
 	/* For index-only scans. */
 	IndexTuple tuple;
@@ -63,6 +75,9 @@ extern Size pmb_estimate_parallel_scan(PMB_PARALLEL_ESTIMATE_ARGS);
 extern void pmb_init_parallel_scan(void *target);
 extern void pmb_parallel_rescan(IndexScanDesc scan);
 extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
+
+/* table_ahead.c */
+extern void pmb_read_table_ahead(IndexScanDesc scan, int step);
 
 /* tuple.c */
 extern void pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref);

@@ -4,7 +4,7 @@
  *
  * Retiring dirties a page for each leaf that has entries, however few.  So a version
  * is long: it stays open until its leaves are worth writing, and the surrogate
- * buffers grow to hold it.  But the kernel writes a dirty page only twice a minute.
+ * buffers grow, or spill, to hold it.  But the kernel writes a dirty page only twice a minute.
  * Where that many entries come in that time anyway and the pool is cached, short
  * versions cost no more writes, and keep the log and the buffers small.
  */
@@ -26,9 +26,8 @@
 #define ENTRY_BYTES 32
 #define NODE_LEAVES 28
 
-/* A long version has at most this share of pmbtree.max_memory, and so many bytes.  A load must read it all. */
-#define MEMORY_DIVISOR 4
-#define MAX_LONG	   ((uint64) 256 * 1024 * 1024)
+/* A load after a crash must read all of a long version.  Its entries need not fit in memory. */
+#define MAX_LONG_PAGES (256 * 1024 * 1024 / BLCKSZ)
 
 /* Linux's default. */
 #define WRITEBACK_SECONDS 30
@@ -54,7 +53,6 @@ pmb_pace(PmbHandle *handle)
 	PmbTree *tree = handle->tree;
 	PmbLog *log = &tree->log;
 	uint64 wanted = (uint64) tree->chain.lengths[PMB_WAITING] * NODE_LEAVES * LOG_PER_LEAF / BLCKSZ;
-	uint64 most = Min((uint64) pmb_max_memory_kb * 1024 / MEMORY_DIVISOR, MAX_LONG) / BLCKSZ;
 	double seconds = (double) (GetCurrentTimestamp() - log->counted_since) / USECS_PER_SEC;
 	bool is_fast = (double) log->counted_pages * WRITEBACK_SECONDS >= (double) wanted * seconds;
 
@@ -64,7 +62,7 @@ pmb_pace(PmbHandle *handle)
 	/* A version that is sealed and waits keeps the room that it has. */
 	if (log->counted_pages < log->nlive && log->long_pages > 0)
 		return;
-	wanted = Min(wanted, most);
+	wanted = Min(wanted, MAX_LONG_PAGES);
 	log->long_pages = wanted > log->version_pages && (tree->pace.is_on_disk || !is_fast) && !PMB_WITHOUT(PMB_CARRY_FORWARD) ? wanted : 0;
 }
 

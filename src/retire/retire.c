@@ -183,6 +183,10 @@ retire(PmbHandle *handle, const PmbVersion *version, bool force)
 	tree->log.published_pages = meta.pool_pages;
 	release(tree, version, &summary);
 
+	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
+	pmb_log_shrink(&tree->log, &handle->storage);
+	pmb_gate_leave(&tree->grow_gate);
+
 	pfree(summary.pages.data);
 	pfree(summary.ids.data);
 }

@@ -7,10 +7,12 @@ use warnings;
 use File::Basename qw(dirname);
 use IPC::Run;
 use PmbtreeTest;
+use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-plan skip_all => 'a foreign key needs a btree before PostgreSQL 18' if !check_pg_config('#define PG_MAJORVERSION_NUM 18');
+plan skip_all => 'a foreign key needs a btree before PostgreSQL 18'
+  if PostgreSQL::Test::Cluster->new('probe')->pg_version < 18;
 
 # A distribution's packages serve its own Python, which need not be first in PATH.
 my ($python) = grep { -x && run_log([ $_, '-c', 'import django, psycopg2' ]) } map { "$_/python3" } split /:/, $ENV{PATH};
