@@ -32,7 +32,7 @@ pmbtree_index:
     - leaf_reads_total: {usage: COUNTER, description: Leaves read}
     - leaf_splits_total: {usage: COUNTER, description: Leaves split}
     - retired_versions_total: {usage: COUNTER, description: Versions of its log retired}
-    - pages_written_total: {usage: COUNTER, description: Pages of its pool that those versions wrote}
+    - pages_written_total: {usage: COUNTER, description: Pages of its pool written}
 
 pmbtree_server:
   master: true

@@ -3,10 +3,12 @@
 use strict;
 use warnings;
 
+use IPC::Run;
 use JSON::PP qw(decode_json);
 use PmbtreeDamage;
 use PmbtreeTest;
 use PmbtreeWorkload;
+use POSIX qw(SIGSEGV);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -95,10 +97,27 @@ $source->start;
 $source->command_checks_all(\@verify, 1, [], [qr/checksum verification failed in file "\.\/$table"/],
 	'and finds a damaged table');
 
-run_command([ @pgbackrest, qw(backup --type=full --checksum-page) ]);
-my $backups = sub { decode_json((run_command([ @pgbackrest, qw(info --output=json), @_ ]))[0])->[0]{backup} };
-my ($checked) = grep { $_->{error} } @{ $backups->('--set=' . $backups->()->[-1]{label}) };
-is_deeply([ sort @{ $checked->{'error-list'} } ], [ sort $table, @pools ],
-	"pgBackRest's own checks list that table, and otherwise only the pools");
+sub last_backup
+{
+	my (@options) = @_;
+	my ($json) = run_command([ @pgbackrest, qw(info --output=json), @options ]);
+
+	return decode_json($json)->[0]{backup}[-1];
+}
+
+SKIP:
+{
+	my ($minor) = (run_command([ 'pgbackrest', 'version' ]))[0] =~ / 2\.(\d+)/;
+	my $output = '';
+
+	IPC::Run::run([ @pgbackrest, qw(backup --type=full --checksum-page) ], '>&', \$output);
+	skip 'before 2.57, pgBackRest can crash in reporting bad checksums', 2 if $minor < 57 && ($? & 127) == SIGSEGV;
+
+	like($output, qr/invalid page checksums found in file \S+_fsm\.1 /, 'with its page checks, pgBackRest warns');
+	is_deeply(
+		[ sort @{ last_backup('--set=' . last_backup()->{label})->{'error-list'} } ],
+		[ sort $table, @pools ],
+		'and lists that table, and otherwise only the pools');
+}
 
 done_testing();
