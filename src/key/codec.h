@@ -62,6 +62,7 @@ extern Datum pmb_interval_restore(Datum plainest, uint64 residue);
 extern char *pmb_numeric_encode(const struct varlena *value, char *to, const char *limit);
 extern Datum pmb_numeric_decode(const PmbColumn *column, PmbReader *reader);
 extern uint64 pmb_numeric_residue(const struct varlena *value);
+extern bool pmb_numeric_rescale(char *plainest, uint64 residue);
 extern Datum pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *reader);
 
 /* string.c, for text, bpchar and bytea */

@@ -21,7 +21,7 @@ decode_integer(const PmbColumn *column, PmbReader *reader)
 	return UInt64GetDatum(word >> shift);
 }
 
-static inline Datum
+static pg_attribute_always_inline Datum
 decode_value(const PmbColumn *column, PmbReader *reader)
 {
 	if (likely(pmb_is_integer_codec(column->codec)))
@@ -44,7 +44,7 @@ decode_value(const PmbColumn *column, PmbReader *reader)
 	}
 }
 
-static Size
+static inline Size
 stored_size(const PmbColumn *column, const PmbReader *reader)
 {
 	const char *from = reader->from;
@@ -185,6 +185,14 @@ restore(const PmbColumn *column, Datum plainest, uint64 residue, PmbReader *read
 	return pmb_bpchar_restore(plainest, residue, reader);
 }
 
+/* Leave out the trailer, so that the reader ends with the residues. */
+static inline void
+drop_trailer(PmbReader *reader)
+{
+	if (reader->desc->ordered_len < 0)
+		reader->end -= (uint8) reader->end[-1] < 0x80 ? 1 : 2;
+}
+
 /* Decode every column of an entry's key, exactly as the row had it. */
 void
 pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums)
@@ -195,8 +203,7 @@ pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums)
 
 	if (likely(left == 0))
 		return;
-	if (desc->ordered_len < 0)
-		reader.end -= (uint8) reader.end[-1] < 0x80 ? 1 : 2;
+	drop_trailer(&reader);
 	for (; left != 0 && reader.from < reader.end; left &= left - 1)
 	{
 		int i = pg_rightmost_one_pos32(left);
@@ -205,6 +212,84 @@ pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums)
 		if (residue != 0 && !datums->isnull[i])
 			datums->values[i] = restore(&desc->columns[i], datums->values[i], residue, &reader, &room);
 	}
+}
+
+/* Only zeros tell padding from a short header. */
+static inline char *
+pad(char *to, const PmbColumn *column)
+{
+	memset(to, 0, MAXIMUM_ALIGNOF);
+	return (char *) TYPEALIGN(column->alignment, to);
+}
+
+/* Put a column's value in a tuple, from this place on.  Sets where it begins, and returns where it ends. */
+static pg_attribute_always_inline char *
+put_column(const PmbColumn *column, PmbReader *reader, char *to, char **start)
+{
+	Datum value;
+
+	if (column->codec == PMB_CODEC_NONE)
+	{
+		Size len = stored_size(column, reader);
+		const char *from = pmb_take(reader, len);
+
+		*start = column->len == -1 && VARATT_IS_1B(from) ? to : pad(to, column);
+		pmb_copy_with_slack(*start, from, (int) len);
+		return *start + len;
+	}
+
+	*start = reader->space = to = pad(to, column);
+	value = decode_value(column, reader);
+	if (column->by_value)
+		store_att_byval(to, value, column->len);
+	return to + (column->len > 0 ? column->len : VARSIZE(to));
+}
+
+/* Apply a residue to a value in a tuple.  Returns false if that cannot be done in place. */
+static inline bool
+restore_in_place(const PmbColumn *column, char *value, uint64 residue)
+{
+	if (column->codec == PMB_CODEC_NUMERIC)
+		return residue != PMB_RESIDUE_DATUM && pmb_numeric_rescale(value, residue);
+	if (column->codec == PMB_CODEC_INTERVAL)
+		pmb_interval_restore(PointerGetDatum(value), residue);
+	return column->codec == PMB_CODEC_INTERVAL;
+}
+
+/*
+ * pmb_key_decode_row, straight into an aligned index tuple that has PMB_KEY_SLACK
+ * bytes to spare.  Returns false, leaving rubbish, for what that will not do: a NULL,
+ * a long key, or a residue that changes the size of its value.
+ */
+bool
+pmb_key_decode_tuple(const PmbKeyDesc *desc, const PmbKey *key, IndexTuple tuple)
+{
+	PmbReader reader = {desc, key->data, key->data + key->len};
+	char *to = (char *) tuple + IndexInfoFindDataOffset(0);
+	char *starts[INDEX_MAX_KEYS];
+
+	if (unlikely(key->len >= PMB_MAX_ORDERED))
+		return false;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (unlikely(*pmb_take(&reader, 1) != PMB_MARK_VALUE))
+			return false;
+		to = put_column(&desc->columns[i], &reader, to, &starts[i]);
+	}
+	tuple->t_info = (desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK) | (to - (char *) tuple);
+	if (desc->lossy == 0)
+		return true;
+
+	drop_trailer(&reader);
+	for (uint32 left = desc->lossy; left != 0 && reader.from < reader.end; left &= left - 1)
+	{
+		int i = pg_rightmost_one_pos32(left);
+		uint64 residue = take_varint(&reader);
+
+		if (residue != 0 && !restore_in_place(&desc->columns[i], starts[i], residue))
+			return false;
+	}
+	return true;
 }
 
 /*

@@ -232,6 +232,7 @@ pmb_key_describe(Relation index, const PmbStorage *storage)
 		PmbColumn *column = &desc->columns[i];
 
 		column->len = attribute->attlen;
+		column->alignment = att_align_nominal(1, attribute->attalign);
 		column->by_value = attribute->attbyval;
 		column->packable = column->len == -1 && get_typstorage(attribute->atttypid) != TYPSTORAGE_PLAIN;
 		if (i < desc->nkeys)

@@ -61,8 +61,9 @@ typedef enum PmbCodec
 typedef struct PmbColumn
 {
 	PmbCodec codec;
-	int16 len;	 /* of a datum, as in pg_attribute */
-	int16 width; /* of a value in a key, or negative if that varies */
+	int16 len;		 /* of a datum, as in pg_attribute */
+	int16 width;	 /* of a value in a key, or negative if that varies */
+	uint8 alignment; /* of a datum in a tuple, in bytes */
 	bool by_value;
 	bool packable; /* a varlena that may have a short header */
 	bool descending;
@@ -164,6 +165,7 @@ extern void pmb_key_add_residues(const PmbKeyDesc *desc, const Datum *values,
 extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
 						   PmbDatums *datums);
 extern void pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums);
+extern bool pmb_key_decode_tuple(const PmbKeyDesc *desc, const PmbKey *key, IndexTuple tuple);
 extern int pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key);
 
 /* form.c */

@@ -13,6 +13,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "key/codec.h"
 
 /* A datum's first two bytes.  A long one has its weight in the next two. */
@@ -98,7 +100,7 @@ is_short(const Number *number)
 }
 
 /* Write the header that PostgreSQL would, and return its end. */
-static inline char *
+static pg_attribute_always_inline char *
 put_header(const Number *number, char *to)
 {
 	if (number->special != 0)
@@ -111,7 +113,7 @@ put_header(const Number *number, char *to)
 }
 
 /* The digits may already be in the reader's space, where a short datum has them. */
-static inline Datum
+static pg_attribute_always_inline Datum
 make_datum(const Number *number, PmbReader *reader)
 {
 	char *header = reader->space + VARHDRSZ;
@@ -124,18 +126,22 @@ make_datum(const Number *number, PmbReader *reader)
 	return pmb_keep_varlena(reader, digits + len);
 }
 
+/* The scale that just shows a digit at some place after the point. */
+static inline int
+scale_to_show(int place, uint32 digit)
+{
+	int scale = place * DECIMALS_PER_DIGIT - (digit % 10 == 0) - (digit % 100 == 0) - (digit % 1000 == 0);
+
+	return Min(Max(scale, 0), LONG_SCALE);
+}
+
 /* The scale that just shows every digit. */
 static inline int
 least_scale(const Number *number)
 {
-	int scale = (number->ndigits - 1 - number->weight) * DECIMALS_PER_DIGIT;
-	int last;
+	int last = number->ndigits - 1;
 
-	if (number->ndigits == 0 || scale <= 0)
-		return 0;
-	last = digit_at(number, number->ndigits - 1);
-	scale -= (last % 10 == 0) + (last % 100 == 0) + (last % 1000 == 0);
-	return Min(scale, LONG_SCALE);
+	return last < 0 ? 0 : scale_to_show(last - number->weight, digit_at(number, last));
 }
 
 char *
@@ -169,34 +175,66 @@ take16(PmbReader *reader, uint16 flip)
 	return pg_ntoh16(pmb_get16(pmb_take(reader, sizeof(uint16)))) ^ flip;
 }
 
-Datum
-pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
+/* Decode digits, four at a time so that their number decides no branch.  Returns that number, and sets the last. */
+static pg_attribute_always_inline int
+take_digits(PmbReader *reader, uint64 flip, char *to, int *last)
+{
+	for (int ndigits = 0;; ndigits += 4)
+	{
+		uint64 word = pmb_get_big_endian(reader->from) ^ flip;
+		uint64 ends = ~word & UINT64CONST(0x0001000100010001);
+		int end = ends != 0 ? pg_leftmost_one_pos64(ends) : 0;
+
+		pmb_take(reader, sizeof(word) - end / BITS_PER_BYTE);
+		to = pmb_put16(to, (uint16) (word >> 48) >> 1);
+		to = pmb_put16(to, (uint16) (word >> 32) >> 1);
+		to = pmb_put16(to, (uint16) (word >> 16) >> 1);
+		to = pmb_put16(to, (uint16) word >> 1);
+		if (likely(ends != 0))
+		{
+			*last = (uint16) (word >> end) >> 1;
+			return ndigits + 4 - end / 16;
+		}
+	}
+}
+
+/* What follows the first byte of a number whose weight is not in that, or that has none. */
+static pg_noinline Datum
+decode_unusual(PmbReader *reader, uint8 lead, bool negative, uint64 flip)
 {
 	char *digits = reader->space + VARHDRSZ + sizeof(uint16);
-	uint8 lead = *pmb_take(reader, 1) ^ pmb_flip_of(column);
-	Number number = {.negative = lead < LEAD_ZERO, .digits = digits};
-	uint16 flip = number.negative != column->descending ? 0xffff : 0;
+	Number number = {.negative = negative, .digits = digits};
+	int last;
 
-	if (number.negative)
-		lead = ~lead;
 	if (lead == LEAD_NAN)
 		number.special = HEADER_NAN;
 	else if (lead == LEAD_INFINITY)
-		number.special = number.negative ? HEADER_MINUS_INF : HEADER_INFINITY;
+		number.special = negative ? HEADER_MINUS_INF : HEADER_INFINITY;
 	else if (lead != LEAD_ZERO)
 	{
-		PmbReader local = *reader; /* which the stores below cannot alias */
-		uint16 word;
-
-		number.weight = lead == LEAD_TINY || lead == LEAD_HUGE ? take16(&local, flip) - WEIGHT_BIAS : lead - LEAD_WEIGHT_ZERO;
-		do
-		{
-			word = take16(&local, flip);
-			pmb_put16(digits + number.ndigits++ * sizeof(uint16), word >> 1);
-		} while (word & 1);
-		reader->from = local.from;
+		number.weight = take16(reader, (uint16) flip) - WEIGHT_BIAS;
+		number.ndigits = take_digits(reader, flip, digits, &last);
 		number.scale = least_scale(&number);
 	}
+	return make_datum(&number, reader);
+}
+
+Datum
+pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
+{
+	char *header = reader->space + VARHDRSZ;
+	uint8 lead = *pmb_take(reader, 1) ^ pmb_flip_of(column);
+	Number number = {.negative = lead < LEAD_ZERO, .digits = header + sizeof(uint16)};
+	uint64 flip = number.negative != column->descending ? PG_UINT64_MAX : 0;
+	int last;
+
+	if (number.negative)
+		lead = ~lead;
+	if (unlikely(lead <= LEAD_TINY || lead >= LEAD_HUGE))
+		return decode_unusual(reader, lead, number.negative, flip);
+	number.weight = lead - LEAD_WEIGHT_ZERO;
+	number.ndigits = take_digits(reader, flip, header + sizeof(uint16), &last);
+	number.scale = scale_to_show(number.ndigits - 1 - number.weight, last);
 	return make_datum(&number, reader);
 }
 
@@ -213,21 +251,26 @@ pmb_numeric_residue(const struct varlena *value)
 	return (uint64) (number.scale ^ least_scale(&number)) << 1;
 }
 
-/* In place, unless the header changes its size. */
+/* Restore a value in place.  Returns false if its header is long, or would become so. */
+bool
+pmb_numeric_rescale(char *plainest, uint64 residue)
+{
+	uint16 header = pmb_get16(VARDATA(plainest));
+
+	if (unlikely((header & HEADER_KIND) != HEADER_SHORT || residue >> 1 > SHORT_MAX))
+		return false;
+	pmb_put16(VARDATA(plainest), header ^ residue >> 1 << SHORT_SCALE_SHIFT);
+	return true;
+}
+
 Datum
 pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *reader)
 {
-	char *data = VARDATA(DatumGetPointer(plainest));
-	uint16 header = pmb_get16(data);
-	int bits = (int) (residue >> 1 & LONG_SCALE);
 	Number number;
 
-	if (likely((header & HEADER_KIND) == HEADER_SHORT && bits <= SHORT_MAX))
-	{
-		pmb_put16(data, header ^ bits << SHORT_SCALE_SHIFT);
+	if (pmb_numeric_rescale(DatumGetPointer(plainest), residue))
 		return plainest;
-	}
 	number = parse((const struct varlena *) DatumGetPointer(plainest));
-	number.scale ^= bits;
+	number.scale ^= (int) (residue >> 1 & LONG_SCALE);
 	return make_datum(&number, reader);
 }

@@ -83,10 +83,7 @@ pmb_end_scan(IndexScanDesc scan)
 	if (state->mark.cursor != NULL)
 		pfree(state->mark.cursor);
 	if (state->tuple != NULL)
-	{
 		pfree(state->tuple);
-		pfree(state->offsets);
-	}
 	pfree(state);
 }
 

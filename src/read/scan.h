@@ -50,9 +50,7 @@ typedef struct PmbScan
 	/* For index-only scans. */
 	IndexTuple tuple;
 	const PmbRef *in_tuple; /* an entry of the batch that has its key, or NULL */
-	uint8 alignments[INDEX_MAX_KEYS];
-	uint16 *offsets;  /* of the columns, if they have fixed ones where no value is NULL */
-	bool has_offsets; /* or does a column vary in length? */
+	bool is_direct;			/* was it decoded in one step? */
 
 	bool any_dead;
 	bool is_dead[PMB_MAX_ENTRIES]; /* valid only if so */

@@ -10,53 +10,20 @@
 
 #define MAX_TUPLE_SIZE (IndexInfoFindDataOffset(INDEX_NULL_MASK) + sizeof(((PmbDatums *) NULL)->space))
 
-static void
-allocate(IndexScanDesc scan)
+static pg_noinline void
+allocate(PmbScan *state, const PmbKeyDesc *desc)
 {
-	PmbScan *state = scan->opaque;
-	TupleDesc tupdesc = RelationGetDescr(scan->indexRelation);
-	Size offset = IndexInfoFindDataOffset(0);
-	bool fixed = true;
+	Size size = IndexInfoFindDataOffset(INDEX_NULL_MASK);
 
 	/* Keys of floats and intervals vary in length, but their tuples do not. */
-	for (int i = 0; i < tupdesc->natts; i++)
-		fixed &= TupleDescAttr(tupdesc, i)->attlen > 0;
-	state->has_offsets = fixed;
-	state->offsets = MemoryContextAlloc(GetMemoryChunkContext(state), (tupdesc->natts + 1) * sizeof(uint16));
-	for (int i = 0; i < tupdesc->natts; i++)
-		state->alignments[i] = att_align_nominal(1, TupleDescAttr(tupdesc, i)->attalign);
-	for (int i = 0; fixed && i < tupdesc->natts; i++)
-	{
-		state->offsets[i] = offset = TYPEALIGN(state->alignments[i], offset);
-		offset += TupleDescAttr(tupdesc, i)->attlen;
-	}
-	state->offsets[tupdesc->natts] = offset;
-	state->tuple = MemoryContextAlloc(GetMemoryChunkContext(state),
-									  (fixed ? offset + IndexInfoFindDataOffset(INDEX_NULL_MASK) : MAX_TUPLE_SIZE) + MAXIMUM_ALIGNOF);
-}
-
-/* Returns false if there is a NULL, which moves the columns. */
-static inline bool
-fill_fixed(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
-{
 	for (int i = 0; i < desc->natts; i++)
-	{
-		char *to = (char *) state->tuple + state->offsets[i];
-
-		if (unlikely(row->isnull[i]))
-			return false;
-		if (desc->columns[i].by_value)
-			store_att_byval(to, row->values[i], desc->columns[i].len);
-		else
-			memcpy(to, DatumGetPointer(row->values[i]), desc->columns[i].len);
-	}
-	state->tuple->t_info = state->offsets[desc->natts];
-	return true;
+		size += desc->columns[i].len > 0 ? MAXALIGN(desc->columns[i].len) : MAX_TUPLE_SIZE;
+	state->tuple = MemoryContextAlloc(GetMemoryChunkContext(state), Min(size, MAX_TUPLE_SIZE) + PMB_KEY_SLACK);
 }
 
 /* Store a value at an offset of a tuple, or at the next that is aligned for it.  Returns where it ends. */
 static inline Size
-store_value(char *tuple, Size offset, const PmbColumn *column, int alignment, Datum value)
+store_value(char *tuple, Size offset, const PmbColumn *column, Datum value)
 {
 	Pointer from = DatumGetPointer(value);
 	Size len = column->len;
@@ -70,7 +37,7 @@ store_value(char *tuple, Size offset, const PmbColumn *column, int alignment, Da
 	if (column->len != -1 || !VARATT_IS_SHORT(from))
 	{
 		memset(tuple + offset, 0, MAXIMUM_ALIGNOF);
-		offset = TYPEALIGN(alignment, offset);
+		offset = TYPEALIGN(column->alignment, offset);
 	}
 	if (column->by_value)
 		store_att_byval(tuple + offset, value, column->len);
@@ -80,17 +47,19 @@ store_value(char *tuple, Size offset, const PmbColumn *column, int alignment, Da
 }
 
 /* Unlike index_form_tuple, it neither allocates nor compresses. */
-static inline void
-fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
+static pg_noinline void
+fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbKey *key)
 {
+	PmbDatums row;
 	char *tuple = (char *) state->tuple;
 	int natts = desc->natts;
 	uint32 present = 0;
 	uint16 info = desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK;
 	Size offset;
 
+	pmb_key_decode_row(desc, key, &row);
 	for (int i = 0; i < natts; i++)
-		present |= (uint32) !row->isnull[i] << i;
+		present |= (uint32) !row.isnull[i] << i;
 	if (unlikely(present != PG_UINT32_MAX >> (32 - natts)))
 	{
 		info |= INDEX_NULL_MASK;
@@ -102,7 +71,7 @@ fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbDatums *row)
 	for (int i = 0; i < natts; i++)
 	{
 		if (present >> i & 1)
-			offset = store_value(tuple, offset, &desc->columns[i], state->alignments[i], row->values[i]);
+			offset = store_value(tuple, offset, &desc->columns[i], row.values[i]);
 	}
 	state->tuple->t_info = info | offset;
 }
@@ -114,17 +83,18 @@ pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref)
 	PmbScan *state = scan->opaque;
 	const PmbKeyDesc *desc = state->conditions->desc;
 	const PmbRef *previous = state->in_tuple;
-	PmbDatums row;
 	PmbKey key;
 
 	state->in_tuple = ref;
 	if (previous != NULL && pmb_same_ref_key(&state->cursor.copy, previous, ref))
 		return;
 	if (unlikely(state->tuple == NULL))
-		allocate(scan);
+		allocate(state, desc);
 	key = pmb_ref_key(desc, &state->cursor.copy, ref);
-	pmb_key_decode_row(desc, &key, &row);
-	if (!state->has_offsets || !fill_fixed(state, desc, &row))
-		fill_any(state, desc, &row);
+
+	/* Keys that cannot be decoded straight into the tuple tend to have neighbours of their kind. */
+	state->is_direct = (state->is_direct || previous == NULL) && pmb_key_decode_tuple(desc, &key, state->tuple);
+	if (unlikely(!state->is_direct))
+		fill_any(state, desc, &key);
 	scan->xs_itup = state->tuple;
 }
