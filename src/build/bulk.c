@@ -146,7 +146,7 @@ pmb_bulk_begin(PmbHandle *handle)
 	bulk->handle = handle;
 	bulk->scratch = AllocSetContextCreate(CurrentMemoryContext, "pmbtree build", ALLOCSET_DEFAULT_SIZES);
 	bulk->target = options->fillfactor * (PMB_FULL / 100);
-	bulk->size = bulk->empty = pmb_run_size(handle->desc, options);
+	bulk->size = bulk->empty = pmb_run_size(handle->desc, options, PMB_NEW_LAYOUT);
 	bulk->next_page = 0;
 	pmb_fence_lowest(&bulk->low.fence);
 	bulk->build_id = pmb_pages_begin(&handle->pool);

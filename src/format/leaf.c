@@ -52,22 +52,27 @@ key_is_sane(const PmbKeyDesc *desc, const char *suffix, int suffix_len, int pref
 
 	if (desc->fixed_len > 0)
 		return len == desc->fixed_len;
-	if (suffix_len < 0 || len > PMB_MAX_KEY_SIZE)
+	if (len > PMB_MAX_KEY_SIZE)
 		return false;
 	ordered_len = pmb_ordered_len(desc, suffix + suffix_len, len);
 	return ordered_len >= prefix && ordered_len <= Min(len, PMB_MAX_ORDERED);
 }
 
-/* Core takes it for granted that no index returns such a TID. */
-static bool
-has_invalid_tid(const char *tids, int ntids)
+/* Returns what is wrong with the TIDs between two offsets, or NULL. */
+static const char *
+verify_tids(const char *page, int from, int to, int ntids)
 {
-	for (int i = 0; i < ntids; i++, tids += PMB_TID_SIZE)
+	PmbTidPlace place = pmb_tid_place(from);
+
+	for (; place.low + PMB_SHORT_TID_SIZE <= to; place = pmb_next_tid(page, place))
 	{
-		if ((OffsetNumber) pmb_tid_read(tids) == InvalidOffsetNumber)
-			return true;
+		/* Core takes it for granted that no index returns such a TID. */
+		if ((OffsetNumber) pmb_tid_at(page, place) == InvalidOffsetNumber)
+			return "has an invalid TID";
+		if (--ntids == 0)
+			return NULL;
 	}
-	return false;
+	return "has a malformed item";
 }
 
 /* Is a packed leaf sound?  Its items have their places and one length, which spares each most of the checks. */
@@ -110,17 +115,18 @@ pmb_leaf_verify(const PmbKeyDesc *desc, const char *page, uint64 build_id, const
 	{
 		PmbRange range = pmb_item_range(page, shape->width, slot);
 		const char *item = page + range.offset;
+		const char *problem;
 		int key_len;
 		int ntids;
 
 		if (range.offset < first || range.len < PMB_TID_SIZE || range.offset + range.len > PMB_PAGE_SIZE)
 			return "has an item out of bounds";
 		ntids = pmb_item_tids(item, range.len, &key_len);
-		if (!key_is_sane(desc, item, key_len, shape->prefix) || ntids == 0 ||
+		if (ntids == 0 || key_len < 0 || key_len > range.len - PMB_TID_SIZE || !key_is_sane(desc, item, key_len, shape->prefix) ||
 			(range.len - key_len > PMB_TID_SIZE && (packed || slot >= shape->nsorted)))
 			return "has a malformed item";
-		if (has_invalid_tid(item + key_len, ntids))
-			return "has an invalid TID";
+		if ((problem = verify_tids(page, range.offset + key_len, range.offset + range.len, ntids)) != NULL)
+			return problem;
 		last = range.offset;
 		checksum += pmb_slot_checksum(item, range.len, slot, page[pmb_fingerprint_offset(packed, slot)]);
 	}

@@ -7,6 +7,10 @@
  * without the prefix that the leaf's fences share, and then a TID, or several
  * TIDs and their number (a posting list).  Each slot has a fingerprint.
  *
+ * In a list, a TID whose first two bytes are those of the one before may be short:
+ * it leaves them out, and that one has a flag to say so.  The number of short TIDs,
+ * if there are any, comes before the number of all.
+ *
  * A packed leaf holds items of one width:
  *		page header | fingerprints | items
  * Any other leaf has groups of 16 slots, with the items filling from the end:
@@ -39,6 +43,13 @@
 
 /* Set in the last two bytes of a posting list, where no TID has it. */
 #define PMB_POSTING_FLAG 0x8000
+#define PMB_HAS_SHORT	 0x4000 /* beside it */
+
+/* Set in the offset number of a list's TID if a short one follows. */
+#define PMB_NEXT_IS_SHORT 0x8000
+
+#define PMB_SHORT_TID_SIZE 4
+#define PMB_TID_HIGH_SIZE  (PMB_TID_SIZE - PMB_SHORT_TID_SIZE)
 
 typedef struct PmbPageHeader
 {
@@ -49,7 +60,7 @@ typedef struct PmbPageHeader
 } PmbPageHeader;
 
 #define PMB_LEAF_SPACE	(PMB_PAGE_SIZE - (int) sizeof(PmbPageHeader))
-#define PMB_MAX_ENTRIES (PMB_LEAF_SPACE / PMB_TID_SIZE)
+#define PMB_MAX_ENTRIES (PMB_LEAF_SPACE / PMB_SHORT_TID_SIZE)
 
 /* What is settled when a leaf is written. */
 typedef struct PmbLeafShape
@@ -86,6 +97,13 @@ typedef struct PmbRange
 	uint16 offset;
 	uint16 len;
 } PmbRange;
+
+/* Where the two parts of a TID are in a page. */
+typedef struct PmbTidPlace
+{
+	uint16 high;
+	uint16 low;
+} PmbTidPlace;
 
 /* A slot's fingerprint, offset and item; or those of a whole run. */
 #define PMB_MAX_RANGES 3
@@ -163,9 +181,39 @@ pmb_item_tids(const char *item, int len, int *key_len)
 		*key_len = len - PMB_TID_SIZE;
 		return 1;
 	}
-	last &= ~PMB_POSTING_FLAG;
-	*key_len = len - (int) sizeof(uint16) - last * PMB_TID_SIZE;
+	len -= sizeof(uint16);
+	if (last & PMB_HAS_SHORT)
+		len += pg_ntoh16(pmb_get16(item + len - sizeof(uint16))) * PMB_TID_HIGH_SIZE - (int) sizeof(uint16);
+	last &= ~(PMB_POSTING_FLAG | PMB_HAS_SHORT);
+	*key_len = len - last * PMB_TID_SIZE;
 	return last;
+}
+
+/* The place of a TID that is not short. */
+static inline PmbTidPlace
+pmb_tid_place(int offset)
+{
+	return (PmbTidPlace){offset, offset + PMB_TID_HIGH_SIZE};
+}
+
+static inline PmbTid
+pmb_tid_at(const char *page, PmbTidPlace place)
+{
+	uint32 low;
+
+	memcpy(&low, page + place.low, sizeof(low));
+	return (PmbTid) pg_ntoh16(pmb_get16(page + place.high)) << 32 | (pg_ntoh32(low) & ~PMB_NEXT_IS_SHORT);
+}
+
+/* The place of a list's next TID. */
+static inline PmbTidPlace
+pmb_next_tid(const char *page, PmbTidPlace place)
+{
+	int end = place.low + PMB_SHORT_TID_SIZE;
+
+	if (likely(pg_ntoh16(pmb_get16(page + end - sizeof(uint16))) & PMB_NEXT_IS_SHORT))
+		return (PmbTidPlace){place.high, end};
+	return pmb_tid_place(end);
 }
 
 /* Does a leaf's fence have a page to itself? */

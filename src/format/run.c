@@ -11,11 +11,17 @@
 /* A longer fence would crowd out the items, and gets a page of its own. */
 #define MAX_FENCE_IN_LEAF 768
 
+/* A scan takes a posting list whole, even for its first row, and can hint it only whole. */
+#define LIST_LIMIT 100
+
+/* That of no entries.  Format 1 has no short TIDs. */
 PmbRunSize
-pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options)
+pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options, PmbLayout layout)
 {
 	return (PmbRunSize){.fixed_len = desc->fixed_len,
 						.deduplicate = options->deduplicate_items && pmb_is_all_key(desc),
+						.short_tids = layout != PMB_LAYOUT_BLOCKED,
+						.list_limit = layout != PMB_LAYOUT_BLOCKED ? LIST_LIMIT : PMB_MAX_ENTRIES,
 						.t_split = options->t_split};
 }
 
@@ -80,16 +86,6 @@ add_slot(PmbLeafImage *image, int offset, int len, uint8 fingerprint)
 	image->fill.checksum += pmb_slot_checksum(image->page + offset, len, slot, fingerprint);
 }
 
-static char *
-put_item(char *to, const PmbEntry *entries, int ntids, int prefix)
-{
-	memcpy(to, entries->key.data + prefix, entries->key.len - prefix);
-	to += entries->key.len - prefix;
-	for (int i = 0; i < ntids; i++)
-		to = pmb_tid_write(to, entries[i].tid);
-	return to;
-}
-
 static void
 lay_out_packed(PmbLeafImage *image, const PmbEntry *entries, int nentries)
 {
@@ -99,43 +95,87 @@ lay_out_packed(PmbLeafImage *image, const PmbEntry *entries, int nentries)
 	{
 		int offset = pmb_packed_offset(width, i);
 
-		put_item(image->page + offset, &entries[i], 1, image->shape.prefix);
+		memcpy(image->page + offset, entries[i].key.data + image->shape.prefix, width - PMB_TID_SIZE);
+		pmb_tid_write(image->page + offset + width - PMB_TID_SIZE, entries[i].tid);
 		add_slot(image, offset, width, entries[i].fingerprint);
 	}
 	pmb_packed_ranges(width, nentries, image->ranges);
 	image->nranges = 2;
 }
 
-static void
-lay_out_unpacked(PmbLeafImage *image, const PmbEntry *entries, int nentries, bool deduplicate)
+/* Begin an item of a leaf that is not packed, and return where it goes. */
+static inline char *
+open_item(PmbLeafImage *image, int len)
 {
-	PmbLeafFill *fill = &image->fill;
-	int ntids;
+	image->fill.low -= len;
+	pmb_put16(image->page + pmb_pointer_offset(image->fill.count), image->fill.low);
+	return image->page + image->fill.low;
+}
 
-	for (int i = 0; i < nentries; i += ntids)
+static void
+put_list(char *to, const PmbRunSize *size, const PmbTid *tids, int ntids, int nshort)
+{
+	to = pmb_tid_write(to, tids[0]);
+	for (int i = 1; i < ntids; i++)
 	{
-		int len;
-		char *end;
+		if (pmb_tid_is_short(size, tids[i - 1], tids[i]))
+		{
+			uint32 low = pg_hton32((uint32) tids[i]);
 
-		ntids = 1;
-		while (deduplicate && i + ntids < nentries && pmb_same_key_bytes(&entries[i], &entries[i + ntids]))
-			ntids++;
-		len = entries[i].key.len - image->shape.prefix + ntids * PMB_TID_SIZE +
-			  (ntids > 1 ? (int) sizeof(uint16) : 0);
-		fill->low -= len;
-		end = put_item(image->page + fill->low, &entries[i], ntids, image->shape.prefix);
-		if (ntids > 1)
-			pmb_put16(end, pg_hton16(PMB_POSTING_FLAG | ntids));
-		pmb_put16(image->page + pmb_pointer_offset(fill->count), fill->low);
-		add_slot(image, fill->low, len, entries[i].fingerprint);
+			pmb_put16(to - sizeof(uint16), pg_hton16((uint16) tids[i - 1] | PMB_NEXT_IS_SHORT));
+			to = (char *) memcpy(to, &low, sizeof(low)) + sizeof(low);
+		}
+		else
+			to = pmb_tid_write(to, tids[i]);
 	}
+	if (nshort > 0)
+		to = pmb_put16(to, pg_hton16(nshort));
+	if (ntids > 1)
+		pmb_put16(to, pg_hton16(PMB_POSTING_FLAG | (nshort > 0 ? PMB_HAS_SHORT : 0) | ntids));
+}
 
-	/* The unused part of the last group belongs to later inserts. */
+/* Add an item with one TID or more.  The key lacks the leaf's prefix. */
+static inline void
+add_item(PmbLeafImage *image, const PmbRunSize *size, const char *key, int key_len, uint8 fingerprint, const PmbTid *tids, int ntids)
+{
+	int nshort = 0;
+	int len;
+
+	for (int i = 1; i < ntids; i++)
+		nshort += pmb_tid_is_short(size, tids[i - 1], tids[i]);
+	len = key_len + ntids * PMB_TID_SIZE - nshort * PMB_TID_HIGH_SIZE + ((ntids > 1) + (nshort > 0)) * (int) sizeof(uint16);
+	put_list((char *) memcpy(open_item(image, len), key, key_len) + key_len, size, tids, ntids, nshort);
+	add_slot(image, image->fill.low, len, fingerprint);
+}
+
+/* The unused part of the last group belongs to later inserts. */
+static void
+set_unpacked_ranges(PmbLeafImage *image)
+{
+	const PmbLeafFill *fill = &image->fill;
+
 	image->ranges[0] = (PmbRange){0, pmb_fingerprint_offset(false, fill->count)};
 	image->ranges[1] = (PmbRange){fill->low, PMB_PAGE_SIZE - fill->low};
 	image->ranges[2] = (PmbRange){pmb_pointer_offset(fill->count - fill->count % PMB_SLOT_GROUP),
 								  fill->count % PMB_SLOT_GROUP * sizeof(uint16)};
 	image->nranges = 3;
+}
+
+static void
+lay_out_unpacked(PmbLeafImage *image, const PmbEntry *entries, int nentries, const PmbRunSize *size)
+{
+	int prefix = image->shape.prefix;
+	PmbTid tids[PMB_MAX_ENTRIES];
+	int ntids;
+
+	for (const PmbEntry *first = entries; nentries > 0; first += ntids, nentries -= ntids)
+	{
+		tids[0] = first->tid;
+		for (ntids = 1; ntids < nentries && pmb_joins_list(size, ntids, &first[ntids - 1], &first[ntids]); ntids++)
+			tids[ntids] = first[ntids].tid;
+		add_item(image, size, first->key.data + prefix, first->key.len - prefix, first->fingerprint, tids, ntids);
+	}
+	set_unpacked_ranges(image);
 }
 
 static bool
@@ -164,6 +204,7 @@ measure_to_fit(PmbRunSize empty, const PmbEntry *entries, int nentries, int pref
 	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
 	{
 		empty.deduplicate = true;
+		empty.list_limit = PMB_MAX_ENTRIES;
 		size = pmb_run_measure(empty, entries, nentries);
 	}
 	if (pmb_run_fullness(&size, prefix) > PMB_FULL)
@@ -200,8 +241,66 @@ pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry *entries, i
 	if (image->shape.width > 0)
 		lay_out_packed(image, entries, nentries);
 	else
-		lay_out_unpacked(image, entries, nentries, size.deduplicate);
+		lay_out_unpacked(image, entries, nentries, &size);
 	image->shape.nsorted = image->fill.count;
+}
+
+/* Add what remains of a slot's item. */
+static void
+add_thinned(PmbLeafImage *image, const PmbRunSize *size, const char *page, int slot, const uint8 *dead_tids)
+{
+	PmbRange range = pmb_item_range(page, 0, slot);
+	uint8 fingerprint = page[pmb_fingerprint_offset(false, slot)];
+	int key_len;
+	int ntids = pmb_item_tids(page + range.offset, range.len, &key_len);
+	PmbTidPlace place = pmb_tid_place(range.offset + key_len);
+	PmbTid tids[PMB_MAX_ENTRIES];
+	int kept = 0;
+
+	for (int i = 0; i < ntids; i++, place = pmb_next_tid(page, place))
+	{
+		tids[kept] = pmb_tid_at(page, place);
+		kept += !pmb_bit_test(dead_tids, place.low);
+	}
+	Assert(kept > 0);
+	add_item(image, size, page + range.offset, key_len, fingerprint, tids, kept);
+}
+
+static void
+add_unchanged(PmbLeafImage *image, const char *page, int slot)
+{
+	PmbRange range = pmb_item_range(page, 0, slot);
+
+	memcpy(open_item(image, range.len), page + range.offset, range.len);
+	add_slot(image, image->fill.low, range.len, page[pmb_fingerprint_offset(false, slot)]);
+}
+
+/*
+ * Lay out a leaf that is not packed again, without some of its entries.  No item grows, so
+ * it fits.  The slots stay in their order, so the tail stays one and no key is compared.
+ */
+void
+pmb_image_thin(PmbLeafImage *image, PmbRunSize size, const char *page, const PmbLeafShape *shape, int nslots,
+			   const PmbFence *low, const PmbDeadEntries *dead)
+{
+	Assert(shape->width == 0);
+	image->shape = (PmbLeafShape){.prefix = shape->prefix};
+	image->header = (PmbPageHeader){.end = PMB_PAGE_SIZE - (shape->fence_page == shape->page ? low->size : 0)};
+	image->fill = (PmbLeafFill){.low = image->header.end};
+	image->fence = low;
+	image->needs_fence_page = pmb_has_fence_page(shape->page, shape->fence_page);
+	memcpy(image->page + image->header.end, low, PMB_PAGE_SIZE - image->header.end);
+
+	for (int slot = 0; slot < nslots; slot++)
+	{
+		if (pmb_bit_test(dead->lists, slot))
+			add_thinned(image, &size, page, slot, dead->tids);
+		else if (!pmb_bit_test(dead->slots, slot))
+			add_unchanged(image, page, slot);
+		if (slot < shape->nsorted)
+			image->shape.nsorted = image->fill.count;
+	}
+	set_unpacked_ranges(image);
 }
 
 /* Give the image its page, and its fence a page if it needs one. */

@@ -175,7 +175,7 @@ pmb_pages_create_empty(PmbPool *pool, const PmbKeyDesc *desc)
 	PmbLeafImage image;
 
 	pmb_fence_lowest(&low.fence);
-	pmb_image_build(&image, pmb_run_size(desc, pmb_options(pool->storage->rel)), NULL, 0, &low.fence, NULL, 0);
+	pmb_image_build(&image, pmb_run_size(desc, pmb_options(pool->storage->rel), PMB_NEW_LAYOUT), NULL, 0, &low.fence, NULL, 0);
 	pmb_image_place(&image, build_id, id, 0);
 	pmb_group_put_leaf(group, &image);
 	pmb_group_write(pool, group, build_id, id + 1);

@@ -41,21 +41,14 @@ is_dead(const Deletion *deletion, PmbTid tid)
 
 /* A bitmap cannot take a part out of a posting list. */
 static PmbNeed
-rewrite_without_dead(PmbHandle *handle, PmbPlace place, const Deletion *deletion)
+rewrite_without_dead(PmbHandle *handle, PmbPlace place, const PmbLeafCopy *copy, const PmbDeadEntries *dead)
 {
 	MemoryContext caller = pmb_scratch_begin();
-	PmbContents contents = pmb_read_contents(handle, place, 1);
-	int kept = 0;
+	PmbLeafImage image;
 	PmbNeed need;
 
-	for (int i = 0; i < contents.n; i++)
-	{
-		if (!is_dead(deletion, contents.entries[i].tid))
-			contents.entries[kept++] = contents.entries[i];
-	}
-	contents.n = kept;
-	contents.thinned = true;
-	need = pmb_rewrite(handle, place, 1, &contents, 0);
+	pmb_image_thin(&image, pmb_empty_run(handle), copy->page, &copy->shape, copy->fill.count, pmb_low_fence(place), dead);
+	need = pmb_replace(handle, place, 1, &image, 1, true);
 	pmb_scratch_end(caller);
 	return need;
 }
@@ -65,8 +58,8 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 {
 	const Deletion *deletion = arg;
 	const PmbLeaf *leaf = pmb_leaf_at(place);
-	uint8 dead[PMB_BITMAP_BYTES];
-	PmbRecord record = {.type = PMB_RECORD_DELETE, .id = leaf->id, .slot = {.item = (char *) dead, .len = sizeof(dead)}};
+	PmbDeadEntries dead = {0};
+	PmbRecord record = {.type = PMB_RECORD_DELETE, .id = leaf->id, .slot = {.item = (char *) dead.slots, .len = sizeof(dead.slots)}};
 	PmbLeafCopy copy;
 	PmbNeed need = PMB_NEED_NOTHING;
 	bool partly = false;
@@ -78,28 +71,36 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	if (pmb_writer_must_wait(handle, place))
 		return PMB_NEED_LEAVES;
 	pmb_leaf_copy(handle, place, false, &copy);
-	memcpy(dead, pmb_dead_slots(leaf), sizeof(dead));
+	memcpy(dead.slots, pmb_dead_slots(leaf), sizeof(dead.slots));
 	for (int slot = 0; slot < copy.fill.count; slot++)
 	{
 		PmbRef ref;
 		int ndead = 0;
 
-		if (pmb_bit_test(dead, slot))
+		if (pmb_bit_test(dead.slots, slot))
 			continue;
 		ref = pmb_slot_ref(&copy, slot);
-		for (int i = 0; i < ref.ntids; i++, ref.tid_offset += PMB_TID_SIZE)
-			ndead += is_dead(deletion, pmb_ref_tid(&copy, &ref));
+		for (int i = 0; i < ref.ntids; i++, pmb_ref_advance(&copy, &ref))
+		{
+			if (!is_dead(deletion, pmb_ref_tid(&copy, &ref)))
+				continue;
+			pmb_bit_set(dead.tids, ref.tid.low);
+			ndead++;
+		}
 		if (ndead == ref.ntids)
-			pmb_bit_set(dead, slot);
+			pmb_bit_set(dead.slots, slot);
 		else if (ndead > 0)
+		{
+			pmb_bit_set(dead.lists, slot);
 			partly = true;
+		}
 		total += ref.ntids;
 		removed += ndead;
 	}
 
 	pmb_charge_vacuum(1, partly);
 	if (removed > 0)
-		need = partly ? rewrite_without_dead(handle, place, deletion) : pmb_change(handle, place, &record, 1);
+		need = partly ? rewrite_without_dead(handle, place, &copy, &dead) : pmb_change(handle, place, &record, 1);
 	if (need == PMB_NEED_NOTHING)
 	{
 		deletion->result->kept += total - removed;

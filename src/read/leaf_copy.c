@@ -289,11 +289,11 @@ add_matches(PmbLeafCopy *copy, int first, const char *item, PmbRange range, int 
 {
 	int key_len;
 	int ntids = pmb_item_tids(item, range.len, &key_len);
+	PmbRef ref = {range.offset, key_len, pmb_tid_place(range.offset + key_len), slot, ntids};
 
 	memcpy(copy->page + range.offset, item, range.len);
-	for (int i = 0; i < ntids; i++)
+	for (int i = 0; i < ntids; i++, pmb_ref_advance(copy, &ref))
 	{
-		PmbRef ref = {range.offset, key_len, range.offset + key_len + i * PMB_TID_SIZE, slot, ntids};
 		PmbTid tid = pmb_ref_tid(copy, &ref);
 		int at = copy->nrefs++;
 

@@ -12,7 +12,7 @@ typedef struct PmbRef
 {
 	uint16 offset;	/* of its key, without the prefix */
 	uint16 key_len; /* likewise */
-	uint16 tid_offset;
+	PmbTidPlace tid;
 	uint16 slot;
 	uint16 ntids; /* in that slot */
 } PmbRef;
@@ -77,7 +77,14 @@ pmb_cuts_key(const PmbProbe *probe)
 static inline PmbTid
 pmb_ref_tid(const PmbLeafCopy *copy, const PmbRef *ref)
 {
-	return pmb_tid_read(copy->page + ref->tid_offset);
+	return pmb_tid_at(copy->page, ref->tid);
+}
+
+/* Go on to the next entry of a posting list. */
+static inline void
+pmb_ref_advance(const PmbLeafCopy *copy, PmbRef *ref)
+{
+	ref->tid = pmb_next_tid(copy->page, ref->tid);
 }
 
 /* Have two entries the same bytes, apart from their TIDs? */
@@ -100,11 +107,12 @@ pmb_ref_key(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbRef *ref)
 {
 	const char *suffix = copy->page + ref->offset;
 	int prefix = copy->shape.prefix;
+	int len = prefix + ref->key_len;
 
-	if (prefix == 0)
-		return pmb_whole_key(desc, suffix, ref->key_len);
-	pmb_copy_with_slack(copy->key + prefix, suffix, ref->key_len);
-	return pmb_whole_key(desc, copy->key, prefix + ref->key_len);
+	/* The trailer is read in the page, since a load from the copy would wait for its store. */
+	if (prefix > 0)
+		pmb_copy_with_slack(copy->key + prefix, suffix, ref->key_len);
+	return (PmbKey){prefix > 0 ? copy->key : suffix, len, pmb_ordered_len(desc, suffix + ref->key_len, len), desc->nkeys};
 }
 
 /* The first entry of a slot. */
@@ -115,7 +123,7 @@ pmb_slot_ref(const PmbLeafCopy *copy, int slot)
 	int key_len = range.len - PMB_TID_SIZE;
 	int ntids = copy->shape.width > 0 ? 1 : pmb_item_tids(copy->page + range.offset, range.len, &key_len);
 
-	return (PmbRef){range.offset, key_len, range.offset + key_len, slot, ntids};
+	return (PmbRef){range.offset, key_len, pmb_tid_place(range.offset + key_len), slot, ntids};
 }
 
 static inline uint8

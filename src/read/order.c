@@ -29,7 +29,7 @@ ordered_suffix_len(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef
 	return pmb_ordered_len(desc, copy->page + ref->offset + ref->key_len, prefix + ref->key_len) - prefix;
 }
 
-static inline uint64
+static pg_attribute_always_inline uint64
 slot_head(const PmbKeyDesc *desc, const PmbLeafCopy *copy, HeadSource source, int slot)
 {
 	PmbRef ref = pmb_slot_ref(copy, slot);
@@ -66,18 +66,25 @@ get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, HeadSource source, co
 {
 	int width = copy->shape.width;
 	int len = source.len > 0 ? source.len : desc->ordered_len - copy->shape.prefix;
+	uint64 mask = PG_UINT64_MAX << 8 * (8 - Min(Max(len, 1), 8));
 
-	if (width > 0 && len > 0)
+	if (len <= 0)
+	{
+		for (int i = 0; i < n; i++)
+			heads[i] = slot_head(desc, copy, (HeadSource){0}, slots[i]);
+	}
+	else if (width > 0)
 	{
 		const char *items = copy->page + pmb_packed_offset(width, 0) + source.offset;
-		uint64 mask = PG_UINT64_MAX << 8 * Max(8 - len, 0);
 
 		for (int i = 0; i < n; i++)
 			heads[i] = pmb_get_big_endian(items + slots[i] * width) & mask;
-		return;
 	}
-	for (int i = 0; i < n; i++)
-		heads[i] = slot_head(desc, copy, source, slots[i]);
+	else
+	{
+		for (int i = 0; i < n; i++)
+			heads[i] = pmb_get_big_endian(copy->page + pmb_item_range(copy->page, 0, slots[i]).offset + source.offset) & mask;
+	}
 }
 
 /* Slots with equal heads stay in their order.  Returns true if one of the tail is among such. */
@@ -114,12 +121,13 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int 
 	tail_slots[ntail] = 0;
 	for (int r = 0, t = 0; r + t < count;)
 	{
-		bool from_tail = (tail[t] < run[r]) | (r == nsorted);
+		int from_tail = (tail[t] < run[r]) | (r == nsorted);
 
+		/* By a mask, or the compiler would make a branch that goes either way. */
+		copy->order[r + t] = first_slot + r + ((tail_slots[t] - first_slot - r) & -from_tail);
 		tie |= tail[t] == run[r];
-		copy->order[r + t] = from_tail ? tail_slots[t] : first_slot + r;
 		t += from_tail;
-		r += !from_tail;
+		r += 1 - from_tail;
 	}
 	return tie;
 }
@@ -288,6 +296,10 @@ sort_listed(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int nr
 {
 	int in_order = Max(nrun, 1);
 
+	/* Where an item is just an encoded key and a TID, heads that reach into the TID order duplicates too. */
+	if (copy->shape.width > 0 && pmb_is_ordered_by_bytes(desc) && pmb_is_all_key(desc))
+		source = (HeadSource){0, copy->shape.width};
+
 	/* Ascending keys and duplicates leave a tail that only goes on from the run. */
 	if (in_order < copy->nordered && !is_in_order(desc, copy, in_order) && sort_by_heads(desc, copy, source, nrun))
 		break_ties(desc, copy, source);
@@ -347,10 +359,21 @@ expand(PmbLeafCopy *copy, int from, int to)
 		{
 			int offset = items + copy->order[i] * width;
 
-			copy->refs[i - from] = (PmbRef){offset, width - PMB_TID_SIZE, offset + width - PMB_TID_SIZE, copy->order[i], 1};
+			copy->refs[i - from] = (PmbRef){offset, width - PMB_TID_SIZE, pmb_tid_place(offset + width - PMB_TID_SIZE), copy->order[i], 1};
 		}
 		copy->nrefs = to - from;
 		return;
+	}
+
+	/* Most leaves have no posting list either. */
+	for (; width == 0 && !copy->has_gone && from < to; from++)
+	{
+		PmbRange range = pmb_item_range(copy->page, 0, copy->order[from]);
+		int key_len;
+
+		if (pmb_item_tids(copy->page + range.offset, range.len, &key_len) > 1)
+			break;
+		copy->refs[n++] = (PmbRef){range.offset, key_len, pmb_tid_place(range.offset + key_len), copy->order[from], 1};
 	}
 
 	for (int i = from; i < to; i++)
@@ -363,10 +386,10 @@ expand(PmbLeafCopy *copy, int from, int to)
 		copy->refs[n++] = ref;
 		if (unlikely(n > 1 && copy->refs[n - 2].ntids > 1) && ref.slot >= copy->shape.nsorted)
 			move_into_list(copy, n - 1);
-		for (int j = 1; j < ref.ntids; j++, n++)
+		for (int j = 1; j < ref.ntids; j++)
 		{
-			copy->refs[n] = ref;
-			copy->refs[n].tid_offset = ref.tid_offset + j * PMB_TID_SIZE;
+			pmb_ref_advance(copy, &ref);
+			copy->refs[n++] = ref;
 		}
 	}
 	copy->nrefs = n;
@@ -421,7 +444,7 @@ pmb_copy_select(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *lower
 	expand(copy, from, upper != NULL ? count_left_of(desc, copy, upper, from, copy->nordered) : copy->nordered);
 }
 
-/* The selected entries with their whole keys, which are palloc'd. */
+/* The selected entries with their whole keys, which are palloc'd.  Duplicates share theirs. */
 void
 pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entries)
 {
@@ -437,6 +460,11 @@ pmb_copy_entries(const PmbKeyDesc *desc, const PmbLeafCopy *copy, PmbEntry *entr
 	{
 		const PmbRef *ref = &copy->refs[i];
 
+		if (i > 0 && pmb_same_ref_key(copy, ref - 1, ref))
+		{
+			entries[i] = (PmbEntry){entries[i - 1].key, pmb_ref_tid(copy, ref), pmb_slot_fingerprint(copy, ref->slot)};
+			continue;
+		}
 		pmb_copy_with_slack(next, copy->key, prefix);
 		pmb_copy_with_slack(next + prefix, copy->page + ref->offset, ref->key_len);
 		entries[i] = (PmbEntry){pmb_whole_key(desc, next, prefix + ref->key_len),

@@ -145,8 +145,8 @@ make_stop(const PmbKeyDesc *desc, PmbLeafCopy *copy, PmbEnd end, PmbFence *stop)
 	PmbRef ref = pmb_slot_ref(copy, end == PMB_HIGH ? copy->run_to - 1 : copy->run_from);
 	PmbKey key = pmb_ref_key(desc, copy, &ref);
 
-	if (end == PMB_HIGH)
-		ref.tid_offset += (ref.ntids - 1) * PMB_TID_SIZE;
+	for (int i = 1; end == PMB_HIGH && i < ref.ntids; i++)
+		pmb_ref_advance(copy, &ref);
 	*stop = (PmbFence){PMB_FENCE_HEADER + key.len + PMB_TID_SIZE, key.ordered_len, key.natts, true};
 	memcpy(stop->data, key.data, key.len);
 	pmb_tid_write(stop->data + key.len, pmb_ref_tid(copy, &ref) + (end == PMB_HIGH));

@@ -82,8 +82,7 @@ int
 pmb_contents_fullness(PmbHandle *handle, PmbPlace place, int nleaves, const PmbContents *contents,
 					  const PmbEntry *incoming)
 {
-	PmbRunSize size = pmb_run_measure(pmb_run_size(handle->desc, pmb_handle_options(handle)),
-									  contents->entries, contents->n);
+	PmbRunSize size = pmb_run_measure(pmb_empty_run(handle), contents->entries, contents->n);
 
 	if (incoming != NULL)
 		pmb_run_add(&size, NULL, incoming);
@@ -96,7 +95,7 @@ pmb_rewrite(PmbHandle *handle, PmbPlace place, int nleaves, const PmbContents *c
 {
 	PmbLeafImage image;
 
-	pmb_image_build(&image, pmb_run_size(handle->desc, pmb_handle_options(handle)), contents->entries,
+	pmb_image_build(&image, pmb_empty_run(handle), contents->entries,
 					contents->n, pmb_leaf_at(place)->fence, high_fence_of(place, nleaves), reserve);
 	return pmb_replace(handle, place, nleaves, &image, 1, contents->thinned);
 }

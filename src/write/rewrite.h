@@ -25,6 +25,13 @@ typedef struct PmbContents
 	bool thinned; /* have entries been taken out since it was read? */
 } PmbContents;
 
+/* How an index's leaves are laid out, with no entry counted yet. */
+static inline PmbRunSize
+pmb_empty_run(const PmbHandle *handle)
+{
+	return pmb_run_size(handle->desc, pmb_handle_options(handle), handle->tree->space.layout);
+}
+
 /* rewrite.c.  All need the node's exclusive lock, and leak memory. */
 extern MemoryContext pmb_scratch_begin(void);
 extern void pmb_scratch_end(MemoryContext caller);

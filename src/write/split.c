@@ -9,7 +9,7 @@
 #include "cache/resize.h"
 #include "write/rewrite.h"
 
-/* Duplicates mostly arrive in TID order, so a leaf of them gets no more. */
+/* Duplicates mostly arrive in TID order, so a leaf of them gets few more, and is left this full. */
 #define SINGLE_KEY_PERCENT 96
 
 /*
@@ -61,7 +61,11 @@ left_percent(PmbHandle *handle, PmbPlace place, const Sequence *sequence)
 	bool is_last = sequence->at == contents->n;
 
 	if (is_last && pmb_same_key_bytes(&contents->entries[0], sequence->incoming))
-		return SINGLE_KEY_PERCENT;
+	{
+		int fullness = pmb_contents_fullness(handle, place, 1, contents, sequence->incoming);
+
+		return Min(SINGLE_KEY_PERCENT * PMB_FULL / fullness, 100);
+	}
 	if (pmb_high_fence(place.node, place.position) == NULL || (is_last && contents->newest == contents->n - 1))
 		return pmb_handle_options(handle)->fillfactor;
 	return 50;
@@ -111,7 +115,7 @@ static PmbNeed
 split(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
 {
 	const PmbKeyDesc *desc = handle->desc;
-	PmbRunSize empty = pmb_run_size(desc, pmb_handle_options(handle));
+	PmbRunSize empty = pmb_empty_run(handle);
 	Sequence sequence = {contents, incoming, place_of(desc, contents, incoming), contents->n + 1};
 	int cut = cut_between_keys(&sequence, cut_at_percent(empty, &sequence, left_percent(handle, place, &sequence)));
 	bool goes_left = sequence.at < cut;
