@@ -23,6 +23,9 @@
 #include "cache/saved.h"
 #include "cache/upper.h"
 
+/* So many mostly hinted leaves make a small tree worth the two syncs of saving it. */
+#define DEAD_STRETCH_LEAVES 4
+
 /* Tells a pool from one that redo has since put in its place, or changed. */
 typedef struct PoolStamp
 {
@@ -180,11 +183,28 @@ write_saved(PmbTree *tree)
 	return written;
 }
 
+/* Would forgetting a tree's hints send a scan, such as that for a queue's first row, to thousands of dead rows? */
+static bool
+has_dead_stretch(PmbTree *tree)
+{
+	int nleaves = 0;
+
+	for (PmbNode *node = tree->chain.first, *next; node != NULL; node = next)
+	{
+		pmb_lock_stub(node, LW_SHARED);
+		for (int i = 0; node->leaves != NULL && i < node->nleaves; i++)
+			nleaves += 2 * pmb_count_slots(pmb_hinted_slots(&node->leaves[i])) > node->leaves[i].fill.count;
+		next = node->stub.next;
+		pmb_unlock_stub(node);
+	}
+	return nleaves >= DEAD_STRETCH_LEAVES;
+}
+
 /* A PmbSaver for when redo has stopped.  The tree is of no further use, and if this fails, the next use of its index loads it. */
 void
 pmb_tree_save_at_shutdown(PmbTree *tree)
 {
-	if (tree->registration.persistence == RELPERSISTENCE_TEMP || tree->space.npages < PMB_LARGE_POOL)
+	if (tree->registration.persistence == RELPERSISTENCE_TEMP || (tree->space.npages < PMB_LARGE_POOL && !has_dead_stretch(tree)))
 		return;
 	pmb_registry_note_saved();
 	if (!shrink_to_root(tree) || !write_saved(tree))

@@ -10,7 +10,7 @@
 /* Raise this with any change to what a node file holds.  Files of another are then not used. */
 #define PMB_NODE_FILE_FORMAT 4
 
-/* A pool of fewer pages loads in about a millisecond, and so its tree is not saved. */
+/* A pool of fewer pages loads in about a millisecond, and so its tree is saved only for its hints. */
 #define PMB_LARGE_POOL 512
 
 /* From this size on, a process of its own does the load, and on a standby does not wait to be asked. */

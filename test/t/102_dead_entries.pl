@@ -33,6 +33,15 @@ query(<<~'SQL');
 is(entries_read('hinted_k', 'SELECT min(k) FROM hinted'), 5000, 'a scan meets dead entries');
 cmp_ok(entries_read('hinted_k', 'SELECT min(k) FROM hinted'), '<', 50, 'the next one does not');
 
+query(<<~'SQL');
+	CREATE TABLE repeated AS SELECT g / 2000 AS k FROM generate_series(0, 9999) g;
+	CREATE INDEX repeated_k ON repeated USING pmbtree (k);
+	DELETE FROM repeated WHERE k + 0 < 4;
+	SELECT min(k) FROM repeated;
+	SQL
+$node->restart;
+cmp_ok(entries_read("${_}_k", "SELECT min(k) FROM $_"), '<', 50, "nor does one of $_ keys after a clean restart") for qw(hinted repeated);
+
 # A hot row.  The index on v keeps updates from being HOT.
 for my $unique ('UNIQUE', '')
 {
