@@ -18,6 +18,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/stratnum.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/index_selfuncs.h"
@@ -326,6 +327,25 @@ heap_correlation(PlannerInfo *root, IndexPath *path)
 	return correlation;
 }
 
+/*
+ * Operators charged for returning an entry, which btree has ready as a tuple.  With
+ * a column of varying length, whole scans were measured to take up to a fifth longer.
+ */
+static int
+decoding_operators(const IndexPath *path)
+{
+	ListCell *lc;
+
+	if (path->path.pathtype != T_IndexOnlyScan)
+		return 0;
+	foreach(lc, path->indexinfo->indextlist)
+	{
+		if (get_typlen(exprType((Node *) lfirst_node(TargetEntry, lc)->expr)) < 0)
+			return 1;
+	}
+	return 0;
+}
+
 /* amcostestimate */
 void
 pmb_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
@@ -346,5 +366,5 @@ pmb_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 	*total_cost = arguments + shape.probes * descent_cost(index) +
 				  read_cost(root, index, shape, loop_count) +
 				  shape.entries * (cpu_index_tuple_cost +
-								   list_length(quals) * cpu_operator_cost);
+								   (list_length(quals) + decoding_operators(path)) * cpu_operator_cost);
 }
