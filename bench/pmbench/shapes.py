@@ -1,13 +1,14 @@
-"""Conditions and keys beside the usual ones: keyset pagination, lists, wide keys, duplicates."""
+"""Work beside the usual: keyset pagination, lists, other keys, and small or many indexes."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 
 from .harness import MB, METHODS, Bench, Figure, turns
 from .keys import BIGINT, KeyType
 from .report import Panel, Report, short
-from .server import BenchError
+from .server import BenchError, Session
 
 GROUPS = 10
 ROWS_A_PROBE = 200
@@ -27,6 +28,17 @@ CONDITIONS = {
 KEYS = {
     "wide keys": KeyType('text COLLATE "C"', "repeat(md5({}::text), 6)"),
     "duplicates": KeyType("bigint", f"{BIGINT.expression} % 500"),
+    "numeric": KeyType("numeric", f"round({BIGINT.expression} % 1000000000 / 100.0, 2)"),
+}
+
+PARTITIONS = 100
+REPEATS = 50
+
+# Each is run and committed many times.
+SMALL_WORK = {
+    "TRUNCATE": "TRUNCATE t; INSERT INTO t VALUES (1)",
+    "temporary table": "CREATE TEMP TABLE x ON COMMIT DROP AS SELECT generate_series(1, 100) k; "
+    "CREATE INDEX ON x USING {} (k); INSERT INTO x VALUES (1)",
 }
 
 
@@ -89,6 +101,10 @@ def key_round(queries: Queries, key: KeyType, turn: int) -> Iterator[Figure]:
         )
         yield work, "µs", seconds * 1e6 / probes
     yield "full scan", "ms", queries.timed("SELECT count(*) FROM (TABLE t ORDER BY k) s") * 1e3
+    bench.sql("SET enable_bitmapscan = on; SET enable_indexscan = off")
+    seconds = queries.timed(f"SELECT count(*) FROM t WHERE k >= {key.of('1')}")
+    yield "bitmap scan", "ms", seconds * 1e3
+    bench.sql("SET enable_bitmapscan = off; RESET enable_indexscan")
     yield "size", "MB", bench.index_bytes() / MB
 
     first = rows + 1 + turn * new_rows
@@ -106,10 +122,53 @@ def keys(bench: Bench, key: KeyType) -> Iterator[tuple[str, Figure]]:
         yield from ((method, figure) for figure in key_round(queries, key, turn))
 
 
+def first_lookup(bench: Bench, schema: str) -> float:
+    """Time a new connection's lookup in every partition."""
+    session = Session(bench.server.programs / "psql")
+    try:
+        session.sql("SET enable_seqscan = off")
+        began = time.perf_counter()
+        session.sql(f"SELECT count(*) FROM {schema}.parts WHERE k = 7")
+        return time.perf_counter() - began
+    finally:
+        session.close()
+
+
+def definitions(bench: Bench) -> Iterator[tuple[str, Figure]]:
+    """Work whose cost is in an index's files or in its table, and not in its entries."""
+    rows = bench.options.rows // GROUPS
+    partitions = "; ".join(
+        f"CREATE TABLE parts_{p} PARTITION OF parts FOR VALUES IN ({p})" for p in range(PARTITIONS)
+    )
+    for method in METHODS:
+        bench.use(method)
+        bench.sql(f"""
+            CREATE TABLE t (k int); {bench.index_definition(method)};
+            CREATE TABLE parts (p int, k int) PARTITION BY LIST (p);
+            CREATE INDEX ON parts USING {method} (k); {partitions};
+            INSERT INTO parts SELECT n % {PARTITIONS}, n FROM generate_series(1, {rows}) n;
+            VACUUM ANALYZE parts""")
+        bench.finish_writes()
+
+    for _, method in turns(METHODS, bench.options.rounds):
+        bench.use(method)
+        for work, body in SMALL_WORK.items():
+            loop = f"FOR i IN 1 .. {REPEATS} LOOP {body.format(method)}; COMMIT; END LOOP"
+            yield method, (work, "µs", bench.timed(f"DO $$BEGIN {loop}; END$$") * 1e6 / REPEATS)
+        yield method, ("new connection, partitions", "ms", first_lookup(bench, method) * 1e3)
+        bench.sql(
+            f"CREATE TABLE c AS {BIGINT.series(1, rows)}; "
+            f"{bench.index_definition(method, 'c (k)')}; ANALYZE c; RESET enable_seqscan"
+        )
+        yield method, ("CLUSTER", "ms", bench.timed("CLUSTER c USING c_key") * 1e3)
+        bench.sql("DROP TABLE c")
+
+
 def ratios(bench: Bench, report: Report) -> None:
-    """Keyset pagination, lists, wide keys and duplicates."""
+    """Keyset pagination, lists, other keys, and small or many indexes."""
     subjects = {"two columns": conditions(bench)}
     subjects |= {name: keys(bench, key) for name, key in KEYS.items()}
+    subjects["definitions"] = definitions(bench)
     for subject, figures in subjects.items():
         title = f"{short(bench.options.rows)} rows, {subject}"
         print(f"   {title}", flush=True)
