@@ -89,7 +89,7 @@ static int64
 estimate_rebuilt_bytes(PmbHandle *handle)
 {
 	const PmbOptions *options = pmb_handle_options(handle);
-	Rebuild rebuild = {.target = options->fillfactor * (PMB_FULL / 100), .empty = pmb_run_size(handle->desc, options)};
+	Rebuild rebuild = {.target = options->fillfactor * (PMB_FULL / 100), .empty = pmb_run_size(handle->desc, options, PMB_NEW_LAYOUT)};
 	double leaves = 0;
 	double fence_pages = 0;
 
