@@ -226,6 +226,16 @@ copy_matches(PmbScan *state, const Step *step)
 	return true;
 }
 
+/* Is this the scan's first batch, or the leaf after a first that had nothing, as when its bound lay at a fence? */
+static inline bool
+is_beginning(const PmbScan *state, const Step *step)
+{
+	const PmbMove *move = &step->move;
+
+	return !state->has_batch ||
+		   (state->cursor.steps == 1 && state->cursor.copy.nrefs == 0 && move->limits[pmb_opposite(move->toward)] == NULL);
+}
+
 /* Read and unlock the leaf.  Returns true if the batch has only entries that are within ranges. */
 static inline bool
 read_leaf(IndexScanDesc scan, Step *step)
@@ -242,7 +252,7 @@ read_leaf(IndexScanDesc scan, Step *step)
 	/* The filter skips among entries that are in order. */
 	if (state->for_bitmap && step->nranges == 1 && !pmb_needs_filter(state->conditions))
 		mode = PMB_READ_UNORDERED;
-	else if (!state->for_bitmap && !state->has_batch && scan->parallel_scan == NULL)
+	else if (!state->for_bitmap && is_beginning(state, step) && scan->parallel_scan == NULL)
 		mode = PMB_READ_FEW;
 	pmb_cursor_read(&state->cursor, &step->move, mode);
 	return step->nranges == 1;

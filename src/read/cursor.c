@@ -270,14 +270,14 @@ pmb_cursor_must_wait(PmbCursor *cursor, const PmbMove *move, const PmbKeyBuffer 
 	return true;
 }
 
-/* Make the batch from the entries between a move's limits.  Only a scan's first may be of a few. */
+/* Make the batch from the entries between a move's limits.  A batch of a few needs the move's own probe for its end. */
 void
 pmb_cursor_read(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
 {
 	PmbHandle *handle = cursor->handle;
 	bool mirror;
 
-	Assert(mode != PMB_READ_FEW || !cursor->more[pmb_opposite(move->toward)]);
+	Assert(mode != PMB_READ_FEW || move->limits[pmb_opposite(move->toward)] != &move->resume);
 	if (unlikely(is_all_gone(pmb_leaf_at(move->place), cursor->skip_hinted)))
 	{
 		cursor->copy.shape = pmb_leaf_at(move->place)->shape;
