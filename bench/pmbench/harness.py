@@ -165,7 +165,8 @@ class Bench:
         """Do the work that the current schema's pmbtree indexes have put off, and time it."""
         return self.timed(
             "SELECT pmbtree_flush(c.oid) FROM pg_class c JOIN pg_am a ON a.oid = relam "
-            "WHERE amname = 'pmbtree' AND relnamespace = current_schema()::regnamespace"
+            "WHERE amname = 'pmbtree' AND relkind = 'i' "
+            "AND relnamespace = current_schema()::regnamespace"
         )
 
     def settle(self) -> None:
