@@ -189,16 +189,19 @@ add_tail_slots(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *const 
 	static const LeafCut no_limits[2] = {{.settled = true, .side = PMB_BEFORE}, {.settled = true, .side = PMB_AFTER}};
 	LeafCut lower = limits[PMB_LOW] != NULL ? prepare_cut(copy, limits[PMB_LOW]) : no_limits[PMB_LOW];
 	LeafCut upper = limits[PMB_HIGH] != NULL ? prepare_cut(copy, limits[PMB_HIGH]) : no_limits[PMB_HIGH];
-	uint64 span = (upper.head | ~upper.mask) - lower.head;
 	int width = copy->shape.width;
 	int first = copy->nordered;
 	int n = first;
+
+	/* A tail may be all duplicates of a key that the scan begins after.  Wrapping round only rules out fewer. */
+	uint64 least = lower.settled && lower.side == PMB_AFTER ? (lower.head | ~lower.mask) + 1 : lower.head;
+	uint64 span = (upper.head | ~upper.mask) - least;
 
 	/* Most are ruled out by their heads, without a branch. */
 	for (int slot = copy->shape.nsorted; slot < copy->fill.count; slot++)
 	{
 		copy->order[n] = slot;
-		n += pmb_get_big_endian(copy->page + pmb_item_range(copy->page, width, slot).offset) - lower.head <= span;
+		n += pmb_get_big_endian(copy->page + pmb_item_range(copy->page, width, slot).offset) - least <= span;
 	}
 	for (int i = first; i < n; i++)
 	{
