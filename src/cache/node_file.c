@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/string.h"
@@ -16,6 +17,7 @@
 #include "base/bits.h"
 #include "base/crashpoint.h"
 #include "cache/node_file.h"
+#include "pool/pool.h"
 
 #define MAX_OPEN 16
 
@@ -23,14 +25,25 @@
 #define APPEND_GROWTH 8
 #define MAX_APPENDED  ((Size) 64 * 1024)
 
+/*
+ * A process that keeps reading a file maps its beginning, since a system call takes longer than
+ * the rest of a lookup.  All its mappings together need at most 512 kB of page tables.
+ */
+#define READS_TO_MAP 256
+#define MAX_MAPPED	 ((Size) 256 * 1024 * 1024)
+
 typedef struct OpenFile
 {
 	const PmbNodeFile *file; /* NULL if none */
 	uint64 serial;
 	int fd;
+	uint32 nreads; /* beyond the mapping */
+	char *mapping;
+	Size mapped;
 } OpenFile;
 
 static OpenFile open_files[MAX_OPEN];
+static Size all_mapped;
 
 /* The path needs MAXPGPATH bytes. */
 void
@@ -121,8 +134,18 @@ pmb_node_files_remove_saved(Oid database)
 }
 
 static void
+unmap_file(OpenFile *open)
+{
+	if (open->mapped > 0)
+		munmap(open->mapping, open->mapped);
+	all_mapped -= open->mapped;
+	open->mapped = open->nreads = 0;
+}
+
+static void
 close_file(OpenFile *open)
 {
+	unmap_file(open);
 	close(open->fd);
 	ReleaseExternalFD();
 	open->file = NULL;
@@ -139,9 +162,9 @@ pmb_node_file_close_stale(void)
 	}
 }
 
-/* Returns -1, with errno set, if the file cannot be opened. */
-static int
-descriptor_of(PmbNodeFile *file)
+/* Returns NULL, with errno set, if the file cannot be opened. */
+static OpenFile *
+open_file(PmbNodeFile *file)
 {
 	static int turn;
 	OpenFile *open;
@@ -150,7 +173,7 @@ descriptor_of(PmbNodeFile *file)
 	for (open = open_files; open < open_files + MAX_OPEN; open++)
 	{
 		if (open->file == file && open->serial == file->serial)
-			return open->fd;
+			return open;
 	}
 	turn = (turn + 1) % MAX_OPEN;
 	open = &open_files[turn];
@@ -162,13 +185,21 @@ descriptor_of(PmbNodeFile *file)
 	pmb_node_file_path(&file->id, "", path);
 	open->fd = BasicOpenFile(path, O_RDWR | O_CLOEXEC | O_NOATIME | PG_BINARY | (file->exists ? 0 : O_CREAT));
 	if (open->fd < 0)
-		return -1;
+		return NULL;
 	ReserveExternalFD();
 	(void) posix_fadvise(open->fd, 0, 0, POSIX_FADV_RANDOM);
 	file->exists = true;
 	open->file = file;
 	open->serial = file->serial;
-	return open->fd;
+	return open;
+}
+
+static int
+descriptor_of(PmbNodeFile *file)
+{
+	const OpenFile *open = open_file(file);
+
+	return open != NULL ? open->fd : -1;
 }
 
 static inline off_t
@@ -296,17 +327,41 @@ write_at(PmbNodeFile *file, const PmbExtent *extent, Size offset, const void *by
 	return written;
 }
 
+/* Map as much of a file as may be, with room for it to grow. */
+static void
+map_file(OpenFile *open)
+{
+	Size size = Min(TYPEALIGN(1024 * 1024, (Size) offset_of(open->file->lists.end) / 4 * 5), MAX_MAPPED - (all_mapped - open->mapped));
+
+	open->nreads = 0;
+	if (size <= open->mapped)
+		return;
+	unmap_file(open);
+	open->mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, open->fd, 0);
+	if (open->mapping == MAP_FAILED)
+		return;
+	(void) madvise(open->mapping, size, MADV_RANDOM);
+	open->mapped = size;
+	all_mapped += size;
+}
+
 /* On success errno is EBADMSG, for a caller that finds other bytes than were written. */
 static bool
 read_all(PmbNodeFile *file, const PmbExtent *extent, void *bytes, Size len)
 {
-	int fd = descriptor_of(file);
-	ssize_t got;
+	OpenFile *open = open_file(file);
+	off_t offset = offset_of(extent->unit);
+	ssize_t got = (ssize_t) len;
 
-	if (fd < 0)
+	if (open == NULL)
 		return false;
+	if (offset + len > open->mapped && ++open->nreads == READS_TO_MAP)
+		map_file(open);
+
+	/* Only the system call can tell why a read fails. */
 	pgstat_report_wait_start(WAIT_EVENT_DATA_FILE_READ);
-	got = pread(fd, bytes, len, offset_of(extent->unit));
+	if (offset + len > open->mapped || !pmb_copy_mapped(bytes, open->mapping + offset, len))
+		got = pread(open->fd, bytes, len, offset);
 	pgstat_report_wait_end();
 	if (got >= 0)
 		errno = EBADMSG;

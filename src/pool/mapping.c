@@ -53,6 +53,7 @@ static dlist_head mapped_pools = DLIST_STATIC_INIT(mapped_pools);
 static struct sigaction outer_action;
 static int ntables; /* in all pools */
 static int refusals;
+static sigjmp_buf *volatile copying; /* see pmb_copy_mapped */
 
 /* The page of a pool that an address lies in, or -1. */
 static int64
@@ -80,6 +81,8 @@ handle_fault(int signal_number, siginfo_t *info, void *context)
 {
 	dlist_iter iter;
 
+	if (copying != NULL)
+		siglongjmp(*copying, 1);
 	dlist_foreach(iter, &mapped_pools)
 	{
 		PmbPool *pool = dlist_container(Mapped, link, iter.cur)->pool;
@@ -103,6 +106,26 @@ catch_faults(void)
 
 	if (!installed)
 		installed = sigaction(SIGBUS, &action, &outer_action) == 0;
+}
+
+/* Copy from a mapping of a file that is not a pool.  Returns false if the device fails or the file is too short. */
+bool
+pmb_copy_mapped(void *to, const void *from, Size len)
+{
+	sigjmp_buf on_fault;
+
+	catch_faults();
+	if (sigsetjmp(on_fault, 0) != 0)
+	{
+		copying = NULL;
+		return false;
+	}
+	copying = &on_fault;
+	pg_compiler_barrier();
+	memcpy(to, from, len);
+	pg_compiler_barrier();
+	copying = NULL;
+	return true;
 }
 
 static void
