@@ -471,7 +471,11 @@ pmb_buffer_make_room(PmbHandle *handle, PmbNode *node, Size bytes)
 		else if (node->buf_flushed > 0)
 			repack(node);
 		else
-			pmb_buffer_flush_node(handle, node); /* it is full of stuck leaves' cells */
+		{
+			/* It is full of stuck leaves' cells, or of dropped ones that were not counted. */
+			flush_leaves(handle, node, PG_UINT64_MAX);
+			repack(node);
+		}
 	}
 }
 

@@ -141,6 +141,7 @@ pmb_log_restore(PmbLog *log, PmbArena *arena, const PmbMeta *meta, StringInfo in
 	pq_copymsgbytes(in, (char *) &saved, sizeof(PmbLog));
 	pmb_log_init(log, arena, meta);
 	pg_atomic_write_u64(&log->open_version, pmb_log_open_version(&saved));
+	pmb_log_reserve(log, arena, saved.nblocks); /* a standby does not follow a log that shrinks */
 	log->loaded_lsn = saved.loaded_lsn;
 	log->nlive = saved.nlive;
 	log->nfree = saved.nfree;

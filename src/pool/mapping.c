@@ -338,6 +338,9 @@ pmb_pool_is_cached(PmbPool *pool, uint32 page)
 {
 	unsigned char resident = 0;
 
+	if (PMB_INJECT_FAULT("uncached"))
+		return false;
+
 	/* The kernel's pages may be larger than ours. */
 	return mincore((void *) TYPEALIGN_DOWN(getpagesize(), pmb_pool_address(pool, page)), 1, &resident) != 0 || (resident & 1);
 }

@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
 #include "miscadmin.h"
 
 #include "base/process.h"
@@ -110,7 +112,7 @@ pmb_flush_buffers(PmbHandle *handle, uint64 version, bool force)
 	Task task = {tree, handle->generation, version, on_disk, 0, 1};
 
 	handle->pool.explicit_io = pmb_pace_flush(tree, on_disk);
-	if (handle->pool.explicit_io && handle->storage.persistence != RELPERSISTENCE_TEMP)
+	if (handle->pool.explicit_io && handle->storage.persistence != RELPERSISTENCE_TEMP && (!RecoveryInProgress() || HotStandbyActive()))
 		task.nshares = Max(Min(pmb_retire_workers, (int) (tree->chain.lengths[PMB_WAITING] / MIN_SHARE)), 1);
 	start_flushers(task);
 	while (flush_share(handle, &task, force))

@@ -208,8 +208,8 @@ pmb_retire_again(PmbHandle *handle, PmbTree *tree, const PmbVersion *version, co
 		return;
 	tree->log.published_pages = meta->pool_pages;
 	pmb_log_size_versions(&tree->log, tree->space.npages);
-	tree->log.nfree = 0; /* a standby keeps no list of them */
 	release(tree, version, &summary);
+	tree->log.nfree = 0; /* a standby keeps no list of them, and its log may be about to shrink */
 }
 
 /* The caller is in the retire gate, and has sealed all that comes before. */

@@ -20,6 +20,9 @@
 #include "write/newness.h"
 #include "write/rewrite.h"
 
+/* An entry may need a leaf to judge, one to split and some to flush.  If the kernel does not keep them, it reads them under the lock. */
+#define MAX_WAITS 3
+
 typedef enum Outcome
 {
 	INSERTED,
@@ -70,10 +73,13 @@ insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbN
 	{
 		PmbEntry entry = {key->key, insertion->tid, key->fingerprint};
 
-		*need = pmb_make_room(handle, place, &entry, insertion->heap, insertion->churning);
+		if (insertion->nwaits < MAX_WAITS && pmb_writer_must_wait(handle, place))
+			*need = PMB_NEED_LEAVES;
+		else
+			*need = pmb_make_room(handle, place, &entry, insertion->heap, insertion->churning);
 		return TRY_AGAIN;
 	}
-	if (pmb_expects_disk(handle) && must_wait_to_flush(handle, place, len))
+	if (pmb_expects_disk(handle) && insertion->nwaits < MAX_WAITS && must_wait_to_flush(handle, place, len))
 	{
 		*need = PMB_NEED_LEAVES;
 		return TRY_AGAIN;
@@ -195,7 +201,7 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 
 	before.side = PMB_BEFORE;
 	place = first = pmb_lock_by_key(handle, &before, false, LW_EXCLUSIVE);
-	if (pmb_expects_disk(handle) && must_wait_to_judge(handle, first, insertion))
+	if (pmb_expects_disk(handle) && insertion->nwaits < MAX_WAITS && must_wait_to_judge(handle, first, insertion))
 	{
 		pmb_unlock(first.node);
 		*need = PMB_NEED_LEAVES;
@@ -248,6 +254,7 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 	pmb_tid_write(key->data + key->key.len, insertion->tid);
 	pmb_probe_from_key(handle->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
+	insertion->nwaits = 0;
 	pmb_enter(handle);
 	if (!insertion->check_only)
 		pmb_bundling_consider(handle);
@@ -262,6 +269,7 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 		if (likely(outcome != TRY_AGAIN))
 			break;
 		CHECK_FOR_INTERRUPTS();
+		insertion->nwaits += need == PMB_NEED_LEAVES;
 		pmb_provide(handle, need, false);
 		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(handle->tree, false))
 			pmb_upper_rebuild(handle->tree);

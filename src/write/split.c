@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "base/crashpoint.h"
-#include "cache/absent.h"
 #include "cache/resize.h"
 #include "write/rewrite.h"
 
@@ -157,9 +156,6 @@ pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming, Relat
 		pmb_node_split(handle->tree, place.node);
 		return PMB_NEED_NOTHING;
 	}
-
-	if (pmb_writer_must_wait(handle, place))
-		return PMB_NEED_LEAVES;
 
 	caller = pmb_scratch_begin();
 	contents = pmb_read_contents(handle, place, 1);

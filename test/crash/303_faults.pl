@@ -197,4 +197,16 @@ for my $fault (qw(extend map))
 	passes("recovery resumes after a failure to $fault", sub { try_recovery($fault, $_) for sample(3) });
 }
 
+# A file system may keep its own cache, so that a page which was just read still seems to be on disk.
+$primary->points->arm(uncached => [ 'fail', 1, $PowerPoints::FOREVER ]);
+is($primary->query(<<~'SQL'), "2000\n4000", 'unique inserts and splits go on where no page stays cached');
+	SET statement_timeout = '60s';
+	SET enable_seqscan = off;
+	CREATE TABLE elusive AS SELECT generate_series(2, 4000, 2) k;
+	CREATE UNIQUE INDEX ON elusive USING pmbtree (k) WITH (t_split = 8);
+	SELECT count(*) FROM (SELECT k FROM elusive ORDER BY k OFFSET 0) s;
+	INSERT INTO elusive SELECT generate_series(1, 4000, 2);
+	SELECT count(*) FROM elusive WHERE k > 0;
+	SQL
+
 done_testing();

@@ -122,6 +122,10 @@ ok($node->log_contains(qr/starting background worker process "pmbtree $_"/, $off
 value("SELECT pmbtree_flush('t_k')");
 cmp_ok(log_blocks(), '<', $blocks / 2, 'the log shrinks');
 
+catch_up($standby, $node);
+$standby->restart;
+is_whole($standby, 'a standby restores a tree that was saved with the shorter log');
+
 value(rows(30_000));
 kill_server($node);
 $node->start;
