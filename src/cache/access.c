@@ -157,7 +157,7 @@ pmb_step_right(PmbPlace *place, LWLockMode mode)
 	pmb_unlock(node);
 }
 
-/* A walk always holds a lock, which would hold off a cancel to its end. */
+/* A walk always holds a lock, which would hold off a cancel, a recovery conflict or a barrier to its end. */
 static void
 allow_cancel(PmbWalk *walk)
 {
@@ -212,7 +212,7 @@ pmb_walk_next(PmbWalk *walk)
 			pmb_unlock(left);
 		if (walk->node == NULL)
 			return false;
-		if (unlikely(QueryCancelPending || ProcDiePending) && InterruptHoldoffCount == 1)
+		if (unlikely(InterruptPending) && InterruptHoldoffCount == 1)
 		{
 			allow_cancel(walk);
 			in_scope = take_into_scope(walk, walk->node);

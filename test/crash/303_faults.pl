@@ -199,13 +199,16 @@ for my $fault (qw(extend map))
 
 # A file system may keep its own cache, so that a page which was just read still seems to be on disk.
 $primary->points->arm(uncached => [ 'fail', 1, $PowerPoints::FOREVER ]);
-is($primary->query(<<~'SQL'), "2000\n4000", 'unique inserts and splits go on where no page stays cached');
+is($primary->query(<<~'SQL'), "2000\n4000\n1333", 'unique inserts, splits and merges go on where no page stays cached');
 	SET statement_timeout = '60s';
 	SET enable_seqscan = off;
 	CREATE TABLE elusive AS SELECT generate_series(2, 4000, 2) k;
 	CREATE UNIQUE INDEX ON elusive USING pmbtree (k) WITH (t_split = 8);
 	SELECT count(*) FROM (SELECT k FROM elusive ORDER BY k OFFSET 0) s;
 	INSERT INTO elusive SELECT generate_series(1, 4000, 2);
+	SELECT count(*) FROM elusive WHERE k > 0;
+	DELETE FROM elusive WHERE k % 3 > 0;
+	VACUUM elusive;
 	SELECT count(*) FROM elusive WHERE k > 0;
 	SQL
 
