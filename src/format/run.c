@@ -259,8 +259,8 @@ add_thinned(PmbLeafImage *image, const PmbRunSize *size, const char *page, int s
 
 	for (int i = 0; i < ntids; i++, place = pmb_next_tid(page, place))
 	{
-		tids[kept] = pmb_tid_at(page, place);
-		kept += !pmb_bit_test(dead_tids, place.low);
+		if (!pmb_bit_test(dead_tids, place.low))
+			tids[kept++] = pmb_tid_at(page, place);
 	}
 	Assert(kept > 0);
 	add_item(image, size, page + range.offset, key_len, fingerprint, tids, kept);

@@ -23,8 +23,8 @@
 
 typedef struct Position
 {
-	PmbBoundary next; /* its id is 0 at the end */
 	PmbBookmark near;
+	PmbBoundary next; /* its id is 0 at the end */
 } Position;
 
 /* The range that a leaf had when it was listed. */
