@@ -24,7 +24,7 @@ SELECT k FROM activity WHERE k = 7;
 SELECT leaf_reads, buffer_hits, buffer_hit_rate, buffered_entries, log_bytes, log_age
 FROM activity_k_stat;
 
--- Each insert names its item, its fingerprint and its header; each line is written once.
+-- Each insert names its item and its fingerprint, and the version one header; each line is written once.
 SELECT inserted_bytes, line_stores, lines_written, xplines_written, pages_written,
        round(write_amplification::numeric, 1) AS write_amplification
 FROM activity_k_stat;
