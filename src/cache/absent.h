@@ -20,12 +20,6 @@ extern void pmb_await_absent(PmbHandle *handle);
 extern void pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device);
 extern bool pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device);
 
-static inline uint64
-pmb_leaf_bit(int position)
-{
-	return UINT64CONST(1) << position;
-}
-
 static inline PmbSighting
 pmb_sight_leaf(const PmbHandle *handle, PmbPlace place)
 {

@@ -100,7 +100,7 @@ uint8 *
 pmb_leaf_bitmap(PmbPlace place, int flag)
 {
 	PmbNode *node = place.node;
-	uint64 mask = UINT64CONST(1) << place.position;
+	uint64 mask = pmb_leaf_bit(place.position);
 
 	Assert(pmb_is_write_locked(node) && (flag == PMB_LEAF_HAS_DEAD || flag == PMB_LEAF_HAS_HINTS));
 	if (!(pmb_leaf_at(place)->flags & flag))

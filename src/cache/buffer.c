@@ -382,7 +382,7 @@ fullest_leaves(const PmbNode *node, int t_node)
 		}
 		if (most == 0)
 			break;
-		chosen |= UINT64CONST(1) << best;
+		chosen |= pmb_leaf_bit(best);
 	}
 	return chosen;
 }
@@ -416,7 +416,7 @@ pmb_buffer_would_flush(PmbHandle *handle, PmbPlace place, int len)
 	const PmbNode *node = place.node;
 
 	if (pmb_must_flush_first(pmb_leaf_at(place), len))
-		return UINT64CONST(1) << place.position;
+		return pmb_leaf_bit(place.position);
 	if (pmb_buffer_room(node) >= pmb_cell_size(len) || pmb_buffer_used(node) + pmb_cell_size(len) <= most_bytes(handle->tree) / 4 * 3 ||
 		node->buf_end + pmb_cell_size(len) <= most_bytes(handle->tree))
 		return 0;

@@ -185,6 +185,13 @@ pmb_is_write_locked(const PmbNode *node)
 	return LWLockHeldByMeInMode((LWLock *) &node->latch.lock, LW_EXCLUSIVE);
 }
 
+/* A leaf's bit in a mask of its node's leaves. */
+static inline uint64
+pmb_leaf_bit(int position)
+{
+	return UINT64CONST(1) << position;
+}
+
 /* The heads of a node's fences, after the bytes that it skips. */
 static inline uint64 *
 pmb_node_heads(const PmbNode *node)

@@ -3,9 +3,9 @@
  *	  Choosing what leaves memory: the coldest of the next few nodes of a sweep over all trees.
  *
  * A node first gives up its extras, then the larger of its body and its buffer, then
- * the other, and at last its stub goes into a span.  A tiny tree goes whole, and so does one that has nothing left
- * in memory.  Whoever needs memory does this, perhaps holding nodes of its own, so
- * it waits for no node.
+ * the other, and at last its stub goes into a span.  A tiny tree goes whole, and so does
+ * one that has nothing left in memory.  Whoever needs memory does this, perhaps holding
+ * nodes of its own, so it waits for no node.
  */
 #include "postgres.h"
 

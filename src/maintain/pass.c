@@ -134,7 +134,7 @@ visit_by_page(PmbHandle *handle, const RangeList *list, PmbLeafAction action, vo
 	bool *on_disk = palloc(n * sizeof(bool));
 	bool is_dense;
 
-	/* The kernel's own read-ahead takes a third of the time for each page, but skips none. */
+	/* The kernel's own read-ahead needs no requests, but skips no page. */
 	qsort(ranges, n, sizeof(Range), compare_ranges);
 	is_dense = ranges[n - 1].leaf.page - ranges->leaf.page < 2 * (uint32) n;
 	pmb_pool_set_sequential(&handle->pool, is_dense);
