@@ -70,6 +70,20 @@ pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves)
 	return true;
 }
 
+/* Is a leaf not cached?  If so the caller asks for its page, and whoever reads that next counts and verifies it. */
+bool
+pmb_expect_leaf(PmbHandle *handle, PmbPlace place)
+{
+	PmbLeaf *leaf = pmb_leaf_at(place);
+
+	Assert(pmb_is_locked(place.node));
+	if (pmb_pool_is_cached(&handle->pool, leaf->shape.page))
+		return false;
+	pmb_leaf_doubt(place.node, leaf);
+	leaf->flags |= PMB_LEAF_AWAITED;
+	return true;
+}
+
 /* Read a leaf's page for the next pmb_take_staged.  The caller holds no node, and need not be inside the tree. */
 void
 pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device)

@@ -16,6 +16,7 @@ typedef struct PmbSighting
 } PmbSighting;
 
 extern bool pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves);
+extern bool pmb_expect_leaf(PmbHandle *handle, PmbPlace place);
 extern void pmb_await_absent(PmbHandle *handle);
 extern void pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device);
 extern bool pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device);

@@ -33,7 +33,7 @@ typedef struct PmbExtras
 #define PMB_LEAF_HAS_DEAD  0x02 /* a bitmap of deleted slots precedes its fence */
 #define PMB_LEAF_HAS_HINTS 0x04 /* and before that, one of slots that are dead to all but not logged as such */
 #define PMB_LEAF_STUCK	   0x08 /* the last flush of it failed */
-#define PMB_LEAF_AWAITED   0x10 /* a scan has asked the device for its page, and none has read it since */
+#define PMB_LEAF_AWAITED   0x10 /* the device has been asked for its page, and nobody has read it since */
 
 /* The working header of a leaf: one cache line. */
 typedef struct PmbLeaf

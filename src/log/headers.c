@@ -15,6 +15,7 @@
 
 #include "base/crashpoint.h"
 #include "log/headers.h"
+#include "pool/request.h"
 
 /* The changes are written whenever they take about so much memory. */
 #define MAX_BYTES ((Size) 64 * 1024 * 1024)
@@ -124,19 +125,15 @@ publish_change(PmbHeaders *headers, const Change *change)
 	pmb_publish_part(headers->pool, headers->layout, change->id, from, (const char *) &entry + from, to - from);
 }
 
-/* Ask for the pages of some sorted changes, adjacent ones together. */
+/* Ask for the pages of some sorted changes. */
 static void
 read_ahead(PmbHeaders *headers, const Change *change, const Change *end)
 {
-	while (change < end)
-	{
-		uint32 first = pmb_entry_page(headers->layout, change->id);
-		uint32 last = first;
+	PmbRequest request = {headers->pool};
 
-		for (; change < end && pmb_entry_page(headers->layout, change->id) <= last + 1; change++)
-			last = pmb_entry_page(headers->layout, change->id);
-		pmb_pool_prefetch(headers->pool, first, last - first + 1);
-	}
+	for (; change < end; change++)
+		pmb_request_add(&request, pmb_entry_page(headers->layout, change->id));
+	pmb_request_send(&request);
 }
 
 static void

@@ -10,6 +10,7 @@
 #include "cache/absent.h"
 #include "cache/buffer.h"
 #include "cache/extras.h"
+#include "pool/request.h"
 #include "pool/usage.h"
 #include "read/leaf_copy.h"
 
@@ -33,6 +34,7 @@ void
 pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step)
 {
 	PmbNode *node = place.node;
+	PmbRequest request = {&handle->pool};
 	int passed = step > 0 ? place.position : node->nleaves - 1 - place.position;
 
 	if (passed % READ_AHEAD_INTERVAL != 0 || handle->tree->is_pmem ||
@@ -40,20 +42,10 @@ pmb_read_ahead(PmbHandle *handle, PmbPlace place, int step)
 		return;
 	for (int i = place.position; i >= 0 && i < node->nleaves; i += step)
 	{
-		if (pmb_pool_is_cached(&handle->pool, node->leaves[i].shape.page))
-			continue;
-		pmb_leaf_doubt(node, &node->leaves[i]);
-		node->leaves[i].flags |= PMB_LEAF_AWAITED;
+		if (pmb_expect_leaf(handle, (PmbPlace){node, i}))
+			pmb_request_add(&request, node->leaves[i].shape.page);
 	}
-	for (int i = place.position; i >= 0 && i < node->nleaves;)
-	{
-		uint32 first = node->leaves[i].shape.page;
-		int n = 1;
-
-		for (i += step; i >= 0 && i < node->nleaves && node->leaves[i].shape.page == first + n * step; i += step)
-			n++;
-		pmb_pool_prefetch(&handle->pool, step > 0 ? first : first - (n - 1), n);
-	}
+	pmb_request_send(&request);
 }
 
 /* Where the next leaf of a node lies, in steps of 1 or -1, or NULL.  The address is good only for prefetching. */

@@ -12,14 +12,12 @@
 #include "miscadmin.h"
 
 #include "cache/access.h"
+#include "pool/request.h"
 #include "retire/preread.h"
 
 /* A leaf is about to split if it has no room for so many more items. */
 #define SPLIT_SLOTS 4
 #define SPLIT_BYTES 256
-
-/* Reading through a gap of this many pages is cheaper than another request. */
-#define MAX_GAP 4
 
 /* More pages than this could push the first of them out of the cache before they are used. */
 #define MAX_PAGES (128 * 1024 * 1024 / PMB_PAGE_SIZE)
@@ -101,25 +99,17 @@ want_free_pages(Wanted *wanted, PmbSpace *space)
 	}
 }
 
-/* Ask for the pages of a bitmap that lie between two others, in runs. */
+/* Ask for the pages of a bitmap that lie between two others. */
 static void
-request(PmbPool *pool, const uint8 *pages, uint32 from, uint32 to)
+request_between(PmbRequest request, const uint8 *pages, uint32 from, uint32 to)
 {
-	for (uint32 first = from; first < to; first++)
+	for (uint32 page = from; page < to; page++)
 	{
-		uint32 last = first;
-
-		if (!pmb_bit_test(pages, first))
-			continue;
-		for (uint32 page = first + 1; page < to && page <= last + 1 + MAX_GAP; page++)
-		{
-			if (pmb_bit_test(pages, page))
-				last = page;
-		}
 		CHECK_FOR_INTERRUPTS();
-		pmb_pool_prefetch(pool, first, last - first + 1);
-		first = last;
+		if (pmb_bit_test(pages, page))
+			pmb_request_add(&request, page);
 	}
+	pmb_request_send(&request);
 }
 
 /* The caller has entered the tree, and holds no node. */
@@ -145,7 +135,7 @@ pmb_preread(PmbHandle *handle)
 	want_leaves(&wanted, tree);
 	want_free_pages(&wanted, &tree->space);
 	if (wanted.count <= MAX_PAGES)
-		request(&handle->pool, wanted.pages, 0, wanted.npages);
+		request_between((PmbRequest){&handle->pool}, wanted.pages, 0, wanted.npages);
 	pfree(wanted.pages);
 }
 
@@ -160,6 +150,7 @@ void
 pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 {
 	PmbNode *node = pmb_lock_waiting(waiting, i, LW_SHARED);
+	PmbRequest request = {&handle->pool};
 	uint32 pages[PMB_NODE_LEAVES];
 	int n = 0;
 
@@ -175,12 +166,9 @@ pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 	pmb_unlock(node);
 
 	qsort(pages, n, sizeof(uint32), compare_pages);
-	for (int first = 0, last; first < n; first = last + 1)
-	{
-		for (last = first; last + 1 < n && pages[last + 1] <= pages[last] + 2;)
-			last++;
-		pmb_pool_prefetch(&handle->pool, pages[first], pages[last] - pages[first] + 1);
-	}
+	for (int j = 0; j < n; j++)
+		pmb_request_add(&request, pages[j]);
+	pmb_request_send(&request);
 }
 
 static void
@@ -219,7 +207,7 @@ pmb_write_in_stretches(PmbHandle *handle, const PmbVersion *version, const PmbMe
 	{
 		for (uint32 count = 0; to < wanted.npages && count < stretch; to++)
 			count += pmb_bit_test(wanted.pages, to);
-		request(&handle->pool, wanted.pages, from, to);
+		request_between((PmbRequest){&handle->pool, PMB_CHEAP_GAP}, wanted.pages, from, to);
 		write_between(handle, version, meta->build_id, from, to < wanted.npages ? to : PG_UINT32_MAX);
 	}
 	pfree(wanted.pages);

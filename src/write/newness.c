@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "cache/extras.h"
+#include "pool/request.h"
 #include "read/leaf_copy.h"
 #include "write/newness.h"
 
@@ -104,20 +105,22 @@ keeps_being_asked(const PmbNode *node)
 	return nknown >= SINGLE_READS && pmb_region_has_spare();
 }
 
-/* Before a wait for one leaf of a node that keeps being asked: start reading all that have no filter, adjacent pages together. */
+/* Before a wait for one leaf of a node that keeps being asked: start reading all that have no filter. */
 void
 pmb_filters_ask(PmbHandle *handle, PmbNode *node)
 {
+	PmbRequest request = {&handle->pool};
+
 	if (!keeps_being_asked(node))
 		return;
-	for (int i = 0, n; i < node->nleaves; i += Max(n, 1))
+	for (const PmbLeaf *leaf = node->leaves; leaf < node->leaves + node->nleaves; leaf++)
 	{
-		const PmbLeaf *leaves = &node->leaves[i];
-
-		for (n = 0; i + n < node->nleaves && !pmb_has_filter(&leaves[n]) && leaves[n].shape.page == leaves->shape.page + n;)
-			pmb_leaf_doubt(node, &leaves[n++]);
-		pmb_pool_prefetch(&handle->pool, leaves->shape.page, n);
+		if (pmb_has_filter(leaf))
+			continue;
+		pmb_leaf_doubt(node, leaf);
+		pmb_request_add(&request, leaf->shape.page);
 	}
+	pmb_request_send(&request);
 }
 
 /* pmb_filter_learn for a neighbour of the leaf that is wanted, whose damage must not fail that one's key. */
