@@ -70,9 +70,12 @@ fill_tree(PmbHandle *handle, bool for_query)
 		warm(handle);
 }
 
-/* Redo drops and copies files without a word, so what looks like damage need be none.  If it is, a query will say so. */
+/*
+ * Redo drops and copies files without a word, and a crash leaves those of a build that it
+ * cut short.  So what looks like damage need be none.  If it is, a query will say so.
+ */
 static void
-fill_standby_tree(PmbHandle *handle, bool for_query)
+fill_tree_quietly(PmbHandle *handle, bool for_query)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
@@ -109,8 +112,8 @@ pmb_loader_main(Datum arg)
 		PmbHandle *handle = pmb_handle_for_file(&request.tree->registration.id, request.tree->registration.persistence);
 
 		pmb_handle_attach(handle, request.tree);
-		if (RecoveryInProgress())
-			fill_standby_tree(handle, request.for_query);
+		if (RecoveryInProgress() || (!request.for_query && request.tree->registration.may_load))
+			fill_tree_quietly(handle, request.for_query);
 		else
 			fill_tree(handle, request.for_query);
 	}
