@@ -9,10 +9,16 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 
+#include "base/crashpoint.h"
 #include "cache/absent.h"
+#include "pool/request.h"
 #include "pool/usage.h"
+
+/* More than one attempt needs: an insert may judge two leaves, split one, and flush a node's. */
+#define MAX_AWAITED (PMB_NODE_LEAVES + 8)
 
 /* The leaves that were last found absent. */
 static struct
@@ -30,14 +36,35 @@ static struct
 	char bytes[PMB_PAGE_SIZE];
 } staged;
 
-/* A page that cannot be read, or that the kernel will not keep, must not be waited for again and again. */
-static bool
-was_just_awaited(const PmbHandle *handle, uint32 page)
+/*
+ * The latest pages that this statement has waited for.  None is waited for again, or one
+ * that cannot be read, or that the kernel will not keep, would have a caller start over for ever.
+ */
+static struct
 {
-	for (int i = 0; i < absent.n; i++)
+	TimestampTz statement;
+	uint64 count;
+	uint64 pages[MAX_AWAITED];
+} awaited;
+
+static inline uint64
+name_of(const PmbHandle *handle, uint32 page)
+{
+	return (uint64) pmb_locator_number(handle->storage.id.locator) << 32 | page;
+}
+
+static bool
+was_awaited(const PmbHandle *handle, uint32 page)
+{
+	if (awaited.statement != GetCurrentStatementStartTimestamp())
 	{
-		if (absent.pages[i] == page)
-			return pmb_is_current(handle, &absent.last.bookmark);
+		awaited.statement = GetCurrentStatementStartTimestamp();
+		awaited.count = 0;
+	}
+	for (int i = 0; i < Min(awaited.count, MAX_AWAITED); i++)
+	{
+		if (awaited.pages[i] == name_of(handle, page))
+			return true;
 	}
 	return false;
 }
@@ -46,7 +73,6 @@ was_just_awaited(const PmbHandle *handle, uint32 page)
 bool
 pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves)
 {
-	uint32 pages[PMB_NODE_LEAVES];
 	int last = 0;
 	int n = 0;
 
@@ -55,17 +81,18 @@ pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves)
 	{
 		const PmbLeaf *leaf = &node->leaves[i];
 
-		if (!(leaves >> i & 1) || was_just_awaited(handle, leaf->shape.page) ||
+		if (!(leaves >> i & 1) || was_awaited(handle, leaf->shape.page) ||
 			(handle->is_staged && staged.sighting.page == leaf->shape.page) || pmb_pool_has_cached(&handle->pool, leaf->shape.page))
 			continue;
 		pmb_leaf_doubt(node, leaf);
-		pages[n++] = leaf->shape.page;
+		absent.pages[n++] = leaf->shape.page;
 		last = i;
 	}
 	if (n == 0)
 		return false;
 	absent.n = n;
-	memcpy(absent.pages, pages, n * sizeof(uint32));
+	for (int i = 0; i < n; i++)
+		awaited.pages[awaited.count++ % MAX_AWAITED] = name_of(handle, absent.pages[i]);
 	absent.last = pmb_sight_leaf(handle, (PmbPlace){node, last});
 	return true;
 }
@@ -97,15 +124,17 @@ pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device)
 	handle->is_staged = true;
 }
 
-/* Wait for the leaves of the last pmb_note_absent.  The caller holds no node. */
-void
+/* Wait for the leaves of the last pmb_note_absent, and return their number.  The caller holds no node. */
+int
 pmb_await_absent(PmbHandle *handle)
 {
+	PmbRequest request = {&handle->pool};
 	char page[PMB_PAGE_SIZE];
 
 	Assert(absent.n > 0);
-	for (int i = 1; i < absent.n; i++)
-		pmb_pool_prefetch(&handle->pool, absent.pages[i], 1);
+	for (int i = 0; i < absent.n && absent.n > 1; i++)
+		pmb_request_add(&request, absent.pages[i]);
+	pmb_request_send(&request);
 	for (int i = 0; i < absent.n - 1; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -113,6 +142,8 @@ pmb_await_absent(PmbHandle *handle)
 	}
 	CHECK_FOR_INTERRUPTS();
 	pmb_stage_leaf(handle, &absent.last, true);
+	PMB_CRASH_POINT("large-staged");
+	return absent.n;
 }
 
 /* Copy the staged page, if it still has all that was written of a leaf.  It is offered only once. */
@@ -126,7 +157,6 @@ pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device
 	if (!pmb_is_current(handle, &then->bookmark) || now.page != then->page || now.written != then->written ||
 		place.node->stub.changed > then->bookmark.stamp)
 		return false;
-	absent.n = 0;
 	memcpy(page, staged.bytes, PMB_PAGE_SIZE);
 	*from_device = staged.from_device;
 	return true;

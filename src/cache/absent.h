@@ -6,6 +6,7 @@
 #define PMB_CACHE_ABSENT_H
 
 #include "cache/access.h"
+#include "cache/buffer.h"
 
 /* What a leaf had in its page.  Those slots stay as they are for as long as its node has no other leaves. */
 typedef struct PmbSighting
@@ -17,7 +18,7 @@ typedef struct PmbSighting
 
 extern bool pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves);
 extern bool pmb_expect_leaf(PmbHandle *handle, PmbPlace place);
-extern void pmb_await_absent(PmbHandle *handle);
+extern int pmb_await_absent(PmbHandle *handle);
 extern void pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device);
 extern bool pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device);
 
@@ -49,6 +50,15 @@ pmb_writer_must_wait(PmbHandle *handle, PmbPlace place)
 {
 	return (pmb_expects_disk(handle) || pmb_may_be_absent(handle, pmb_leaf_at(place))) &&
 		   pmb_note_absent(handle, place.node, pmb_leaf_bit(place.position));
+}
+
+/* Likewise, for the leaves that adding an item to a leaf would flush. */
+static inline bool
+pmb_flush_must_wait(PmbHandle *handle, PmbPlace place, int len)
+{
+	uint64 leaves = pmb_expects_disk(handle) ? pmb_buffer_would_flush(handle, place, len) : 0;
+
+	return leaves != 0 && pmb_note_absent(handle, place.node, leaves);
 }
 
 #endif /* PMB_CACHE_ABSENT_H */

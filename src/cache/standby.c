@@ -9,7 +9,7 @@
 
 #include "access/xlog.h"
 
-#include "cache/access.h"
+#include "cache/absent.h"
 #include "cache/apply.h"
 #include "cache/leaf_map.h"
 #include "cache/overlay.h"
@@ -121,8 +121,15 @@ static void
 redo_in_leaf(PmbHandle *handle, const PmbRecord *record, uint64 version)
 {
 	PmbPlace place = lock_leaf(handle, record->id);
-	const PmbLeaf *leaf = pmb_leaf_at(place);
+	const PmbLeaf *leaf;
 
+	while (record->type == PMB_RECORD_INSERT && pmb_flush_must_wait(handle, place, record->slot.len))
+	{
+		pmb_unlock(place.node);
+		pmb_await_absent(handle);
+		place = lock_leaf(handle, record->id);
+	}
+	leaf = pmb_leaf_at(place);
 	if (record->type == PMB_RECORD_INSERT && (leaf->shape.page != record->page || leaf->fill.count != record->slot.number))
 		pmb_corrupt(&handle->storage, "A WAL record does not fit leaf %u.", record->id);
 	pmb_apply_logged(handle, place, record, version);

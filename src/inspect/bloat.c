@@ -12,8 +12,8 @@
 #include "access/relation.h"
 #include "funcapi.h"
 
-#include "cache/access.h"
 #include "inspect/open.h"
+#include "inspect/walk.h"
 #include "write/rewrite.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_bloat);
@@ -93,13 +93,12 @@ estimate_rebuilt_bytes(PmbHandle *handle)
 	double leaves = 0;
 	double fence_pages = 0;
 
-	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
+	for (PmbLeafWalk walk = pmb_leaf_walk(handle); pmb_leaf_walk_next(&walk);)
 	{
-		for (PmbPlace place = {walk.node, 0}; place.position < walk.node->nleaves; place.position++)
+		for (PmbPlace place = {walk.nodes.node, walk.first}; place.position < place.node->nleaves; place.position++)
 		{
 			const PmbLeafShape *shape = &pmb_leaf_at(place)->shape;
 
-			pmb_read_ahead(handle, place, 1);
 			add_leaf(&rebuild, handle, place);
 			leaves++;
 			fence_pages += pmb_has_fence_page(shape->page, shape->fence_page);

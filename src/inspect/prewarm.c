@@ -7,9 +7,9 @@
 #include "access/relation.h"
 #include "miscadmin.h"
 
-#include "cache/access.h"
 #include "cache/load.h"
 #include "inspect/open.h"
+#include "inspect/walk.h"
 #include "read/leaf_copy.h"
 
 PG_FUNCTION_INFO_V1(pmbtree_prewarm);
@@ -20,14 +20,11 @@ read_leaves(PmbHandle *handle)
 {
 	int64 nleaves = 0;
 
-	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
+	for (PmbLeafWalk walk = pmb_leaf_walk(handle); pmb_leaf_walk_next(&walk);)
 	{
-		for (PmbPlace place = {walk.node, 0}; place.position < walk.node->nleaves; place.position++)
-		{
-			pmb_read_ahead(handle, place, 1);
+		for (PmbPlace place = {walk.nodes.node, walk.first}; place.position < place.node->nleaves; place.position++)
 			pmb_leaf_check(handle, place);
-		}
-		nleaves += walk.node->nleaves;
+		nleaves += walk.nodes.node->nleaves - walk.first;
 	}
 	return nleaves;
 }

@@ -9,6 +9,7 @@
 #include "cache/buffer.h"
 #include "inspect/check.h"
 #include "inspect/progress.h"
+#include "inspect/walk.h"
 #include "write/rewrite.h"
 
 static bool
@@ -92,7 +93,6 @@ check_node(PmbHandle *handle, PmbNode *node, uint32 expected, const PmbFence *pr
 
 		if (leaf->id != expected)
 			pmb_leaf_corrupt(handle, leaf, "is not the one that its left sibling names");
-		pmb_read_ahead(handle, (PmbPlace){node, i}, 1);
 		check_leaf(handle, (PmbPlace){node, i});
 		expected = leaf->shape.next;
 		nbuffered += leaf->nbuffered;
@@ -136,13 +136,18 @@ pmb_check_structure(PmbHandle *handle)
 
 	pmb_progress()->leaves_total = (int64) pmb_tree_totals(handle->tree).leaves;
 	pmb_fence_lowest(&high.fence);
-	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, LW_SHARED); pmb_walk_next(&walk);)
+	for (PmbLeafWalk walk = pmb_leaf_walk(handle); pmb_leaf_walk_next(&walk);)
 	{
-		PmbNode *node = walk.node;
+		PmbNode *node = walk.nodes.node;
 		const PmbFence *sample;
 
+		if (walk.was_merged)
+		{
+			expected = node->leaves[0].id;
+			pmb_fence_copy(&high.fence, node->leaves[0].fence);
+		}
 		expected = check_node(handle, node, expected, &high.fence);
-		pmb_progress()->leaves_done += node->nleaves;
+		pmb_progress()->leaves_done += node->nleaves - walk.first;
 		if (node->high != NULL)
 			pmb_fence_copy(&high.fence, node->high);
 		sample = node->leaves[list_length(fences) % node->nleaves].fence;

@@ -21,12 +21,6 @@
 /* A node this small joins its neighbour whenever that has room. */
 #define SMALL_NODE 8
 
-typedef struct Merging
-{
-	PmbSweepResult *result;
-	bool has_waited; /* for these leaves, which is tried only once */
-} Merging;
-
 static int
 estimate_fullness(const PmbLeaf *leaf, int t_split)
 {
@@ -111,20 +105,18 @@ try_absorb(PmbHandle *handle, PmbNode *node)
 static PmbNeed
 merge_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 {
-	Merging *merging = arg;
+	PmbSweepResult *result = arg;
 	PmbNeed need = PMB_NEED_NOTHING;
 	int nleaves = count_mergeable(place, pmb_handle_options(handle)->t_split);
 
 	if (nleaves > 1 && !pmb_can_rewrite(handle))
 		nleaves = 1;
-	merging->has_waited = nleaves > 1 && !merging->has_waited && pmb_expects_disk(handle) &&
-						  pmb_note_absent(handle, place.node, (pmb_leaf_bit(nleaves) - 1) << place.position);
-	if (merging->has_waited)
+	if (nleaves > 1 && pmb_expects_disk(handle) && pmb_note_absent(handle, place.node, (pmb_leaf_bit(nleaves) - 1) << place.position))
 		return PMB_NEED_LEAVES;
 	while (nleaves > 1 && !try_merge(handle, place, nleaves, &need))
 		nleaves--;
 	if (nleaves > 1 && need == PMB_NEED_NOTHING)
-		merging->result->leaves_removed += nleaves - 1;
+		result->leaves_removed += nleaves - 1;
 
 	*again = nleaves > 1 || (place.position == place.node->nleaves - 1 && try_absorb(handle, place.node));
 	return need;
@@ -148,7 +140,7 @@ pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result)
 				 errhint("Please REINDEX it.")));
 		return;
 	}
-	pmb_for_each_leaf(handle, merge_from_leaf, &(Merging){result});
+	pmb_for_each_leaf(handle, merge_from_leaf, result);
 
 	/* The pages are of no use to anyone until their version is retired. */
 	if (result->leaves_removed > 0)

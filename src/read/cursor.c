@@ -308,6 +308,11 @@ pmb_cursor_seek(PmbCursor *cursor, const PmbBounds *bounds, const PmbProbe *prob
 	PmbMove move;
 
 	pmb_cursor_lock_first(cursor, probe, PMB_HIGH, &move);
+	while (pmb_cursor_must_wait(cursor, &move, NULL))
+	{
+		pmb_await_absent(cursor->handle);
+		pmb_cursor_lock_first(cursor, probe, PMB_HIGH, &move);
+	}
 	pmb_cursor_note_end(cursor, &move, bounds, true);
 	move.limits[PMB_LOW] = &bounds->ends[PMB_LOW];
 	if (bounds->match == NULL)

@@ -20,8 +20,8 @@
 #include "write/newness.h"
 #include "write/rewrite.h"
 
-/* An entry may need a leaf to judge, one to split and some to flush.  If the kernel does not keep them, it reads them under the lock. */
-#define MAX_WAITS 3
+/* A wait makes a unique check start over, so it reads any further leaves of one key under the lock. */
+#define AWAITED_LEAVES 2
 
 typedef enum Outcome
 {
@@ -54,14 +54,6 @@ append_item(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, in
 	return pmb_change(handle, place, &record, 1);
 }
 
-static inline bool
-must_wait_to_flush(PmbHandle *handle, PmbPlace place, int len)
-{
-	uint64 leaves = pmb_buffer_would_flush(handle, place, len);
-
-	return leaves != 0 && pmb_note_absent(handle, place.node, leaves);
-}
-
 static inline Outcome
 insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
 {
@@ -73,13 +65,13 @@ insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbN
 	{
 		PmbEntry entry = {key->key, insertion->tid, key->fingerprint};
 
-		if (insertion->nwaits < MAX_WAITS && pmb_writer_must_wait(handle, place))
+		if (pmb_writer_must_wait(handle, place))
 			*need = PMB_NEED_LEAVES;
 		else
 			*need = pmb_make_room(handle, place, &entry, insertion->heap, insertion->churning);
 		return TRY_AGAIN;
 	}
-	if (pmb_expects_disk(handle) && insertion->nwaits < MAX_WAITS && must_wait_to_flush(handle, place, len))
+	if (pmb_flush_must_wait(handle, place, len))
 	{
 		*need = PMB_NEED_LEAVES;
 		return TRY_AGAIN;
@@ -164,22 +156,27 @@ step_right(PmbNode *node, const PmbNode *first)
 	return next;
 }
 
-/* Judge the key's entries from a leaf on.  Returns whether they span leaves. */
-static bool
+/* Judge the key's entries from a leaf on.  Returns how many leaves that has come to, or 0 if one must first be read from disk. */
+static int
 judge_duplicates(PmbHandle *handle, PmbPlace first, PmbInsertion *insertion, const PmbProbe *before,
 				 PmbVerdict *verdict)
 {
 	PmbPlace place = first;
 	PmbProbe after = *before;
-	bool spans = false;
+	int nleaves = 1;
 
 	after.side = PMB_AFTER;
 	for (;;)
 	{
+		if (pmb_expects_disk(handle) && nleaves <= AWAITED_LEAVES && must_wait_to_judge(handle, place, insertion))
+		{
+			nleaves = 0;
+			break;
+		}
 		*verdict = judge_leaf(handle, place, insertion, before, &after);
 		if (likely(!pmb_key_continues(handle->desc, place, &after)))
 			break;
-		spans = true;
+		nleaves++;
 		if (*verdict >= PMB_DUPLICATE_ACCEPT)
 			break;
 		if (++place.position == place.node->nleaves)
@@ -187,7 +184,7 @@ judge_duplicates(PmbHandle *handle, PmbPlace first, PmbInsertion *insertion, con
 	}
 	if (place.node != first.node)
 		pmb_unlock(place.node);
-	return spans;
+	return nleaves;
 }
 
 static Outcome
@@ -196,18 +193,20 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 	PmbProbe before = *probe;
 	PmbPlace first;
 	PmbPlace place;
-	PmbVerdict verdict;
+	PmbVerdict verdict = PMB_DUPLICATE_HARMLESS;
 	Outcome outcome;
+	int nleaves;
 
 	before.side = PMB_BEFORE;
 	place = first = pmb_lock_by_key(handle, &before, false, LW_EXCLUSIVE);
-	if (pmb_expects_disk(handle) && insertion->nwaits < MAX_WAITS && must_wait_to_judge(handle, first, insertion))
+	nleaves = judge_duplicates(handle, first, insertion, &before, &verdict);
+	if (unlikely(nleaves == 0))
 	{
 		pmb_unlock(first.node);
 		*need = PMB_NEED_LEAVES;
 		return TRY_AGAIN;
 	}
-	if (unlikely(judge_duplicates(handle, first, insertion, &before, &verdict)))
+	if (unlikely(nleaves > 1))
 	{
 		while (pmb_beyond_node(handle->desc, place.node, probe, false))
 			place.node = step_right(place.node, first.node);
@@ -254,7 +253,6 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 	pmb_tid_write(key->data + key->key.len, insertion->tid);
 	pmb_probe_from_key(handle->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
-	insertion->nwaits = 0;
 	pmb_enter(handle);
 	if (!insertion->check_only)
 		pmb_bundling_consider(handle);
@@ -269,7 +267,6 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 		if (likely(outcome != TRY_AGAIN))
 			break;
 		CHECK_FOR_INTERRUPTS();
-		insertion->nwaits += need == PMB_NEED_LEAVES;
 		pmb_provide(handle, need, false);
 		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(handle->tree, false))
 			pmb_upper_rebuild(handle->tree);

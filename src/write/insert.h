@@ -29,7 +29,6 @@ typedef struct PmbInsertion
 	void *arg;
 	uint32 refused_in; /* set to the id of the leaf that it would have gone to */
 	PmbKeyBuffer key;
-	int nwaits; /* for leaves that were on disk */
 } PmbInsertion;
 
 /* Returns false if the judge refused. */

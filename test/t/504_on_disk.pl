@@ -53,6 +53,7 @@ my @WORK = (
 	'a backward scan' => "$PLAN; SELECT count(*) FROM (SELECT k FROM t ORDER BY k DESC LIMIT 20000) s",
 	'a parallel scan' => "$PLAN; SET parallel_setup_cost = 0; SET min_parallel_index_scan_size = 0;"
 	  . 'SET min_parallel_table_scan_size = 0; SELECT count(*) FROM t WHERE k > 0',
+	(map { ($_ => "SELECT $_('t_k')") } qw(pmbtree_check pmbtree_prewarm pmbtree_bloat)),
 	'unique inserts' => rows(1000),
 	VACUUM           => "DELETE FROM t WHERE ctid < '(50,0)'; VACUUM (INDEX_CLEANUP on) t");
 while (my ($name, $sql) = splice @WORK, 0, 2)
