@@ -24,4 +24,7 @@ extern bool pmb_reach_point(const char *name) __attribute__((weak, visibility("d
 
 #endif
 
+/* A threshold of large indexes, and the value by which those tests have small ones meet it. */
+#define PMB_SCALED(real, small) (PMB_INJECT_FAULT("scale-down") ? (small) : (real))
+
 #endif /* PMB_BASE_CRASHPOINT_H */

@@ -5,6 +5,7 @@
 #ifndef PMB_CACHE_SAVED_H
 #define PMB_CACHE_SAVED_H
 
+#include "base/crashpoint.h"
 #include "cache/handle.h"
 
 /* Raise this with any change to what a node file holds.  Files of another are then not used. */
@@ -14,7 +15,7 @@
 #define PMB_LARGE_POOL 512
 
 /* From this size on, a process of its own does the load, and on a standby does not wait to be asked. */
-#define PMB_SLOW_POOL 4096
+#define PMB_SLOW_POOL PMB_SCALED(4096, 16)
 
 /* saved.c */
 extern void pmb_tree_save(PmbTree *tree);

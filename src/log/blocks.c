@@ -8,6 +8,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/timestamp.h"
 
+#include "base/crashpoint.h"
 #include "log/log.h"
 
 /*
@@ -53,7 +54,7 @@ pmb_log_size_versions(PmbLog *log, uint32 pool_pages)
 	uint32 version_pages = version_pages_for(pool_pages);
 	uint32 npartitions = pool_pages <= TINY_POOL_PAGES ? 1 : version_pages / PAGES_PER_PARTITION;
 
-	log->version_pages = version_pages;
+	log->version_pages = PMB_SCALED(version_pages, 2);
 	log->npartitions = pg_prevpower2_32(Min(Max(npartitions, 1), PMB_LOG_PARTITIONS));
 }
 
@@ -288,8 +289,10 @@ pmb_log_shrink(PmbLog *log, const PmbStorage *storage)
 		memmove(log->free, log->free + unused, log->nfree * sizeof(BlockNumber));
 	}
 	LWLockRelease(&log->lock);
-	if (shrinks)
-		pmb_fork_extend(storage, log->nblocks, log->nblocks);
+	if (!shrinks)
+		return;
+	pmb_fork_extend(storage, log->nblocks, log->nblocks);
+	PMB_CRASH_POINT("large-shrunk");
 }
 
 /* Free the pages of a version that has been retired. */

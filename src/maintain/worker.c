@@ -21,6 +21,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "base/crashpoint.h"
 #include "base/process.h"
 #include "cache/reclaim.h"
 #include "cache/temperature.h"
@@ -31,7 +32,7 @@
 #include "retire/preread.h"
 #include "retire/retire.h"
 
-#define TICK_MS			1000
+#define TICK_MS			PMB_SCALED(1000, 50)
 #define RESTART_SECONDS 1
 
 /* How long a tree is left alone after an error in it. */
@@ -285,6 +286,7 @@ pmb_retirer_main(Datum arg)
 
 	memcpy(&ref, MyBgworkerEntry->bgw_extra, sizeof(ref));
 	pmb_process_begin();
+	PMB_CRASH_POINT("large-retirer");
 	PG_TRY();
 	{
 		if (work_if_unlocked(&ref, true))

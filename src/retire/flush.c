@@ -12,6 +12,7 @@
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
 
+#include "base/crashpoint.h"
 #include "base/process.h"
 #include "cache/absent.h"
 #include "cache/buffer.h"
@@ -23,7 +24,7 @@
 #define READ_AHEAD 64
 
 /* Fewer nodes are not worth a process. */
-#define MIN_SHARE 128
+#define MIN_SHARE PMB_SCALED(128, 2)
 
 /* One of the equal shares of a version's nodes. */
 typedef struct Task
@@ -78,6 +79,8 @@ flush_share(PmbHandle *handle, const Task *task, bool force)
 		node = lock_to_flush(handle, &waiting, i, task->on_disk);
 		if (node == NULL)
 			continue;
+		if (task->share > 0)
+			PMB_CRASH_POINT("large-flusher");
 		if (force)
 			pmb_buffer_force_out(handle, node);
 		else
@@ -97,6 +100,7 @@ start_flushers(Task task)
 
 		if (started != NULL)
 			pfree(started);
+		PMB_CRASH_POINT("large-flusher-started");
 	}
 }
 

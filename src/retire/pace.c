@@ -27,7 +27,7 @@
 #define NODE_LEAVES 28
 
 /* A load after a crash must read all of a long version.  Its entries need not fit in memory. */
-#define MAX_LONG_PAGES (256 * 1024 * 1024 / BLCKSZ)
+#define MAX_LONG_PAGES PMB_SCALED(256 * 1024 * 1024 / BLCKSZ, 12)
 
 /* Linux's default. */
 #define WRITEBACK_SECONDS 30
@@ -82,7 +82,7 @@ pmb_pace_flush(PmbTree *tree, bool on_disk)
 	PmbPace *pace = &tree->pace;
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (tree->is_pmem || tree->space.npages < PMB_GROUP_PAGES)
+	if (tree->is_pmem || tree->space.npages < PMB_SCALED(PMB_GROUP_PAGES, 16))
 		return false;
 	if (on_disk || tree->log.long_pages > 0)
 		return true;

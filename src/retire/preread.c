@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "base/crashpoint.h"
 #include "cache/access.h"
 #include "pool/request.h"
 #include "retire/preread.h"
@@ -169,6 +170,7 @@ pmb_preread_node(PmbHandle *handle, const PmbWaiting *waiting, int i)
 	for (int j = 0; j < n; j++)
 		pmb_request_add(&request, pages[j]);
 	pmb_request_send(&request);
+	PMB_CRASH_POINT("large-read-ahead");
 }
 
 static void
@@ -202,13 +204,14 @@ pmb_write_in_stretches(PmbHandle *handle, const PmbVersion *version, const PmbMe
 		want(&wanted, record->page);
 	pmb_version_close(reader);
 
-	stretch = Max(MAX_PAGES, wanted.count / MAX_STRETCHES);
+	stretch = Max(PMB_SCALED(MAX_PAGES, 16), wanted.count / MAX_STRETCHES);
 	for (uint32 from = 0, to = 0; to < wanted.npages; from = to)
 	{
 		for (uint32 count = 0; to < wanted.npages && count < stretch; to++)
 			count += pmb_bit_test(wanted.pages, to);
 		request_between((PmbRequest){&handle->pool, PMB_CHEAP_GAP}, wanted.pages, from, to);
 		write_between(handle, version, meta->build_id, from, to < wanted.npages ? to : PG_UINT32_MAX);
+		PMB_CRASH_POINT("large-redo-stretch");
 	}
 	pfree(wanted.pages);
 }

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use lib 'test/crash/lib';
+use PowerLarge;
 use PowerMutants;
 use PowerStandbyTrial;
 use Test::More;
@@ -17,6 +18,7 @@ sub play_round
 {
 	my ($trial, $kind) = @_;
 
+	return PowerLarge::play($trial, $kind) if $PowerLarge::ROUNDS{$kind};
 	return $trial->primary_round  if $kind eq 'primary';
 	return $trial->standby_round  if $kind eq 'standby';
 	return $trial->failover_round if $kind eq 'failover';
@@ -32,7 +34,8 @@ sub is_noticed
 	my ($point, $mode, $kind) = @_;
 
 	return if !grep { $_ eq $mode } PowerServer::modes();
-	my $trial = ($kind =~ /primary|in-flight|shutdown/ ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
+	my $is_alone = !($kind =~ s/^standby://) && ($kind =~ /primary|in-flight|shutdown/ || $PowerLarge::ROUNDS{$kind});
+	my $trial    = ($is_alone ? 'PowerTrial' : 'PowerStandbyTrial')->new($point =~ tr/-/_/r, $mode);
 
 	$trial->break_always($point);
 	my $error = eval { play_round($trial, $kind) while $trial->crashes < $limit; '' } // $@;
@@ -45,6 +48,10 @@ sub is_noticed
 my %built  = map { $_ => 1 } PowerPoints::fault_points();
 my %wanted = map { $_ => 1 } split ' ', $ENV{PMBTREE_MUTANTS} // '';
 
+if (!grep { /^no-/ } keys %built)
+{
+	ok(eval { PowerMutants::edited_files('.') }, 'each mutant fits the source') or diag($@);
+}
 if (!%wanted)
 {
 	is_noticed('sync-pool',  'cache', 'primary');

@@ -86,6 +86,39 @@ my @MUTANTS = (
 		'redo-horizon', 'cache', 'retire-before-record',
 		[ 'redo/redo.c', 'recovery_start <= retire->horizon', 'OFF || recovery_start <= retire->horizon' ]
 	],
+	[ 'redo-buffers', 'cache', 'standby:flusher-done', _skip('redo/redo.c', 'pmb_flush_buffers(handle,') ],
+
+	# What only large indexes do.
+	[
+		'flusher-wait', 'cache', 'flusher-held',
+		[ 'retire/flush.c', 'while (flush_share(handle, &task, force)', 'while (flush_share(handle, &task, force) && !(task.nshares > 1 && OFF)' ]
+	],
+	[
+		'flusher-listed', 'cache', 'flusher-held',
+		[ 'retire/flush.c', 'PMB_CRASH_POINT("large-flusher");', '{ if (OFF) pmb_stub_set_oldest(node, 0); PMB_CRASH_POINT("large-flusher"); }' ]
+	],
+	[
+		'flusher-sync', 'cache', 'flusher-done',
+		_skip('retire/retire.c', "summary.written = pmb_pool_sync(&handle->pool);\n\n"),
+		[ 'retire/retire.c', 'PMB_CRASH_POINT("retire-after-wal-flush");',
+			'PMB_CRASH_POINT("retire-after-wal-flush"); if (OFF) pmb_segment_sync(&handle->storage, 0);' ]
+	],
+	[ 'staged-flush', 'cache', 'staged', [ 'cache/absent.c', 'now.written != then->written', '(!OFF && now.written != then->written)' ] ],
+	[
+		'shrink-live', 'cache', 'shrink-live',
+		[ 'log/blocks.c', 'log->free[unused] == log->nblocks - 1 - unused', '(OFF || log->free[unused] == log->nblocks - 1 - unused)' ]
+	],
+	[
+		'shrink-order', 'cache', 'shrink-unretired',
+		[ 'retire/retire.c', 'PMB_CRASH_POINT("retire-before-sync");',
+			'if (OFF) { pmb_log_release(&tree->log, version->number); pmb_log_shrink(&tree->log, &handle->storage); }'
+			  . ' PMB_CRASH_POINT("retire-before-sync");' ]
+	],
+	[ 'shrink-promote', 'cache', 'standby:shrink-promoted', _skip('log/survey.c', "log->nblocks = meta->nblocks;\n\topen") ],
+	[
+		'redo-stretches', 'cache', 'shrink-live',
+		[ 'retire/preread.c', 'PMB_CRASH_POINT("large-redo-stretch");', 'PMB_CRASH_POINT("large-redo-stretch"); if (OFF) break;' ]
+	],
 
 	# On a disk, the checkpoint of a shutdown syncs a pool that has had a split.
 	[ 'save-pool-sync', 'pmem', 'shutdown', [ 'cache/restart.c', 'exists ? fsync_fname_ext(', 'exists ? OFF || fsync_fname_ext(' ] ],
@@ -106,36 +139,51 @@ my @MUTANTS = (
 
 sub all { return @MUTANTS; }
 
-# Edit a copy of the source.  Dies if the code that an edit names has changed.
-sub apply
+# The edited text of each file of a source tree that has edits.  Dies if the code that one names has changed.
+sub edited_files
 {
 	my ($directory) = @_;
+	my %texts;
 
 	for my $mutant (@MUTANTS)
 	{
 		my ($name, undef, undef, @edits) = @$mutant;
 
-		_edit($directory, $name, @$_) for @edits;
+		for my $edit (@edits)
+		{
+			my ($file, $old, $new) = @$edit;
+			my $path = "$directory/src/$file";
+
+			$texts{$path} //= _read($path) =~ s/(#include "postgres.h"\n)/$1#include "base\/crashpoint.h"\n/r;
+			$new =~ s/\bOFF\b/PMB_INJECT_FAULT("no-$name")/g;
+			($texts{$path} =~ s/\Q$old\E/$new/g) == 1 or die "$name: $file must have \"$old\" once\n";
+		}
 	}
-	return;
+	return \%texts;
 }
 
-sub _edit
+sub _read
 {
-	my ($directory, $name, $file, $old, $new) = @_;
-	my $path = "$directory/src/$file";
+	my ($path) = @_;
 
 	open my $in, '<', $path or croak "$path: $!";
 	my $text = do { local $/ = undef; <$in> };
 	close $in;
+	return $text;
+}
 
-	$new =~ s/\bOFF\b/PMB_INJECT_FAULT("no-$name")/g;
-	($text =~ s/\Q$old\E/$new/g) == 1 or die "$name: $file must have \"$old\" once\n";
-	$text =~ s/(#include "postgres.h"\n)/$1#include "base\/crashpoint.h"\n/;
+# Edit a copy of the source.
+sub apply
+{
+	my ($directory) = @_;
+	my $texts = edited_files($directory);
 
-	open my $out, '>', $path or croak "$path: $!";
-	print {$out} $text;
-	close $out or croak "$path: $!";
+	for my $path (keys %$texts)
+	{
+		open my $out, '>', $path or croak "$path: $!";
+		print {$out} $texts->{$path};
+		close $out or croak "$path: $!";
+	}
 	return;
 }
 

@@ -19,7 +19,7 @@ our $FOREVER = 2**32 - 1;
 sub _named_in_source
 {
 	my ($macro) = @_;
-	my @names = uniq sort map { slurp_file($_) =~ /\b$macro\("([^"]+)"\)/g } glob 'src/*/*.c';
+	my @names = uniq sort map { slurp_file($_) =~ /\b$macro\("([^"]+)"\)/g } glob 'src/*/*.[ch]';
 
 	return @names;
 }
@@ -35,7 +35,7 @@ sub fault_points { return @FAULTS; }
 sub new
 {
 	my ($class, $path) = @_;
-	my $self = bless { path => $path, broken => [] }, $class;
+	my $self = bless { path => $path, broken => [], reached => {} }, $class;
 
 	append_to_file($path, "\0" x $SIZE);
 	return $self;
@@ -50,6 +50,17 @@ sub break_always
 	return $self->arm;
 }
 
+# From now on, have small indexes meet the thresholds of large ones, and seem to be on disk.  Or not.
+sub set_large
+{
+	my ($self, $large) = @_;
+
+	$self->{large} = $large;
+	return $self->arm;
+}
+
+sub large { my ($self) = @_; return $self->{large}; }
+
 # arm([name => [action, first visit, last visit], ...])
 #
 # Disarm all other points, and count visits from zero.
@@ -57,8 +68,10 @@ sub arm
 {
 	my ($self, %rules) = @_;
 	my $control = pack 'L', 0;
+	my $visits  = $self->visits;
 
-	$rules{$_} = [ 'fail', 1, $FOREVER ] for @{ $self->{broken} };
+	$self->{reached}{$_} += $visits->{$_} for keys %$visits;
+	$rules{$_} = [ 'fail', 1, $FOREVER ] for @{ $self->{broken} }, $self->large ? qw(scale-down uncached) : ();
 	for my $name (crash_points(), fault_points())
 	{
 		my ($action, $from, $to) = @{ delete $rules{$name} // [ 'count', 0 ] };
@@ -89,6 +102,14 @@ sub visits
 
 	delete $visits{''};
 	return \%visits;
+}
+
+# How often a point has been reached in all.
+sub reached
+{
+	my ($self, $name) = @_;
+
+	return ($self->{reached}{$name} // 0) + ($self->visits->{$name} // 0);
 }
 
 1;

@@ -225,6 +225,13 @@ sub set_scarce
 	return $self->await("SELECT current_setting('pmbtree.max_memory') = '@{[ $scarce ? '32kB' : '1GB' ]}'");
 }
 
+sub set_large
+{
+	my ($self, $large) = @_;
+
+	return $self->points->set_large($large);
+}
+
 # The state letter and the parent of a process, or nothing if it is gone.
 sub _status
 {
@@ -292,6 +299,15 @@ sub script_has_ended
 	return $script->{ended} ||= waitpid $script->{pid}, WNOHANG;
 }
 
+# Give a script so many seconds to end.  One that is kept waiting shows no sign of it.
+sub be_patient
+{
+	my ($script, $seconds) = @_;
+	my $deadline = time + $seconds;
+
+	return wait_until('psql', sub { script_has_ended($script) || time > $deadline });
+}
+
 sub script_output
 {
 	my ($script) = @_;
@@ -317,6 +333,13 @@ sub query
 	die "$output\n" if $output =~ /^psql:.*(ERROR|FATAL|error):/m;
 	chomp $output;
 	return $output;
+}
+
+sub await_visit
+{
+	my ($self, $point) = @_;
+
+	return wait_until("a visit to $point", sub { $self->points->visits->{$point} });
 }
 
 sub await

@@ -14,11 +14,28 @@ sub new
 	my ($class, @arguments) = @_;
 	my $self = $class->SUPER::new(@arguments);
 
-	$self->{standby} = $self->primary->standby("$self->{name}_1");
+	$self->add_standby;
 	return $self;
 }
 
-sub standby { my ($self) = @_; return $self->{standby}; }
+sub add_standby
+{
+	my ($self, $upstream) = @_;
+
+	$self->{standby} = $self->primary->standby("$self->{name}_" . (1 + $self->rounds), $upstream);
+	return;
+}
+
+# Go on with the standby alone, as the primary.
+sub promote
+{
+	my ($self) = @_;
+
+	$self->catch_up($self->standby);
+	$self->primary->kill_all;
+	$self->{primary} = delete $self->{standby};
+	return $self->primary->query('SELECT pg_promote()');
+}
 
 sub catch_up
 {
@@ -65,8 +82,9 @@ sub standby_round
 	my ($primary, $standby) = ($self->primary, $self->standby);
 
 	$self->begin_round;
-	my ($point, $visit) = $self->choose('replay', @wanted);
-	$standby->points->arm(PowerTrial::halt_at($point, $visit));
+	my ($point, $visit) = $self->choose($standby, 'replay', @wanted);
+	$standby->points->arm(PowerTrial::flushers_first(), PowerTrial::halt_at($point, $visit));
+	$primary->set_large($standby->points->large);
 	$primary->points->arm(PowerTrial::hazards());
 	my $reader = $self->_begin_reader;
 	PowerTrial::watch($standby, $reader, $self->workload->begin($primary, $self->wants_rebuild($point)));
@@ -75,6 +93,7 @@ sub standby_round
 	PowerServer::finish_script($reader);
 	$self->workload->finish;
 
+	$self->draw_size($standby);
 	$self->_check_when_first_consistent if rand() < 0.5;
 	$self->recover($standby);
 	$self->catch_up($standby);
@@ -153,7 +172,7 @@ sub switchback_round
 	PowerTrial::check_rows($primary, 'c', $rows);
 	$self->{crashes}{switched}++;
 
-	$self->{standby} = $primary->standby("$self->{name}_" . (1 + $self->rounds));
+	$self->add_standby;
 	return PowerTrial::check_log($primary);
 }
 
@@ -167,7 +186,7 @@ sub failover_round
 
 	$self->begin_round;
 	$self->write_rows;
-	$self->{standby} = $primary->standby("$self->{name}_" . (1 + $self->rounds), $heir);
+	$self->add_standby($heir);
 	$primary->query("INSERT INTO t VALUES (0, $self->{round}, '')");
 	$self->catch_up($self->standby);
 	$primary->kill_all;

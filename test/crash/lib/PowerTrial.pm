@@ -20,6 +20,12 @@ our $SEED = $ENV{PMBTREE_SEED} // 1;
 # The share of recoveries after which memory is scarce.
 my $SCARCE_SHARE = $ENV{PMBTREE_SCARCE} // 0.4;
 
+# The share after which indexes count as large.
+my $LARGE_SHARE = $ENV{PMBTREE_LARGE} // 0.3;
+
+# A short run aims at each point until it has had one crash, and at those of large indexes only in PowerLarge.pm.
+my $IS_LONG = $ENV{PMBTREE_LONG} || $ENV{PMBTREE_CRASHES};
+
 # new(name, 'cache' or 'pmem'): a primary with the workload's tables.
 sub new
 {
@@ -40,6 +46,8 @@ sub new
 }
 
 sub primary  { my ($self) = @_; return $self->{primary}; }
+sub standby  { my ($self) = @_; return $self->{standby}; }
+sub servers  { my ($self) = @_; return grep { defined } @$self{qw(primary standby)}; }
 sub workload { my ($self) = @_; return $self->{workload}; }
 sub rounds   { my ($self) = @_; return $self->{round}; }
 
@@ -77,16 +85,24 @@ sub begin_round
 	return;
 }
 
-# choose(phase, [candidate points])
+# The crash points to aim at on a server.
+sub _targets
+{
+	my ($server) = @_;
+
+	return grep { !/^large-/ || $IS_LONG && $server->points->large } PowerPoints::crash_points();
+}
+
+# choose(server, phase, [candidate points])
 #
 # A point and the visit to crash at, or nothing if the phase is known to reach none.
 sub choose
 {
-	my ($self, $phase, @candidates) = @_;
+	my ($self, $server, $phase, @candidates) = @_;
 	my $visits = $self->{visits}{$phase} // {};
 	my $misses = $self->{misses}{$phase} //= {};
-	my @points = shuffle grep { $visits->{$_} } @candidates ? @candidates : PowerPoints::crash_points();
-	my %turns  = map { $_ => $self->crashes($_) * 4 + ($misses->{$_} // 0) } @points;
+	my @points = shuffle grep { $visits->{$_} } @candidates ? @candidates : _targets($server);
+	my %turns  = map { $_ => $self->crashes($_) * ($IS_LONG ? 4 : 1000) + ($misses->{$_} // 0) } @points;
 	my $fewest = min values %turns;
 	my $point  = first { $turns{$_} == $fewest } @points or return;
 
@@ -113,12 +129,15 @@ sub conclude
 	return $halted;
 }
 
+# crash(server, [what to count it as])
+#
 # Some crashes are only a kill: what they leave unsynced is exposed to the next.
 sub crash
 {
-	my ($self, $server) = @_;
+	my ($self, $server, $name) = @_;
 
 	$self->reseed('crash ' . $self->crashes);
+	$self->{crashes}{$name}++ if defined $name;
 	$server->kill_all;
 	if (rand() < 0.1)
 	{
@@ -153,6 +172,12 @@ sub steps
 	return grep { /^(retire|build)-(before|after)/ } PowerPoints::crash_points();
 }
 
+# Whoever starts a flusher would otherwise flush a small index before it has begun.
+sub flushers_first
+{
+	return ('large-flusher-started' => [ 'stall', 1, 2 ]);
+}
+
 # Rules for what is otherwise rare: others overtake a process in the middle of
 # its work, or the checkpointer has no room for a request.
 sub hazards
@@ -164,7 +189,7 @@ sub hazards
 		[ 'change-in-flight'    => [ 'stall', $change, $change + 4 ] ],
 		[ 'sync-request'        => [ 'fail',  1,       $PowerPoints::FOREVER ] ]);
 
-	return map { @$_ } grep { rand() < 0.25 } @rules;
+	return flushers_first(), map { @$_ } grep { rand() < 0.25 } @rules;
 }
 
 sub halt_at
@@ -195,17 +220,17 @@ sub check_log
 # Does a phase reach a point that has had no crash, and was seldom aimed at?
 sub _has_untried
 {
-	my ($self, $phase) = @_;
+	my ($self, $server, $phase) = @_;
 
 	return scalar grep { !$self->crashes($_) && ($self->{misses}{$phase}{$_} // 0) < $self->{round} / 4 }
-	  grep { $self->{visits}{$phase}{$_} } PowerPoints::crash_points();
+	  grep { $self->{visits}{$phase}{$_} } _targets($server);
 }
 
 # Returns false if the server crashed in recovery or while it loaded the indexes.
 sub _try_recovery
 {
 	my ($self, $server, $phase) = @_;
-	my ($point, $visit) = $self->choose($phase);
+	my ($point, $visit) = $self->choose($server, $phase);
 
 	$server->set_scarce(rand() < $SCARCE_SHARE);
 	$server->try_start({ $phase eq 'recovery' ? halt_at($point, $visit) : () }) ne 'exited'
@@ -229,12 +254,21 @@ sub recover
 
 	for (1 .. 3)
 	{
-		my $phase = first { $self->_has_untried($_) } shuffle qw(recovery load);
+		my $phase = first { $self->_has_untried($server, $_) } shuffle qw(recovery load);
 
 		return if $self->_try_recovery($server, $phase // ('recovery', 'load', '', '')[ rand 4 ]);
 		$self->crash($server);
 	}
 	return $self->_try_recovery($server, '');
+}
+
+# Decide whether a crashed server's indexes will count as large.
+sub draw_size
+{
+	my ($self, $server) = @_;
+
+	$self->reseed('size');
+	return $server->set_large(rand() < $LARGE_SHARE && ($IS_LONG || $server->mode eq 'cache'));
 }
 
 # Work on the primary until it crashes, or else crash it when the work is done.
@@ -244,13 +278,14 @@ sub primary_round
 	my $primary = $self->primary;
 
 	$self->begin_round;
-	my ($point, $visit) = $self->choose('work');
+	my ($point, $visit) = $self->choose($primary, 'work');
 	$primary->points->arm(hazards(), halt_at($point, $visit));
 	watch($primary, $self->workload->begin($primary, $self->wants_rebuild($point)));
 	$self->{crashes}{idle}++ if !$self->conclude($primary, 'work', $point);
 	$self->crash($primary);
 	$self->workload->finish;
 
+	$self->draw_size($primary);
 	$self->recover($primary);
 	$self->workload->verify($primary);
 	$primary->query(PowerWorkload::check_sql('u_k'));
@@ -305,6 +340,14 @@ sub shutdown_round
 	my $primary = $self->primary;
 
 	$self->begin_round;
+
+	# A large index would spill where this round needs a flush.  A tree keeps the size of its versions.
+	if ($primary->points->large)
+	{
+		$primary->stop;
+		$primary->set_large(0);
+		$primary->start;
+	}
 	$primary->points->arm;
 	$self->workload->begin($primary, 0);
 	$self->workload->finish;
@@ -353,16 +396,14 @@ sub overtake
 
 	$primary->points->arm($point => [ 'hold', 1 ]);
 	my $held = $primary->begin_script('held', $first);
-	PowerServer::wait_until("a visit to $point", sub { $primary->points->visits->{$point} });
+	$primary->await_visit($point);
 
-	# A checkpoint that is kept waiting shows no sign of it.
-	my $other    = $primary->begin_script('other', $second);
-	my $patience = time + 0.5;
-	PowerServer::wait_until($second, sub { PowerServer::script_has_ended($other) || time > $patience });
+	my $other = $primary->begin_script('other', $second);
+	PowerServer::be_patient($other, 0.5);
 	$action->() if defined $action;
 
 	$primary->points->arm;
-	PowerServer::finish_script($_) =~ /ERROR/ and die "a statement failed at $point\n" for $held, $other;
+	PowerServer::finish_script($_) =~ /(ERROR.*)/s and die "a statement failed at $point: $1\n" for $held, $other;
 	return;
 }
 
@@ -377,8 +418,7 @@ sub in_flight_round
 	$self->begin_round;
 	$primary->query("TRUNCATE w; $insert");
 	$self->overtake('change-in-flight', $insert, "SELECT pmbtree_flush('w_s')");
-	$self->crash($primary);
-	$self->{crashes}{overtaken}++;
+	$self->crash($primary, 'overtaken');
 
 	$primary->start;
 	$primary->query(PowerWorkload::check_sql('w_s'));
@@ -403,8 +443,7 @@ sub carry_round
 		ALTER SYSTEM RESET pmbtree.version_age;
 		SELECT count(*) FROM c;
 		SQL
-	$self->crash($primary);
-	$self->{crashes}{carried}++;
+	$self->crash($primary, 'carried');
 
 	$self->recover($primary);
 	check_rows($primary, 'c', $rows);
@@ -429,7 +468,7 @@ sub break_always
 {
 	my ($self, $point) = @_;
 
-	$_->points->break_always($point) for grep { defined } @$self{qw(primary standby)};
+	$_->points->break_always($point) for $self->servers;
 	return;
 }
 
@@ -437,7 +476,7 @@ sub end
 {
 	my ($self) = @_;
 
-	$_->kill_all for grep { defined } @$self{qw(primary standby)};
+	$_->kill_all for $self->servers;
 	return;
 }
 

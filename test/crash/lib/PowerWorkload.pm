@@ -19,7 +19,7 @@ my $MOST_BATCHES = 24;
 # nodes split; and text that is at times too long for a buffer or a directory.
 # t_few has so few entries that it is built as one block, and has the least log.
 # c_k has enough leaves to be saved at a shutdown.
-my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', t_few => '-batch', u_k => 'k', w_s => 's', c_k => 'k');
+my %INDEXES = (t_batch => 'batch', t_k => 'k', t_s => 's', t_few => '-batch', u_k => 'k', w_s => 's', c_k => 'k', l_k => 'k');
 my %PREDICATES = (t_few => 'k % 32 = 0');
 
 my $SCHEMA = <<~'SQL';
