@@ -140,9 +140,13 @@ class Bench:
         self, method: str, rows: int, key: KeyType = BIGINT, parameters: str = ""
     ) -> None:
         """Fill t through its index, which leaves the index as it is for most of its life."""
+        columns, on = f"k {key.column}", "t (k)"
+        if key.included:
+            columns += f", v text GENERATED ALWAYS AS ({key.included}) STORED"
+            on += " INCLUDE (v)"
         self.sql(
-            f"DROP TABLE IF EXISTS t; CREATE TABLE t (k {key.column});"
-            f"{self.index_definition(method, unique=key.unique, parameters=parameters)};"
+            f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns});"
+            f"{self.index_definition(method, on, key.unique, parameters)};"
             f"INSERT INTO t {key.series(1, rows)}; VACUUM ANALYZE t"
         )
         self.finish_writes()

@@ -10,6 +10,7 @@ class KeyType:
     column: str
     expression: str
     unique: bool = False
+    included: str = ""  # text computed from k, for an INCLUDE column
 
     def of(self, number: str) -> str:
         return self.expression.format(f"({number})::bigint")

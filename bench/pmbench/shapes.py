@@ -29,6 +29,7 @@ KEYS = {
     "wide keys": KeyType('text COLLATE "C"', "repeat(md5({}::text), 6)"),
     "duplicates": KeyType("bigint", f"{BIGINT.expression} % 500"),
     "numeric": KeyType("numeric", f"round({BIGINT.expression} % 1000000000 / 100.0, 2)"),
+    "covering": KeyType("uuid", "md5({}::text)::uuid", included="split_part(k::text, 'a', 1)"),
 }
 
 PARTITIONS = 100
