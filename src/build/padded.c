@@ -10,11 +10,11 @@
 
 #include "build/padded.h"
 
-/* For a value without its marker: 28 decimal digits, or any IPv4 address. */
-#define VALUE_ROOM 16
+/* One key in so many may be left too long for a record, so that a few do not widen all. */
+#define OUTLIER_RATIO 32
 
-/* Any usual residue fits, such as an interval's for up to three months. */
-#define RESIDUE_ROOM 5
+/* A table's first rows often have its shortest keys, such as serial numbers in text. */
+#define GROWTH_ROOM 6
 
 typedef struct Summary
 {
@@ -23,32 +23,32 @@ typedef struct Summary
 	uint8 rest_len;
 } Summary;
 
-/* What the column's values should mostly take, or 0 if that cannot be guessed. */
+/* The room that a part of nearly all keys should find enough, by its lengths in a sample. */
 static int
-likely_width(const PmbColumn *column, Form_pg_attribute attribute)
+likely_room(const uint16 *lengths, int n)
 {
-	if (column->width > 0)
-		return column->width;
-	if (column->codec == PMB_CODEC_BPCHAR)
-		return attribute->atttypmod > VARHDRSZ ? attribute->atttypmod - VARHDRSZ + 1 : 0;
-	return column->codec == PMB_CODEC_NUMERIC || column->codec == PMB_CODEC_INET ? VALUE_ROOM : 0;
+	int counts[PG_UINT8_MAX + 1] = {0};
+	int room = PG_UINT8_MAX;
+
+	for (int i = 0; i < n; i++)
+		counts[Min(lengths[i], PG_UINT8_MAX)]++;
+	for (int longer = counts[room]; room > 0 && longer <= n / OUTLIER_RATIO;)
+		longer += counts[--room];
+	return room + GROWTH_ROOM;
 }
 
 /* Only a guess: the caller must sort the keys that do not fit in another way. */
 PmbPadding
-pmb_padding_for(const PmbKeyDesc *desc, TupleDesc tupdesc)
+pmb_padding_for(const PmbKeyDesc *desc, const PmbKeySample *sample)
 {
-	PmbPadding padding = {.rest = 1}; /* for the trailer */
+	PmbPadding padding;
 
-	for (int i = 0; i < desc->natts; i++)
-	{
-		int width = i < desc->nordered ? likely_width(&desc->columns[i], TupleDescAttr(tupdesc, i)) : 0;
-
-		if (width == 0)
-			return (PmbPadding){0};
-		padding.ordered += 1 + width;
-		padding.rest += (desc->lossy >> i & 1) * RESIDUE_ROOM;
-	}
+	Assert(pmb_is_ordered_by_bytes(desc));
+	padding.ordered = desc->ordered_len >= 0 ? desc->ordered_len : likely_room(sample->ordered, sample->n);
+	if (desc->fixed_len > 0)
+		padding.rest = desc->fixed_len - desc->ordered_len;
+	else
+		padding.rest = pmb_is_all_key(desc) ? 1 : likely_room(sample->rest, sample->n); /* the trailer is in it */
 	padding.width = padding.ordered + PMB_TID_SIZE + (int) sizeof(Summary) + padding.rest;
 	return padding;
 }

@@ -147,6 +147,20 @@ distribute(char *records, const Size *counts, int depth, int width)
 	} while (!done);
 }
 
+/* The first byte from a depth on in which the records do not all agree. */
+static int
+first_difference(const char *records, Size n, int depth, int width)
+{
+	int shared = width - depth;
+
+	for (Size i = 1; i < n && shared > 0; i++)
+	{
+		if (memcmp(records + depth, records + i * width + depth, shared) != 0)
+			shared = pmb_common_prefix(records + depth, records + i * width + depth, shared);
+	}
+	return depth + shared;
+}
+
 static void
 radix_sort(char *records, Size n, int depth, int width)
 {
@@ -159,16 +173,12 @@ radix_sort(char *records, Size n, int depth, int width)
 	}
 	CHECK_FOR_INTERRUPTS();
 
-	for (; depth < width; depth++)
-	{
-		memset(counts, 0, sizeof(counts));
-		for (Size i = 0; i < n; i++)
-			counts[(uint8) records[i * width + depth]]++;
-		if (counts[(uint8) records[depth]] < n)
-			break;
-	}
+	depth = first_difference(records, n, depth, width);
 	if (depth == width)
 		return;
+	memset(counts, 0, sizeof(counts));
+	for (Size i = 0; i < n; i++)
+		counts[(uint8) records[i * width + depth]]++;
 
 	distribute(records, counts, depth, width);
 	for (int byte = 0; byte < 256; records += counts[byte++] * width)

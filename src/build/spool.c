@@ -3,7 +3,8 @@
  *	  Collecting a table's rows for a build, and handing them back in order.
  *
  * Keys that memcmp orders go through a radix sort if they have one length, or
- * are short enough to be padded to one.  All others go through tuplesort.
+ * if the table's first are short enough to be padded to one.  All others go
+ * through tuplesort.
  */
 #include "postgres.h"
 
@@ -43,18 +44,16 @@ begin_tuplesort(PmbSpool *spool)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The keys that do not fit may need the other half of the memory. */
-static void
-begin_padded(PmbSpool *spool, uint64 most_rows)
+static uint64
+most_rows(const PmbSpool *spool)
 {
-	PmbPadding padding = pmb_padding_for(spool->desc, RelationGetDescr(spool->rel));
+	return (uint64) RelationGetNumberOfBlocks(spool->heap) * MaxHeapTuplesPerPage;
+}
 
-	if (padding.width > 0)
-		spool->radix = pmb_radix_begin(padding.width, most_rows, spool->memory_kb / 2);
-	if (spool->radix == NULL)
-		return;
-	spool->padding = padding;
-	spool->memory_kb /= 2;
+static inline bool
+is_sampling(const PmbSpool *spool)
+{
+	return spool->radix == NULL && spool->tuples == NULL;
 }
 
 /* Allocates in the current memory context, which the caller deletes. */
@@ -63,33 +62,102 @@ pmb_spool_begin(PmbHandle *handle, Relation heap, int memory_kb)
 {
 	const PmbKeyDesc *desc = handle->desc;
 	PmbSpool *spool = palloc0(sizeof(PmbSpool));
-	uint64 most_rows = (uint64) RelationGetNumberOfBlocks(heap) * MaxHeapTuplesPerPage;
 
 	spool->heap = heap;
 	spool->rel = handle->storage.rel;
 	spool->desc = desc;
 	spool->memory_kb = memory_kb;
 	if (desc->fixed_len > 0 && desc->nordered == desc->natts)
-		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows, memory_kb);
-	else
-		begin_padded(spool, most_rows);
-	if (spool->radix == NULL)
+		spool->radix = pmb_radix_begin(desc->fixed_len + PMB_TID_SIZE, most_rows(spool), memory_kb);
+	else if (!pmb_is_ordered_by_bytes(desc))
 		begin_tuplesort(spool);
 	return spool;
 }
 
+/* The entry is valid until the next call. */
+static inline PmbEntry
+form_entry(PmbSpool *spool, PmbTid tagged, const Datum *values, const bool *isnull)
+{
+	ItemPointerData tid;
+
+	pmb_tid_to_pointer(untag_tid(tagged), &tid);
+	pmb_key_form(spool->desc, spool->rel, spool->heap, values, isnull, &tid, &spool->key);
+	return (PmbEntry){spool->key.key, tagged, spool->key.fingerprint};
+}
+
 /* Returns false if the row's key does not fit a record. */
 static bool
-add_padded(PmbSpool *spool, ItemPointer tid, PmbTid tagged, const Datum *values, const bool *isnull)
+add_padded(PmbSpool *spool, PmbTid tagged, const Datum *values, const bool *isnull)
 {
-	PmbEntry entry;
+	PmbEntry entry = form_entry(spool, tagged, values, isnull);
 
-	pmb_key_form(spool->desc, spool->rel, spool->heap, values, isnull, tid, &spool->key);
-	entry = (PmbEntry){spool->key.key, tagged, spool->key.fingerprint};
 	if (!pmb_padded_fits(spool->padding, &entry.key))
 		return false;
 	pmb_padded_write(spool->padding, &entry, pmb_radix_append(spool->radix));
 	return true;
+}
+
+static inline void
+add_to_sort(PmbSpool *spool, PmbTid tagged, Datum *values, bool *isnull)
+{
+	if (spool->radix != NULL && spool->padding.width == 0)
+	{
+		char *record = pmb_radix_append(spool->radix);
+
+		pmb_tid_write(record + pmb_encode_ordered(spool->desc, spool->desc->natts, values, isnull, record), tagged);
+	}
+	else if (spool->radix == NULL || !add_padded(spool, tagged, values, isnull))
+	{
+		ItemPointerData pointer;
+
+		if (unlikely(spool->tuples == NULL))
+			begin_tuplesort(spool);
+		pmb_tid_to_pointer(tagged, &pointer);
+		tuplesort_putindextuplevalues(spool->tuples, spool->rel, &pointer, values, isnull);
+	}
+}
+
+/* Choose the sort, and give it the rows that have waited.  Keys that do not fit a record may need half of the memory. */
+static void
+end_sampling(PmbSpool *spool)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(spool));
+	PmbPadding padding = pmb_padding_for(spool->desc, &spool->sample);
+
+	spool->radix = pmb_radix_begin(padding.width, most_rows(spool), spool->memory_kb / 2);
+	MemoryContextSwitchTo(caller);
+	if (spool->radix == NULL)
+		begin_tuplesort(spool);
+	else
+	{
+		spool->padding = padding;
+		spool->memory_kb /= 2;
+	}
+
+	for (int i = 0; i < spool->sample.n; i++)
+	{
+		Datum values[INDEX_MAX_KEYS];
+		bool isnull[INDEX_MAX_KEYS];
+
+		index_deform_tuple(spool->waiting[i], RelationGetDescr(spool->rel), values, isnull);
+		add_to_sort(spool, pmb_tid_from_pointer(&spool->waiting[i]->t_tid), values, isnull);
+		pfree(spool->waiting[i]);
+	}
+}
+
+static pg_noinline void
+add_to_sample(PmbSpool *spool, PmbTid tagged, Datum *values, bool *isnull)
+{
+	PmbKeySample *sample = &spool->sample;
+	PmbKey key = form_entry(spool, tagged, values, isnull).key;
+	IndexTuple tuple = index_form_tuple_context(RelationGetDescr(spool->rel), values, isnull, GetMemoryChunkContext(spool));
+
+	pmb_tid_to_pointer(tagged, &tuple->t_tid);
+	spool->waiting[sample->n] = tuple;
+	sample->ordered[sample->n] = key.ordered_len;
+	sample->rest[sample->n] = key.len - key.ordered_len;
+	if (++sample->n == PMB_SAMPLE_SIZE)
+		end_sampling(spool);
 }
 
 /* An IndexBuildCallback. */
@@ -100,21 +168,10 @@ add_row(Relation rel, ItemPointer tid, Datum *values, bool *isnull, bool alive, 
 	PmbTid tagged = tag_tid(pmb_tid_from_pointer(tid), alive);
 
 	spool->nrows++;
-	if (spool->radix != NULL && spool->padding.width == 0)
-	{
-		char *record = pmb_radix_append(spool->radix);
-
-		pmb_tid_write(record + pmb_encode_ordered(spool->desc, spool->desc->natts, values, isnull, record), tagged);
-	}
-	else if (spool->radix == NULL || !add_padded(spool, tid, tagged, values, isnull))
-	{
-		ItemPointerData pointer;
-
-		if (unlikely(spool->tuples == NULL))
-			begin_tuplesort(spool);
-		pmb_tid_to_pointer(tagged, &pointer);
-		tuplesort_putindextuplevalues(spool->tuples, rel, &pointer, values, isnull);
-	}
+	if (unlikely(is_sampling(spool)))
+		add_to_sample(spool, tagged, values, isnull);
+	else
+		add_to_sort(spool, tagged, values, isnull);
 }
 
 /* Scan the table, or a share of it, and sort.  Returns how many rows it has. */
@@ -126,6 +183,8 @@ pmb_spool_table(PmbSpool *spool, IndexInfo *info, TableScanDesc scan)
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_SCAN);
 	heap_tuples = table_index_build_scan(spool->heap, spool->rel, info, true, report, add_row, spool, scan);
+	if (is_sampling(spool))
+		end_sampling(spool);
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PMB_PHASE_SORT);
 	if (spool->radix != NULL)
@@ -155,16 +214,11 @@ next_tuple(PmbSpool *spool, PmbEntry *entry)
 	IndexTuple tuple = tuplesort_getindextuple(spool->tuples, true);
 	Datum values[INDEX_MAX_KEYS];
 	bool isnull[INDEX_MAX_KEYS];
-	ItemPointerData tid;
 
 	if (tuple == NULL)
 		return false;
-	entry->tid = pmb_tid_from_pointer(&tuple->t_tid);
-	pmb_tid_to_pointer(untag_tid(entry->tid), &tid);
 	index_deform_tuple(tuple, RelationGetDescr(spool->rel), values, isnull);
-	pmb_key_form(spool->desc, spool->rel, spool->heap, values, isnull, &tid, &spool->key);
-	entry->key = spool->key.key;
-	entry->fingerprint = spool->key.fingerprint;
+	*entry = form_entry(spool, pmb_tid_from_pointer(&tuple->t_tid), values, isnull);
 	return true;
 }
 

@@ -29,10 +29,14 @@ typedef struct PmbSpool
 	const PmbKeyDesc *desc;
 	PmbRadixSort *radix; /* one of these two, or with padding perhaps both */
 	Tuplesortstate *tuples;
-	PmbPadding padding;
+	PmbPadding padding; /* all zero if there is none */
 	int memory_kb; /* for each */
 	double nrows;
 	PmbKeyBuffer key;
+
+	/* The first rows wait here until their keys have shown how to sort. */
+	PmbKeySample sample;
+	IndexTuple waiting[PMB_SAMPLE_SIZE];
 
 	/* For merging the two: the next entry of each, unless it has been returned or there is none. */
 	PmbEntry next_record;
