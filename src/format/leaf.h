@@ -205,6 +205,15 @@ pmb_tid_at(const char *page, PmbTidPlace place)
 	return (PmbTid) pg_ntoh16(pmb_get16(page + place.high)) << 32 | (pg_ntoh32(low) & ~PMB_NEXT_IS_SHORT);
 }
 
+/* The same as the table has it. */
+static inline void
+pmb_pointer_at(const char *page, PmbTidPlace place, ItemPointer pointer)
+{
+	pointer->ip_blkid.bi_hi = pg_ntoh16(pmb_get16(page + place.high));
+	pointer->ip_blkid.bi_lo = pg_ntoh16(pmb_get16(page + place.low));
+	pointer->ip_posid = pg_ntoh16(pmb_get16(page + place.low + sizeof(uint16))) & ~PMB_NEXT_IS_SHORT;
+}
+
 /* The place of a list's next TID. */
 static inline PmbTidPlace
 pmb_next_tid(const char *page, PmbTidPlace place)

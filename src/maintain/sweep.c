@@ -30,13 +30,28 @@ pmb_charge_vacuum(int reads, int writes)
 		VacuumCostBalance += (reads * VacuumCostPageMiss + writes * VacuumCostPageDirty + 1) / 2;
 }
 
-static inline bool
-is_dead(const Deletion *deletion, PmbTid tid)
+/* Offer a slot's entries to the callback, and mark the TIDs that it calls dead.  Returns how many it does. */
+static inline int
+offer_slot(const Deletion *deletion, const PmbLeafCopy *copy, PmbRef ref, uint8 *dead_tids)
 {
-	ItemPointerData pointer;
+	ItemPointerData pointers[PMB_MAX_ENTRIES];
+	uint16 places[PMB_MAX_ENTRIES];
+	int ndead = 0;
 
-	pmb_tid_to_pointer(tid, &pointer);
-	return deletion->callback != NULL && deletion->callback(&pointer, deletion->state);
+	/* The calls overlap in the processor only if their arguments are ready. */
+	for (int i = 0; i < ref.ntids; i++, pmb_ref_advance(copy, &ref))
+	{
+		pmb_pointer_at(copy->page, ref.tid, &pointers[i]);
+		places[i] = ref.tid.low;
+	}
+	for (int i = 0; i < ref.ntids; i++)
+	{
+		if (!deletion->callback(&pointers[i], deletion->state))
+			continue;
+		pmb_bit_set(dead_tids, places[i]);
+		ndead++;
+	}
+	return ndead;
 }
 
 /* A bitmap cannot take a part out of a posting list. */
@@ -75,18 +90,12 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	for (int slot = 0; slot < copy.fill.count; slot++)
 	{
 		PmbRef ref;
-		int ndead = 0;
+		int ndead;
 
 		if (pmb_bit_test(dead.slots, slot))
 			continue;
 		ref = pmb_slot_ref(&copy, slot);
-		for (int i = 0; i < ref.ntids; i++, pmb_ref_advance(&copy, &ref))
-		{
-			if (!is_dead(deletion, pmb_ref_tid(&copy, &ref)))
-				continue;
-			pmb_bit_set(dead.tids, ref.tid.low);
-			ndead++;
-		}
+		ndead = deletion->callback != NULL ? offer_slot(deletion, &copy, ref, dead.tids) : 0;
 		if (ndead == ref.ntids)
 			pmb_bit_set(dead.slots, slot);
 		else if (ndead > 0)
