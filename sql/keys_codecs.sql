@@ -99,14 +99,16 @@ SELECT source, only_from_index(source) FROM unnest('{float4s,float8s,numerics,in
 CREATE TABLE prices AS SELECT 1.50 k FROM generate_series(1, 2);
 SELECT error_of('CREATE UNIQUE INDEX ON prices USING pmbtree (k)');
 
--- Short and long keys go through different sorts.  Both spill, and a duplicate may have a row in each.
+-- Keys much longer than a table's first go through another sort.  Both spill, and a duplicate may have a row in each.
 CREATE TABLE mixed AS
-SELECT (g % 3)::char(3) COLLATE "C" AS c, hashint4(g) + CASE WHEN g % 2 = 0 THEN 1e-40 ELSE 0 END AS k
+SELECT (g % 3)::char(3) COLLATE "C" AS c, hashint4(g) + CASE WHEN g % 2 = 0 AND g > 1000 THEN 1e-40 ELSE 0 END AS k
 FROM generate_series(1, 30000) g;
 SET maintenance_work_mem = '1MB';
 CREATE INDEX mixed_c_k ON mixed USING pmbtree (c DESC, k);
+CREATE INDEX mixed_covering ON mixed USING pmbtree (c) INCLUDE (k);
 RESET maintenance_work_mem;
-SELECT sound('mixed_c_k');
+SELECT sound('mixed_c_k'), sound('mixed_covering');
+INSERT INTO prices SELECT generate_series(1000, 2000);
 INSERT INTO prices VALUES (as_numeric('\x0000000001010000')), (257);
 SELECT error_of('CREATE UNIQUE INDEX ON prices USING pmbtree (k) WHERE k > 2');
 
