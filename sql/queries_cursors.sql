@@ -84,5 +84,18 @@ SELECT ordered('SELECT few.d, next.* FROM few, LATERAL
 SELECT ordered('SELECT d, (SELECT sum(k) FROM t WHERE t.d = ANY (ARRAY[few.d, few.d + 2]))
                 FROM few ORDER BY d');
 
+-- A rescan reads and decodes about what the last took, which may be too little or too much.
+-- The zeros make tuples that are much larger than their keys.
+CREATE TABLE u (k int, a numeric, b numeric, c numeric, d numeric, e numeric, f numeric);
+CREATE INDEX ON u USING pmbtree (k, a, b, c, d, e, f);
+CREATE INDEX ON u USING pmbtree (a DESC);
+INSERT INTO u SELECT g / 3, nullif(g % 700, 0) - 300.5, 0, 0, 0, 0, 0 FROM generate_series(1, 3000) g ORDER BY hashint4(g);
+VACUUM ANALYZE u;
+SELECT ordered(format('SELECT n, ARRAY(SELECT (%s) FROM u WHERE %s LIMIT n)
+                       FROM unnest(''{1,1,40,40,300,300,299,2,700,100,100,0,5}''::int[]) n', columns, condition))
+FROM (VALUES ('u', 'k >= n ORDER BY k, a, b, c, d, e, f'),
+             ('u', 'k < 900 - n ORDER BY k DESC, a DESC, b DESC, c DESC, d DESC, e DESC, f DESC'),
+             ('a', 'a < n ORDER BY a DESC'), ('a', 'a > -n ORDER BY a')) v (columns, condition);
+
 SET client_min_messages = warning;
 DROP SCHEMA :schema CASCADE;

@@ -30,7 +30,7 @@ typedef struct PmbSpool
 	PmbRadixSort *radix; /* one of these two, or with padding perhaps both */
 	Tuplesortstate *tuples;
 	PmbPadding padding; /* all zero if there is none */
-	int memory_kb; /* for each */
+	int memory_kb;		/* for each */
 	double nrows;
 	PmbKeyBuffer key;
 

@@ -61,6 +61,7 @@ extern Datum pmb_interval_restore(Datum plainest, uint64 residue);
 /* numeric.c */
 extern char *pmb_numeric_encode(const struct varlena *value, char *to, const char *limit);
 extern Datum pmb_numeric_decode(const PmbColumn *column, PmbReader *reader);
+extern bool pmb_numeric_decode_tuple(const PmbColumn *column, const char *key, int len, IndexTuple tuple);
 extern uint64 pmb_numeric_residue(const struct varlena *value);
 extern bool pmb_numeric_rescale(char *plainest, uint64 residue);
 extern Datum pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *reader);
@@ -90,6 +91,16 @@ pmb_integer_mask(const PmbColumn *column)
 	uint64 mask = column->codec == PMB_CODEC_SIGNED ? UINT64CONST(1) << 63 : 0;
 
 	return column->descending ? ~mask : mask;
+}
+
+/* The integer whose ordered form is at the top of a word. */
+static inline Datum
+pmb_integer_of(const PmbColumn *column, uint64 word)
+{
+	int shift = 64 - 8 * column->len;
+
+	word ^= pmb_integer_mask(column);
+	return column->codec == PMB_CODEC_SIGNED ? Int64GetDatum((int64) word >> shift) : UInt64GetDatum(word >> shift);
 }
 
 /* What a column's ascending bytes are XORed with. */

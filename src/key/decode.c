@@ -10,15 +10,10 @@
 
 #include "key/codec.h"
 
-static inline Datum
+static pg_attribute_always_inline Datum
 decode_integer(const PmbColumn *column, PmbReader *reader)
 {
-	uint64 word = pmb_get_big_endian(pmb_take(reader, column->len)) ^ pmb_integer_mask(column);
-	int shift = 64 - 8 * column->len;
-
-	if (column->codec == PMB_CODEC_SIGNED)
-		return Int64GetDatum((int64) word >> shift);
-	return UInt64GetDatum(word >> shift);
+	return pmb_integer_of(column, pmb_get_big_endian(pmb_take(reader, column->len)));
 }
 
 static pg_attribute_always_inline Datum
@@ -44,7 +39,7 @@ decode_value(const PmbColumn *column, PmbReader *reader)
 	}
 }
 
-static inline Size
+static pg_attribute_always_inline Size
 stored_size(const PmbColumn *column, const PmbReader *reader)
 {
 	const char *from = reader->from;
@@ -222,23 +217,43 @@ pad(char *to, const PmbColumn *column)
 	return (char *) TYPEALIGN(column->alignment, to);
 }
 
-/* Put a column's value in a tuple, from this place on.  Sets where it begins, and returns where it ends. */
-static pg_attribute_always_inline char *
-put_column(const PmbColumn *column, PmbReader *reader, char *to, char **start)
+/* Is a column decoded without a call? */
+static inline bool
+is_plain(const PmbColumn *column)
 {
-	Datum value;
+	return column->codec <= PMB_CODEC_UUID;
+}
 
+/* Put such a column's value in a tuple, from this place on.  Returns where it ends. */
+static pg_attribute_always_inline char *
+put_plain(const PmbColumn *column, PmbReader *reader, char *to)
+{
 	if (column->codec == PMB_CODEC_NONE)
 	{
 		Size len = stored_size(column, reader);
 		const char *from = pmb_take(reader, len);
 
-		*start = column->len == -1 && VARATT_IS_1B(from) ? to : pad(to, column);
-		pmb_copy_with_slack(*start, from, (int) len);
-		return *start + len;
+		if (column->len != -1 || !VARATT_IS_1B(from))
+			to = pad(to, column);
+		pmb_copy_with_slack(to, from, (int) len);
+		return to + len;
 	}
 
-	*start = reader->space = to = pad(to, column);
+	to = pad(to, column);
+	if (column->codec == PMB_CODEC_UUID)
+		pmb_take_ascending(column, reader, to, UUID_LEN);
+	else
+		store_att_byval(to, decode_integer(column, reader), column->len);
+	return to + column->len;
+}
+
+/* Likewise for any other, at a place that is aligned for it. */
+static inline char *
+put_decoded(const PmbColumn *column, PmbReader *reader, char *to)
+{
+	Datum value;
+
+	reader->space = to;
 	value = decode_value(column, reader);
 	if (column->by_value)
 		store_att_byval(to, value, column->len);
@@ -256,27 +271,31 @@ restore_in_place(const PmbColumn *column, char *value, uint64 residue)
 	return column->codec == PMB_CODEC_INTERVAL;
 }
 
-/*
- * pmb_key_decode_row, straight into an aligned index tuple that has PMB_KEY_SLACK
- * bytes to spare.  Returns false, leaving rubbish, for what that will not do: a NULL,
- * a long key, or a residue that changes the size of its value.
- */
-bool
-pmb_key_decode_tuple(const PmbKeyDesc *desc, const PmbKey *key, IndexTuple tuple)
+static inline void
+set_tuple_end(const PmbKeyDesc *desc, IndexTuple tuple, const char *end)
 {
-	PmbReader reader = {desc, key->data, key->data + key->len};
-	char *to = (char *) tuple + IndexInfoFindDataOffset(0);
+	tuple->t_info = (desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK) | (end - (char *) tuple);
+}
+
+/* Go on with a tuple from its first column that is not plain. */
+static pg_noinline bool
+finish_tuple(const PmbKeyDesc *desc, int first, const char *from, const char *end, IndexTuple tuple, char *to)
+{
+	PmbReader reader = {desc, from, end};
 	char *starts[INDEX_MAX_KEYS];
 
-	if (unlikely(key->len >= PMB_MAX_ORDERED))
-		return false;
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = first; i < desc->natts; i++)
 	{
+		const PmbColumn *column = &desc->columns[i];
+
 		if (unlikely(*pmb_take(&reader, 1) != PMB_MARK_VALUE))
 			return false;
-		to = put_column(&desc->columns[i], &reader, to, &starts[i]);
+		if (is_plain(column))
+			to = put_plain(column, &reader, to);
+		else
+			to = put_decoded(column, &reader, starts[i] = pad(to, column));
 	}
-	tuple->t_info = (desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK) | (to - (char *) tuple);
+	set_tuple_end(desc, tuple, to);
 	if (desc->lossy == 0)
 		return true;
 
@@ -289,6 +308,32 @@ pmb_key_decode_tuple(const PmbKeyDesc *desc, const PmbKey *key, IndexTuple tuple
 		if (residue != 0 && !restore_in_place(&desc->columns[i], starts[i], residue))
 			return false;
 	}
+	return true;
+}
+
+/*
+ * pmb_key_decode_row, straight into an aligned index tuple that has PMB_KEY_SLACK
+ * bytes to spare.  Returns false, leaving rubbish, for what that will not do: a NULL,
+ * a long key, or a residue that changes the size of its value.
+ */
+bool
+pmb_key_decode_tuple(const PmbKeyDesc *desc, const char *key, int len, IndexTuple tuple)
+{
+	PmbReader reader = {desc, key, key + len}; /* no call takes its address, so it stays in registers */
+	const PmbColumn *column = desc->columns;
+	char *to = (char *) tuple + IndexInfoFindDataOffset(0);
+
+	if (unlikely(len >= PMB_MAX_ORDERED))
+		return false;
+	for (; column < desc->columns + desc->natts; column++)
+	{
+		if (!is_plain(column))
+			return finish_tuple(desc, (int) (column - desc->columns), reader.from, reader.end, tuple, to);
+		if (unlikely(*pmb_take(&reader, 1) != PMB_MARK_VALUE))
+			return false;
+		to = put_plain(column, &reader, to);
+	}
+	set_tuple_end(desc, tuple, to);
 	return true;
 }
 

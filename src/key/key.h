@@ -165,7 +165,7 @@ extern void pmb_key_add_residues(const PmbKeyDesc *desc, const Datum *values,
 extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
 						   PmbDatums *datums);
 extern void pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums);
-extern bool pmb_key_decode_tuple(const PmbKeyDesc *desc, const PmbKey *key, IndexTuple tuple);
+extern bool pmb_key_decode_tuple(const PmbKeyDesc *desc, const char *key, int len, IndexTuple tuple);
 extern int pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key);
 
 /* form.c */
@@ -201,10 +201,15 @@ pmb_must_be_unique(Relation index, const bool *isnull)
 static inline void
 pmb_copy_with_slack(char *to, const char *from, int len)
 {
-	if (likely(len <= PMB_KEY_SLACK))
-		memcpy(to, from, PMB_KEY_SLACK);
-	else
+	int second = Max(len - PMB_KEY_SLACK, 0);
+
+	if (unlikely(second > PMB_KEY_SLACK))
+	{
 		memcpy(to, from, len);
+		return;
+	}
+	memcpy(to, from, PMB_KEY_SLACK);
+	memcpy(to + second, from + second, PMB_KEY_SLACK);
 }
 
 static inline PmbTid

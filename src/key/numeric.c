@@ -45,6 +45,9 @@ enum
 
 #define WEIGHT_BIAS 0x8000
 
+/* In four encoded digits, the bits that say that another follows. */
+#define DIGIT_FLAGS UINT64CONST(0x0001000100010001)
+
 typedef struct Number
 {
 	uint16 special; /* the header of a NaN or an infinity, or else zero */
@@ -175,6 +178,18 @@ take16(PmbReader *reader, uint16 flip)
 	return pg_ntoh16(pmb_get16(pmb_take(reader, sizeof(uint16)))) ^ flip;
 }
 
+/* Write four encoded digits as a datum has them, and return their end. */
+static inline char *
+put_digits(char *to, uint64 word)
+{
+	word = (word & ~DIGIT_FLAGS) >> 1;
+#ifndef WORDS_BIGENDIAN
+	word = word << 32 | word >> 32;
+	word = (word & UINT64CONST(0x0000ffff0000ffff)) << 16 | (word >> 16 & UINT64CONST(0x0000ffff0000ffff));
+#endif
+	return (char *) memcpy(to, &word, sizeof(word)) + sizeof(word);
+}
+
 /* Decode digits, four at a time so that their number decides no branch.  Returns that number, and sets the last. */
 static pg_attribute_always_inline int
 take_digits(PmbReader *reader, uint64 flip, char *to, int *last)
@@ -182,14 +197,11 @@ take_digits(PmbReader *reader, uint64 flip, char *to, int *last)
 	for (int ndigits = 0;; ndigits += 4)
 	{
 		uint64 word = pmb_get_big_endian(reader->from) ^ flip;
-		uint64 ends = ~word & UINT64CONST(0x0001000100010001);
+		uint64 ends = ~word & DIGIT_FLAGS;
 		int end = ends != 0 ? pg_leftmost_one_pos64(ends) : 0;
 
 		pmb_take(reader, sizeof(word) - end / BITS_PER_BYTE);
-		to = pmb_put16(to, (uint16) (word >> 48) >> 1);
-		to = pmb_put16(to, (uint16) (word >> 32) >> 1);
-		to = pmb_put16(to, (uint16) (word >> 16) >> 1);
-		to = pmb_put16(to, (uint16) word >> 1);
+		to = put_digits(to, word);
 		if (likely(ends != 0))
 		{
 			*last = (uint16) (word >> end) >> 1;
@@ -236,6 +248,37 @@ pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
 	number.ndigits = take_digits(reader, flip, header + sizeof(uint16), &last);
 	number.scale = scale_to_show(number.ndigits - 1 - number.weight, last);
 	return make_datum(&number, reader);
+}
+
+/*
+ * pmb_key_decode_tuple for an index of this one column, in one step.  Returns false
+ * unless the number is ordinary: it has up to four digits, and a short header.
+ */
+bool
+pmb_numeric_decode_tuple(const PmbColumn *column, const char *key, int len, IndexTuple tuple)
+{
+	char *to = (char *) tuple + IndexInfoFindDataOffset(0);
+	uint8 lead = key[1] ^ pmb_flip_of(column);
+	bool negative = lead < LEAD_ZERO;
+	uint64 word = pmb_get_big_endian(key + 2) ^ -(uint64) (negative != column->descending);
+	uint64 ends = ~word & DIGIT_FLAGS;
+	int end = pg_leftmost_one_pos64(ends | 1);
+	int ndigits = 4 - (end >> 4);
+	int residue_len = len - 3 - ndigits * (int) sizeof(uint16); /* less marker, lead and trailer */
+	int residue = (uint8) key[len - 2] & -residue_len;
+	Number number = {.negative = negative, .weight = (uint8) (negative ? ~lead : lead) - LEAD_WEIGHT_ZERO};
+	Size size = VARHDRSZ + (1 + ndigits) * sizeof(uint16);
+
+	if (unlikely(key[0] != PMB_MARK_VALUE || ends == 0 || residue_len < 0 || residue_len > 1 || (residue & (0x80 | PMB_RESIDUE_DATUM)) != 0 ||
+				 number.weight <= LEAD_TINY - LEAD_WEIGHT_ZERO || number.weight >= LEAD_HUGE - LEAD_WEIGHT_ZERO))
+		return false;
+	number.scale = scale_to_show(ndigits - 1 - number.weight, (uint16) (word >> end) >> 1) ^ residue >> 1;
+	if (unlikely(!is_short(&number)))
+		return false;
+	put_digits(put_header(&number, to + VARHDRSZ), word);
+	SET_VARSIZE(to, size);
+	tuple->t_info = INDEX_VAR_MASK | (IndexInfoFindDataOffset(0) + size);
+	return true;
 }
 
 /* Twice the bits in which the scale differs from the least.  A datum from before PostgreSQL 9.1 has another header. */

@@ -16,6 +16,9 @@
 /* Up to so many keys in a leaf are found by their fingerprints, and more by a pass over it. */
 #define MAX_MATCHES 32
 
+/* The entries that a scan reads before it knows that its caller wants more. */
+#define FEW_ENTRIES 20
+
 /* The next batch, while its leaf is locked. */
 typedef struct Step
 {
@@ -236,6 +239,17 @@ is_beginning(const PmbScan *state, const Step *step)
 		   (state->cursor.steps == 1 && state->cursor.copy.nrefs == 0 && move->limits[pmb_opposite(move->toward)] == NULL);
 }
 
+/* How many more entries the caller seems to want, or zero if that is all of the leaf's. */
+static inline int
+guess_wanted(const PmbScan *state, const Step *step)
+{
+	int64 left = state->last_run - state->returned;
+
+	if (is_beginning(state, step))
+		return left > 0 ? (int) Min(left, PMB_MAX_ENTRIES) : FEW_ENTRIES;
+	return left > 0 && left < PMB_MAX_SLOTS && step->move.limits[pmb_opposite(step->move.toward)] == NULL ? (int) left : 0;
+}
+
 /* Read and unlock the leaf.  Returns true if the batch has only entries that are within ranges. */
 static inline bool
 read_leaf(IndexScanDesc scan, Step *step)
@@ -252,8 +266,11 @@ read_leaf(IndexScanDesc scan, Step *step)
 	/* The filter skips among entries that are in order. */
 	if (state->for_bitmap && step->nranges == 1 && !pmb_needs_filter(state->conditions))
 		mode = PMB_READ_UNORDERED;
-	else if (!state->for_bitmap && is_beginning(state, step) && scan->parallel_scan == NULL)
-		mode = PMB_READ_FEW;
+	else if (!state->for_bitmap && scan->parallel_scan == NULL)
+	{
+		step->move.wanted = guess_wanted(state, step);
+		mode = step->move.wanted > 0 ? PMB_READ_FEW : PMB_READ_ALL;
+	}
 	pmb_cursor_read(&state->cursor, &step->move, mode);
 	return step->nranges == 1;
 }

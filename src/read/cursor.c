@@ -13,6 +13,9 @@
 /* A scan that has come so far is likely to go on, and reads ahead. */
 #define LONG_SCAN_STEPS 4
 
+/* A caller that wants so many entries gives the processor time to fetch the next leaf. */
+#define LONG_RUN 32
+
 /* Where a cut lies, seen from inside a leaf: positive if beyond its fence at that end, zero if at it. */
 static inline int
 compare_with_end(const PmbKeyDesc *desc, const PmbProbe *probe, PmbPlace place, PmbEnd end)
@@ -195,7 +198,7 @@ look_ahead(PmbCursor *cursor, PmbPlace place, int step)
 	cursor->lines_ahead = cursor->ahead != NULL ? PMB_PAGE_SIZE / PMB_CACHE_LINE : 0;
 }
 
-/* Can the read do without the order of the whole leaf?  Only a run tells where its first few entries end. */
+/* Can the read do without the order of the whole leaf?  That takes a limit, or a run to tell where its first few entries end. */
 static inline bool
 suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
 {
@@ -203,7 +206,7 @@ suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
 
 	if (pmb_is_ordered_by_bytes(desc))
 		return mode == PMB_READ_UNORDERED || nlimits == 2 ||
-			   (mode == PMB_READ_FEW && pmb_leaf_at(move->place)->shape.nsorted > 0);
+			   (mode == PMB_READ_FEW && (pmb_leaf_at(move->place)->shape.nsorted > 0 || nlimits > 0));
 	return mode == PMB_READ_UNORDERED && nlimits == 0;
 }
 
@@ -216,13 +219,15 @@ read_window(PmbCursor *cursor, PmbMove *move, PmbReadMode mode)
 	bool mirror;
 
 	if (pmb_window_copy(handle, move->place, cursor->skip_hinted, move->limits, move->toward,
-						mode == PMB_READ_FEW ? &end->fence.fence : NULL, &cursor->copy))
+						mode == PMB_READ_FEW ? move->wanted : 0, &end->fence.fence, &cursor->copy))
 	{
 		end->id = PMB_NO_LEAF;
 		cursor->more[move->toward] = true;
 		pmb_probe_from_fence(handle->desc, &end->fence.fence, &move->space, &move->resume);
 		move->limits[move->toward] = &move->resume;
 	}
+	else if (mode == PMB_READ_FEW && move->wanted >= LONG_RUN && cursor->more[move->toward])
+		look_ahead(cursor, move->place, move->toward == PMB_HIGH ? 1 : -1);
 	mirror = let_go(cursor, move->place);
 	pmb_window_select(handle->desc, &cursor->copy, move->limits, mode != PMB_READ_UNORDERED);
 	return mirror;

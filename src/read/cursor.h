@@ -54,6 +54,7 @@ typedef struct PmbMove
 	PmbPlace place;
 	PmbEnd toward;
 	bool descended;			   /* from the upper levels? */
+	int wanted;				   /* entries, if only a few are to be read */
 	const PmbProbe *limits[2]; /* cuts in the leaf, or NULL to take all on that side */
 	PmbProbe resume;		   /* the limit where the last batch ended, if that was not at a fence */
 	PmbProbeSpace space;

@@ -93,12 +93,11 @@ pmb_same_ref_key(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
 {
 	const char *key_a = copy->page + a->offset;
 	const char *key_b = copy->page + b->offset;
+	uint64 difference = pmb_get_big_endian(key_a) ^ pmb_get_big_endian(key_b);
 
-	if (a->offset == b->offset)
-		return true;
-	if (pmb_head(key_a, a->key_len) != pmb_head(key_b, b->key_len) || a->key_len != b->key_len)
+	if (difference != 0 && 7 - pg_leftmost_one_pos64(difference) / BITS_PER_BYTE < a->key_len)
 		return false;
-	return a->key_len <= 8 || memcmp(key_a, key_b, a->key_len) == 0;
+	return a->key_len == b->key_len && (a->key_len <= 8 || key_a == key_b || memcmp(key_a, key_b, a->key_len) == 0);
 }
 
 /* Valid until the next call for this copy. */

@@ -20,6 +20,10 @@ typedef struct HeadSource
 	int len;
 } HeadSource;
 
+/* Indexed by how many bytes of a head are the key's. */
+#define MASK(n) (PG_UINT64_MAX << 8 * (8 - (n)))
+static const uint64 head_masks[] = {0, MASK(1), MASK(2), MASK(3), MASK(4), MASK(5), MASK(6), MASK(7), MASK(8)};
+
 /* The length of an entry's ordered bytes, after the leaf's prefix. */
 static inline int
 ordered_suffix_len(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *ref)
@@ -66,12 +70,18 @@ get_heads(const PmbKeyDesc *desc, const PmbLeafCopy *copy, HeadSource source, co
 {
 	int width = copy->shape.width;
 	int len = source.len > 0 ? source.len : desc->ordered_len - copy->shape.prefix;
-	uint64 mask = PG_UINT64_MAX << 8 * (8 - Min(Max(len, 1), 8));
+	uint64 mask = head_masks[Min((unsigned) len, 8)];
 
 	if (len <= 0)
 	{
 		for (int i = 0; i < n; i++)
-			heads[i] = slot_head(desc, copy, (HeadSource){0}, slots[i]);
+		{
+			PmbRef ref = pmb_slot_ref(copy, slots[i]);
+			int own_len = ordered_suffix_len(desc, copy, &ref);
+
+			/* Lengths that vary would mispredict the branch in pmb_head. */
+			heads[i] = pmb_get_big_endian(copy->page + ref.offset) & head_masks[Min((unsigned) own_len, 8)];
+		}
 	}
 	else if (width > 0)
 	{
@@ -98,6 +108,7 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int 
 	uint64 unsorted[PMB_MAX_SLOTS + PMB_HEAD_STRIDE];
 	uint64 tail[PMB_MAX_SLOTS + 1];
 	uint16 tail_slots[PMB_MAX_SLOTS + 1];
+	uint16 counts[PMB_MAX_SLOTS];
 	uint16 equals[PMB_MAX_SLOTS];
 	bool tie = false;
 
@@ -107,9 +118,12 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int 
 	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
 		unsorted[ntail + i] = PG_UINT64_MAX;
 
+	/* In a loop of their own, so that no count waits for the stores that the one before directs. */
+	for (int i = 0; i < ntail; i++)
+		counts[i] = pmb_count_below(unsorted, ntail, unsorted[i]);
 	for (int i = 0; i < ntail; i++)
 	{
-		int below = pmb_count_below(unsorted, ntail, unsorted[i]);
+		int below = counts[i];
 		int rank = below + equals[below]++;
 
 		tail[rank] = unsorted[i];
@@ -119,12 +133,12 @@ sort_by_heads(const PmbKeyDesc *desc, PmbLeafCopy *copy, HeadSource source, int 
 
 	run[nsorted] = tail[ntail] = PG_UINT64_MAX;
 	tail_slots[ntail] = 0;
-	for (int r = 0, t = 0; r + t < count;)
+	for (int i = 0, r = 0, t = 0; i < count; i++)
 	{
 		int from_tail = (tail[t] < run[r]) | (r == nsorted);
 
 		/* By a mask, or the compiler would make a branch that goes either way. */
-		copy->order[r + t] = first_slot + r + ((tail_slots[t] - first_slot - r) & -from_tail);
+		copy->order[i] = first_slot + r + ((tail_slots[t] - first_slot - r) & -from_tail);
 		tie |= tail[t] == run[r];
 		t += from_tail;
 		r += 1 - from_tail;
@@ -151,7 +165,7 @@ count_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *probe, 
 }
 
 /* The order of two entries, or zero if their bytes do not show it. */
-static inline int
+static pg_attribute_always_inline int
 compare_bytes(const PmbKeyDesc *desc, const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b)
 {
 	int len = Min(ordered_suffix_len(desc, copy, a), ordered_suffix_len(desc, copy, b));

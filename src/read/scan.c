@@ -62,6 +62,8 @@ pmb_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int no
 	release_pin(&state->cursor);
 	state->has_batch = false;
 	state->prepared = false;
+	state->last_run = state->returned;
+	state->returned = 0;
 	state->table_ahead.last_run = state->table_ahead.returned;
 	state->table_ahead.returned = state->table_ahead.asked = 0;
 	forget_mark(&state->mark);
@@ -82,8 +84,8 @@ pmb_end_scan(IndexScanDesc scan)
 	forget_mark(&state->mark);
 	if (state->mark.cursor != NULL)
 		pfree(state->mark.cursor);
-	if (state->tuple != NULL)
-		pfree(state->tuple);
+	if (state->tuple_space != NULL)
+		pfree(state->tuple_space);
 	pfree(state);
 }
 
@@ -126,7 +128,8 @@ step_to_batch(IndexScanDesc scan, PmbEnd toward)
 			return false;
 		}
 	} while (state->cursor.copy.nrefs == 0);
-	state->in_tuple = NULL;
+	state->ndecoded = 0;
+	state->is_indirect = false;
 	state->item = toward == PMB_HIGH ? 0 : state->cursor.copy.nrefs - 1;
 	return true;
 }
@@ -144,31 +147,62 @@ note_dead(PmbScan *state)
 	state->is_dead[state->item] = true;
 }
 
+static inline bool
+lacks_tuple(IndexScanDesc scan, int item)
+{
+	const PmbScan *state = scan->opaque;
+
+	return scan->xs_want_itup && (unsigned) (item - state->first_decoded) >= (unsigned) state->ndecoded;
+}
+
+static inline void
+return_item(IndexScanDesc scan)
+{
+	PmbScan *state = scan->opaque;
+	const PmbLeafCopy *copy = &state->cursor.copy;
+	int item = state->item;
+
+	state->returned++;
+	scan->xs_recheck = false;
+	if (scan->xs_want_itup)
+		scan->xs_itup = state->decoded[item];
+	pmb_pointer_at(copy->page, copy->refs[item].tid, &scan->xs_heaptid);
+	pmb_cursor_prefetch(&state->cursor);
+}
+
+/* pmb_get_tuple, where that takes a call. */
+static pg_noinline bool
+get_with_work(IndexScanDesc scan, int step)
+{
+	PmbScan *state = scan->opaque;
+
+	if (scan->kill_prior_tuple && state->has_batch)
+		note_dead(state);
+	state->item += step;
+	if ((!state->has_batch || state->item < 0 || state->item >= state->cursor.copy.nrefs) &&
+		!step_to_batch(scan, step > 0 ? PMB_HIGH : PMB_LOW))
+		return false;
+	if (unlikely(state->cursor.handle->pool.wary > 0))
+		pmb_read_table_ahead(scan, step);
+	if (lacks_tuple(scan, state->item))
+		pmb_decode_tuples(state, step);
+	return_item(scan);
+	return true;
+}
+
 /* After the end, a call in either direction starts afresh, as with btree. */
 bool
 pmb_get_tuple(IndexScanDesc scan, ScanDirection direction)
 {
 	PmbScan *state = scan->opaque;
-	PmbLeafCopy *copy = &state->cursor.copy;
-	bool forward = ScanDirectionIsForward(direction);
-	const PmbRef *ref;
+	int step = ScanDirectionIsForward(direction) ? 1 : -1;
+	int item = state->item + step;
 
-	if (unlikely(scan->kill_prior_tuple) && state->has_batch)
-		note_dead(state);
-
-	state->item += forward ? 1 : -1;
-	if (unlikely(!state->has_batch || state->item < 0 || state->item >= copy->nrefs) &&
-		!step_to_batch(scan, forward ? PMB_HIGH : PMB_LOW))
-		return false;
-
-	ref = &copy->refs[state->item];
-	pmb_tid_to_pointer(pmb_ref_tid(copy, ref), &scan->xs_heaptid);
-	scan->xs_recheck = false;
-	pmb_cursor_prefetch(&state->cursor);
-	if (unlikely(state->cursor.handle->pool.wary > 0))
-		pmb_read_table_ahead(scan, forward ? 1 : -1);
-	if (scan->xs_want_itup && (state->in_tuple == NULL || ref->slot != state->in_tuple->slot))
-		pmb_return_tuple(scan, ref);
+	if (unlikely(scan->kill_prior_tuple || !state->has_batch || (unsigned) item >= (unsigned) state->cursor.copy.nrefs ||
+				 state->cursor.handle->pool.wary > 0 || lacks_tuple(scan, item)))
+		return get_with_work(scan, step);
+	state->item = item;
+	return_item(scan);
 	return true;
 }
 
@@ -184,7 +218,7 @@ pmb_get_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
 	while (step_to_batch(scan, PMB_HIGH))
 	{
 		for (int i = 0; i < copy->nrefs; i++)
-			pmb_tid_to_pointer(pmb_ref_tid(copy, &copy->refs[i]), &tids[i]);
+			pmb_pointer_at(copy->page, copy->refs[i].tid, &tids[i]);
 		tbm_add_tuples(bitmap, tids, copy->nrefs, false);
 		total += copy->nrefs;
 	}
@@ -210,7 +244,7 @@ restore_batch(PmbScan *state)
 	release_pin(&state->cursor);
 	state->cursor = *mark->cursor;
 	state->has_batch = true;
-	state->in_tuple = NULL;
+	state->ndecoded = 0;
 	mark->state = PMB_MARK_IN_BATCH;
 }
 

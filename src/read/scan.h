@@ -44,18 +44,22 @@ typedef struct PmbScan
 	bool has_batch;
 	int item;		   /* of the batch, that was returned last */
 	bool met_disorder; /* among the fences, so it skips no more */
+	int64 returned;	   /* entries, since the last rescan */
+	int64 last_run;	   /* and before it, which is the best guess at a LIMIT */
 	PmbMark mark;
 	PmbTableAhead table_ahead;
 
-	/* For index-only scans. */
-	IndexTuple tuple;
-	const PmbRef *in_tuple; /* an entry of the batch that has its key, or NULL */
-	bool is_direct;			/* was it decoded in one step? */
+	/* For index-only scans: the tuples of some adjacent items of the batch. */
+	char *tuple_space;
+	int first_decoded;
+	int ndecoded;
+	bool is_indirect; /* has a key of the batch taken two steps to decode? */
 
 	bool any_dead;
 	bool is_dead[PMB_MAX_ENTRIES]; /* valid only if so */
 
-	PmbScanRange range; /* the one that was needed last */
+	IndexTuple decoded[PMB_MAX_ENTRIES]; /* by item */
+	PmbScanRange range;					 /* the one that was needed last */
 	PmbCursor cursor;
 } PmbScan;
 
@@ -78,6 +82,6 @@ extern bool pmb_next_batch(IndexScanDesc scan, PmbEnd toward);
 extern void pmb_read_table_ahead(IndexScanDesc scan, int step);
 
 /* tuple.c */
-extern void pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref);
+extern void pmb_decode_tuples(PmbScan *state, int step);
 
 #endif /* PMB_READ_SCAN_H */

@@ -1,14 +1,22 @@
 /*
  * tuple.c
- *	  Handing a key to an index-only scan, as an index tuple.
+ *	  Handing keys to an index-only scan, as index tuples.
+ *
+ * btree returns a pointer into its page, so every instruction here is a loss against it.
+ * Keys are decoded in groups, which settles once what they have in common.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 
+#include "key/codec.h"
 #include "read/scan.h"
 
 #define MAX_TUPLE_SIZE (IndexInfoFindDataOffset(INDEX_NULL_MASK) + sizeof(((PmbDatums *) NULL)->space))
+
+/* No further key is taken once the keys, or their tuples, have so many bytes. */
+#define GROUP_BYTES 1536
+#define GROUP_KEYS	32
 
 static pg_noinline void
 allocate(PmbScan *state, const PmbKeyDesc *desc)
@@ -18,7 +26,7 @@ allocate(PmbScan *state, const PmbKeyDesc *desc)
 	/* Keys of floats and intervals vary in length, but their tuples do not. */
 	for (int i = 0; i < desc->natts; i++)
 		size += desc->columns[i].len > 0 ? MAXALIGN(desc->columns[i].len) : MAX_TUPLE_SIZE;
-	state->tuple = MemoryContextAlloc(GetMemoryChunkContext(state), Min(size, MAX_TUPLE_SIZE) + PMB_KEY_SLACK);
+	state->tuple_space = MemoryContextAlloc(GetMemoryChunkContext(state), GROUP_BYTES + Min(size, MAX_TUPLE_SIZE) + PMB_KEY_SLACK);
 }
 
 /* Store a value at an offset of a tuple, or at the next that is aligned for it.  Returns where it ends. */
@@ -48,16 +56,16 @@ store_value(char *tuple, Size offset, const PmbColumn *column, Datum value)
 
 /* Unlike index_form_tuple, it neither allocates nor compresses. */
 static pg_noinline void
-fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbKey *key)
+fill_any(const PmbKeyDesc *desc, const char *data, int len, char *tuple)
 {
+	PmbKey key = pmb_whole_key(desc, data, len);
 	PmbDatums row;
-	char *tuple = (char *) state->tuple;
 	int natts = desc->natts;
 	uint32 present = 0;
 	uint16 info = desc->fixed_len > 0 ? 0 : INDEX_VAR_MASK;
 	Size offset;
 
-	pmb_key_decode_row(desc, key, &row);
+	pmb_key_decode_row(desc, &key, &row);
 	for (int i = 0; i < natts; i++)
 		present |= (uint32) !row.isnull[i] << i;
 	if (unlikely(present != PG_UINT32_MAX >> (32 - natts)))
@@ -73,28 +81,124 @@ fill_any(const PmbScan *state, const PmbKeyDesc *desc, const PmbKey *key)
 		if (present >> i & 1)
 			offset = store_value(tuple, offset, &desc->columns[i], row.values[i]);
 	}
-	state->tuple->t_info = info | offset;
+	((IndexTuple) tuple)->t_info = info | offset;
 }
 
-/* Return the key of an entry of the batch.  Duplicates share one tuple. */
-void
-pmb_return_tuple(IndexScanDesc scan, const PmbRef *ref)
+/* The scan may stop at any entry, so it decodes no more than its last run took, or than it has taken. */
+static inline int
+count_to_decode(const PmbScan *state, int step)
 {
-	PmbScan *state = scan->opaque;
+	int64 likely_left = state->returned < state->last_run ? state->last_run - state->returned : state->returned + 1;
+	int in_batch = step > 0 ? state->cursor.copy.nrefs - state->item : state->item + 1;
+
+	return (int) Min(Min(likely_left, in_batch), GROUP_KEYS);
+}
+
+/* Has a leaf only keys of one integer?  A NULL's marker would not be in its prefix. */
+static inline bool
+has_only_integers(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
+{
+	return desc->natts == 1 && pmb_is_integer_codec(desc->columns[0].codec) && copy->shape.prefix > 0 && copy->key[0] == PMB_MARK_VALUE;
+}
+
+/* Decode n such keys, each joined to the prefix in a register. */
+static inline void
+decode_integers(const PmbColumn *described, const PmbLeafCopy *copy, const PmbRef *refs, int n, char *space, IndexTuple *tuples)
+{
+	const PmbColumn column = {.codec = described->codec, .len = described->len, .descending = described->descending};
+	const Size offset = IndexInfoFindDataOffset(0);
+	uint64 shared = pmb_head(copy->key + 1, copy->shape.prefix - 1);
+	int half = (copy->shape.prefix - 1) * BITS_PER_BYTE / 2; /* of a shift that may be by 64 */
+
+	for (int i = 0; i < n; i++, space += offset + sizeof(uint64))
+	{
+		uint64 word = shared | pmb_get_big_endian(copy->page + refs[i].offset) >> half >> half;
+
+		tuples[i] = (IndexTuple) space;
+		tuples[i]->t_info = offset + column.len;
+		store_att_byval(space + offset, pmb_integer_of(&column, word), column.len);
+	}
+}
+
+/* Put the whole keys of up to n entries one after another, with a length of zero for a duplicate.  Returns how many. */
+static inline int
+join_keys(const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *keys, uint16 *lengths)
+{
+	int prefix = copy->shape.prefix;
+	uint32 previous = 0;
+	int i = 0;
+
+	for (char *to = keys; i < n && to < keys + GROUP_BYTES; to += lengths[i++], ref += step)
+	{
+		const char *suffix = copy->page + ref->offset;
+		int len = ref->key_len;
+		uint32 start;
+
+		memcpy(&start, suffix, sizeof(start));
+		if ((start == previous || len < sizeof(start)) && i > 0 && pmb_same_ref_key(copy, ref - step, ref))
+		{
+			lengths[i] = 0;
+			continue;
+		}
+		previous = start;
+		memcpy(to, copy->key, PMB_KEY_SLACK);
+		if (unlikely(prefix > PMB_KEY_SLACK))
+			memcpy(to, copy->key, PMB_MAX_PREFIX);
+		pmb_copy_with_slack(to + prefix, suffix, len);
+		lengths[i] = prefix + len;
+	}
+	return i;
+}
+
+/* Decode the keys of up to n entries, and put their tuples in steps of 1 or -1.  Duplicates share one.  Returns how many. */
+static int
+decode_any(PmbScan *state, const PmbRef *refs, int step, int n, IndexTuple *tuples)
+{
 	const PmbKeyDesc *desc = state->conditions->desc;
-	const PmbRef *previous = state->in_tuple;
-	PmbKey key;
+	bool is_numeric = desc->natts == 1 && desc->columns[0].codec == PMB_CODEC_NUMERIC;
+	char keys[GROUP_BYTES + PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
+	uint16 lengths[GROUP_KEYS];
+	const char *key = keys;
+	char *to = state->tuple_space;
+	IndexTuple tuple = NULL;
+	int i = 0;
 
-	state->in_tuple = ref;
-	if (previous != NULL && pmb_same_ref_key(&state->cursor.copy, previous, ref))
-		return;
-	if (unlikely(state->tuple == NULL))
+	n = join_keys(&state->cursor.copy, refs, step, n, keys, lengths);
+	for (; i < n && to <= state->tuple_space + GROUP_BYTES; key += lengths[i++], tuples += step)
+	{
+		if (lengths[i] > 0)
+		{
+			tuple = (IndexTuple) to;
+
+			/* Keys that cannot be decoded straight into a tuple tend to have neighbours of their kind. */
+			if (!(is_numeric && pmb_numeric_decode_tuple(desc->columns, key, lengths[i], tuple)) &&
+				unlikely(state->is_indirect || !pmb_key_decode_tuple(desc, key, lengths[i], tuple)))
+			{
+				state->is_indirect = true;
+				fill_any(desc, key, lengths[i], to);
+			}
+			to += MAXALIGN(IndexTupleSize(tuple));
+		}
+		*tuples = tuple;
+	}
+	return i;
+}
+
+/* Decode the scan's current item, and some that follow it in steps of 1 or -1. */
+void
+pmb_decode_tuples(PmbScan *state, int step)
+{
+	const PmbKeyDesc *desc = state->conditions->desc;
+	const PmbLeafCopy *copy = &state->cursor.copy;
+	int n = count_to_decode(state, step);
+	int first = step > 0 ? state->item : state->item - n + 1;
+
+	if (unlikely(state->tuple_space == NULL))
 		allocate(state, desc);
-	key = pmb_ref_key(desc, &state->cursor.copy, ref);
-
-	/* Keys that cannot be decoded straight into the tuple tend to have neighbours of their kind. */
-	state->is_direct = (state->is_direct || previous == NULL) && pmb_key_decode_tuple(desc, &key, state->tuple);
-	if (unlikely(!state->is_direct))
-		fill_any(state, desc, &key);
-	scan->xs_itup = state->tuple;
+	if (has_only_integers(desc, copy))
+		decode_integers(desc->columns, copy, &copy->refs[first], n, state->tuple_space, &state->decoded[first]);
+	else
+		n = decode_any(state, &copy->refs[state->item], step, n, &state->decoded[state->item]);
+	state->first_decoded = step > 0 ? state->item : state->item - n + 1;
+	state->ndecoded = n;
 }

@@ -11,9 +11,6 @@
 
 #include "read/window.h"
 
-/* The entries of the run that a scan takes before it knows that its caller wants more. */
-#define FEW_ENTRIES 16
-
 /* A cut, made ready for comparison with the items of one leaf. */
 typedef struct LeafCut
 {
@@ -38,26 +35,33 @@ prepare_cut(const PmbLeafCopy *copy, const PmbProbe *probe)
 					 len <= 8 && probe->nordered == probe->natts, probe->side};
 }
 
+/* is_left_of, for a slot that has the cut's head. */
+static bool
+wins_tie(const PmbKeyDesc *desc, PmbLeafCopy *copy, int slot, const LeafCut *cut)
+{
+	PmbRef ref = pmb_slot_ref(copy, slot);
+	PmbKey key;
+
+	if (cut->settled)
+		return pmb_ref_tid(copy, &ref) < cut->probe->tid;
+	key = pmb_ref_key(desc, copy, &ref);
+	return pmb_probe_follows(desc, cut->probe, &key, pmb_ref_tid(copy, &ref));
+}
+
 /*
  * Is a slot's first entry left of the cut?  No key is a prefix of another, so
  * whatever follows a short one in the page does not matter.
  */
-static inline bool
+static pg_attribute_always_inline bool
 is_left_of(const PmbKeyDesc *desc, PmbLeafCopy *copy, int slot, const LeafCut *cut)
 {
 	uint64 head = pmb_get_big_endian(copy->page + pmb_item_range(copy->page, copy->shape.width, slot).offset) & cut->mask;
-	PmbRef ref;
-	PmbKey key;
 
 	if (head != cut->head)
 		return head < cut->head;
 	if (cut->settled && cut->side != PMB_AT_TID)
 		return cut->side == PMB_AFTER;
-	ref = pmb_slot_ref(copy, slot);
-	if (cut->settled)
-		return pmb_ref_tid(copy, &ref) < cut->probe->tid;
-	key = pmb_ref_key(desc, copy, &ref);
-	return pmb_probe_follows(desc, cut->probe, &key, pmb_ref_tid(copy, &ref));
+	return wins_tie(desc, copy, slot, cut);
 }
 
 /* Copy the items of adjacent slots of the run. */
@@ -109,11 +113,16 @@ narrow_run(const PmbKeyDesc *desc, const char *page, PmbLeafCopy *copy, const Pm
 		copy->run_from = slot - (slot > 0 && copy->shape.width == 0 && pmb_cuts_key(limit));
 }
 
-/* Narrow them to those that have the first few live entries in a direction.  Returns false if they have fewer. */
+/*
+ * Narrow them to those that span the first live entries in a direction.  Returns false if they span fewer than
+ * are wanted.  Each slot stands for its share of the tail too, and a margin allows for an uneven one.
+ */
 static bool
-narrow_to_few(const char *page, PmbLeafCopy *copy, PmbEnd toward)
+narrow_to_few(const char *page, PmbLeafCopy *copy, PmbEnd toward, int wanted)
 {
-	int entries = 0;
+	int nsorted = copy->shape.nsorted;
+	int ntail = copy->fill.count - nsorted;
+	int missing = (wanted + wanted / 8 + 4) * nsorted;
 
 	for (int n = 0; n < copy->run_to - copy->run_from; n++)
 	{
@@ -123,8 +132,8 @@ narrow_to_few(const char *page, PmbLeafCopy *copy, PmbEnd toward)
 
 		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, slot))
 			continue;
-		entries += copy->shape.width > 0 ? 1 : pmb_item_tids(page + range.offset, range.len, &key_len);
-		if (entries < FEW_ENTRIES)
+		missing -= ntail + nsorted * (copy->shape.width > 0 ? 1 : pmb_item_tids(page + range.offset, range.len, &key_len));
+		if (missing > 0)
 			continue;
 		if (toward == PMB_HIGH)
 			copy->run_to = slot + 1;
@@ -155,12 +164,12 @@ make_stop(const PmbKeyDesc *desc, PmbLeafCopy *copy, PmbEnd end, PmbFence *stop)
 /*
  * Copy what a locked leaf has between two limits, of which NULL stands for its end.
  *
- * Given room for a fence, it may stop after the first few entries in a direction.
- * It then returns true, and that fence takes the place of the limit on that side.
+ * If only some entries are wanted, it may stop after about so many in a direction.
+ * It then returns true, and sets a fence that takes the place of the limit on that side.
  */
 bool
 pmb_window_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, const PmbProbe *const *limits,
-				PmbEnd toward, PmbFence *stop, PmbLeafCopy *copy)
+				PmbEnd toward, int wanted, PmbFence *stop, PmbLeafCopy *copy)
 {
 	const char *page = pmb_leaf_copy_tail(handle, place, skip_hinted, copy);
 	PmbEnd from = pmb_opposite(toward);
@@ -170,7 +179,7 @@ pmb_window_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, const PmbPr
 	copy->run_from = 0;
 	copy->run_to = copy->shape.nsorted;
 	narrow_run(handle->desc, page, copy, limits[from], from);
-	stops = stop != NULL && narrow_to_few(page, copy, toward);
+	stops = wanted > 0 && narrow_to_few(page, copy, toward, wanted);
 	nslots = copy->run_to - copy->run_from;
 	narrow_run(handle->desc, page, copy, limits[toward], toward);
 	if (copy->run_from < copy->run_to)

@@ -15,7 +15,7 @@ typedef enum PmbEnd
 } PmbEnd;
 
 extern bool pmb_window_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, const PmbProbe *const *limits,
-							PmbEnd toward, PmbFence *stop, PmbLeafCopy *copy);
+							PmbEnd toward, int wanted, PmbFence *stop, PmbLeafCopy *copy);
 extern void pmb_window_select(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *const *limits, bool ordered);
 
 static inline PmbEnd
