@@ -198,7 +198,7 @@ look_ahead(PmbCursor *cursor, PmbPlace place, int step)
 	cursor->lines_ahead = cursor->ahead != NULL ? PMB_PAGE_SIZE / PMB_CACHE_LINE : 0;
 }
 
-/* Can the read do without the order of the whole leaf?  That takes a limit, or a run to tell where its first few entries end. */
+/* Can the read do without the order of the whole leaf?  Only a run tells where its first few entries end. */
 static inline bool
 suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
 {
@@ -206,7 +206,7 @@ suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
 
 	if (pmb_is_ordered_by_bytes(desc))
 		return mode == PMB_READ_UNORDERED || nlimits == 2 ||
-			   (mode == PMB_READ_FEW && (pmb_leaf_at(move->place)->shape.nsorted > 0 || nlimits > 0));
+			   (mode == PMB_READ_FEW && pmb_leaf_at(move->place)->shape.nsorted > 0);
 	return mode == PMB_READ_UNORDERED && nlimits == 0;
 }
 
