@@ -19,6 +19,15 @@ typedef struct Deletion
 	PmbSweepResult *result;
 } Deletion;
 
+/* The entries of a leaf that have not been deleted, in the order of their slots. */
+typedef struct Listing
+{
+	int n;
+	ItemPointerData pointers[PMB_MAX_ENTRIES];
+	uint16 slots[PMB_MAX_ENTRIES];
+	uint16 places[PMB_MAX_ENTRIES]; /* see PmbDeadEntries */
+} Listing;
+
 /*
  * Pool I/O bypasses shared buffers, so it is charged here, in leaves.  A leaf
  * is half a block, and whether it was cached is not known.
@@ -30,26 +39,53 @@ pmb_charge_vacuum(int reads, int writes)
 		VacuumCostBalance += (reads * VacuumCostPageMiss + writes * VacuumCostPageDirty + 1) / 2;
 }
 
-/* Offer a slot's entries to the callback, and mark the TIDs that it calls dead.  Returns how many it does. */
-static inline int
-offer_slot(const Deletion *deletion, const PmbLeafCopy *copy, PmbRef ref, uint8 *dead_tids)
+static void
+list_entries(const PmbLeafCopy *copy, Listing *listing)
 {
-	ItemPointerData pointers[PMB_MAX_ENTRIES];
-	uint16 places[PMB_MAX_ENTRIES];
+	int n = 0;
+
+	for (int slot = 0; slot < copy->fill.count; slot++)
+	{
+		PmbRef ref;
+
+		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, slot))
+			continue;
+		ref = pmb_slot_ref(copy, slot);
+		for (int left = ref.ntids;; pmb_ref_advance(copy, &ref))
+		{
+			pmb_pointer_at(copy->page, ref.tid, &listing->pointers[n]);
+			listing->slots[n] = slot;
+			listing->places[n++] = ref.tid.low;
+			if (--left == 0)
+				break;
+		}
+	}
+	listing->n = n;
+}
+
+/* Mark the entries that the callback calls dead, and return their number.  Sets whether a posting list loses only some. */
+static int
+find_dead(const Deletion *deletion, const PmbLeafCopy *copy, Listing *listing, PmbDeadEntries *dead, bool *partly)
+{
+	uint16 slots[PMB_MAX_ENTRIES];
 	int ndead = 0;
 
-	/* The calls overlap in the processor only if their arguments are ready. */
-	for (int i = 0; i < ref.ntids; i++, pmb_ref_advance(copy, &ref))
+	for (int i = 0; i < listing->n; i++)
 	{
-		pmb_pointer_at(copy->page, ref.tid, &pointers[i]);
-		places[i] = ref.tid.low;
-	}
-	for (int i = 0; i < ref.ntids; i++)
-	{
-		if (!deletion->callback(&pointers[i], deletion->state))
+		if (!deletion->callback(&listing->pointers[i], deletion->state))
 			continue;
-		pmb_bit_set(dead_tids, places[i]);
-		ndead++;
+		pmb_bit_set(dead->tids, listing->places[i]);
+		slots[ndead++] = listing->slots[i];
+	}
+	for (int first = 0, end = 0; first < ndead; first = end)
+	{
+		bool is_whole;
+
+		while (end < ndead && slots[end] == slots[first])
+			end++;
+		is_whole = end - first == pmb_slot_ref(copy, slots[first]).ntids;
+		pmb_bit_set(is_whole ? dead->slots : dead->lists, slots[first]);
+		*partly |= !is_whole;
 	}
 	return ndead;
 }
@@ -76,9 +112,9 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 	PmbDeadEntries dead = {0};
 	PmbRecord record = {.type = PMB_RECORD_DELETE, .id = leaf->id, .slot = {.item = (char *) dead.slots, .len = sizeof(dead.slots)}};
 	PmbLeafCopy copy;
+	Listing listing;
 	PmbNeed need = PMB_NEED_NOTHING;
 	bool partly = false;
-	int total = 0;
 	int removed = 0;
 
 	if (!handle->is_staged)
@@ -87,32 +123,16 @@ delete_from_leaf(PmbHandle *handle, PmbPlace place, void *arg, bool *again)
 		return PMB_NEED_LEAVES;
 	pmb_leaf_copy(handle, place, false, &copy);
 	memcpy(dead.slots, pmb_dead_slots(leaf), sizeof(dead.slots));
-	for (int slot = 0; slot < copy.fill.count; slot++)
-	{
-		PmbRef ref;
-		int ndead;
-
-		if (pmb_bit_test(dead.slots, slot))
-			continue;
-		ref = pmb_slot_ref(&copy, slot);
-		ndead = deletion->callback != NULL ? offer_slot(deletion, &copy, ref, dead.tids) : 0;
-		if (ndead == ref.ntids)
-			pmb_bit_set(dead.slots, slot);
-		else if (ndead > 0)
-		{
-			pmb_bit_set(dead.lists, slot);
-			partly = true;
-		}
-		total += ref.ntids;
-		removed += ndead;
-	}
+	list_entries(&copy, &listing);
+	if (deletion->callback != NULL)
+		removed = find_dead(deletion, &copy, &listing, &dead, &partly);
 
 	pmb_charge_vacuum(1, partly);
 	if (removed > 0)
 		need = partly ? rewrite_without_dead(handle, place, &copy, &dead) : pmb_change(handle, place, &record, 1);
 	if (need == PMB_NEED_NOTHING)
 	{
-		deletion->result->kept += total - removed;
+		deletion->result->kept += listing.n - removed;
 		deletion->result->removed += removed;
 		PMB_CRASH_POINT("vacuum-after-leaf");
 	}
