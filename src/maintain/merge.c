@@ -21,6 +21,9 @@
 /* A node this small joins its neighbour whenever that has room. */
 #define SMALL_NODE 8
 
+/* VACUUM itself retires the log if that frees one page in so many. */
+#define RETIRE_SHARE 6
+
 static int
 estimate_fullness(const PmbLeaf *leaf, int t_split)
 {
@@ -142,11 +145,9 @@ pmb_merge_sparse(PmbHandle *handle, PmbSweepResult *result)
 	}
 	pmb_for_each_leaf(handle, merge_from_leaf, result);
 
-	/* The pages are of no use to anyone until their version is retired. */
-	if (result->leaves_removed > 0)
-	{
-		pmb_enter(handle);
+	/* The pages are of no use until their version is retired.  That flushes the WAL, so a few are left to the worker. */
+	pmb_enter(handle);
+	if (result->leaves_removed > 0 && pg_atomic_read_u32(&handle->tree->space.pending) >= handle->tree->space.npages / RETIRE_SHARE)
 		pmb_retire_all(handle);
-		pmb_leave(handle);
-	}
+	pmb_leave(handle);
 }
