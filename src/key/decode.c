@@ -131,18 +131,24 @@ decode_columns(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *
 
 	for (int i = 0; i < nordered; i++)
 		decode_column(&desc->columns[i], reader, *pmb_take(reader, 1), &datums->values[i], &datums->isnull[i]);
-	reader->from = key->data + key->ordered_len;
 	reader->end = key->data + key->len;
-	return nordered < natts ? decode_rest(reader, key, nordered, natts, datums) : 0;
+	if (nordered == natts)
+		return 0;
+	reader->from = key->data + key->ordered_len;
+	return decode_rest(reader, key, nordered, natts, datums);
 }
 
-/* Decode the first natts columns of a key or a fence.  The values equal the row's, but may look otherwise. */
-void
+/*
+ * Decode the first natts columns of a key or a fence.  The values equal the row's, but
+ * may look otherwise.  Returns how many of the key's first bytes settle them.
+ */
+int
 pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts, PmbDatums *datums)
 {
 	PmbReader reader;
 
 	decode_columns(desc, key, natts, datums, &reader);
+	return (int) (reader.from - key->data);
 }
 
 static inline uint64
@@ -344,12 +350,9 @@ pmb_key_decode_tuple(const PmbKeyDesc *desc, const char *key, int len, IndexTupl
 int
 pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key)
 {
-	PmbReader reader;
 	PmbDatums datums;
-	int offset;
+	int offset = pmb_key_decode(desc, key, desc->first_later, &datums);
 
 	Assert(desc->later_len > 0);
-	decode_columns(desc, key, desc->first_later, &datums, &reader);
-	offset = (int) (reader.from - key->data);
 	return offset + desc->later_len < Min(key->len + 1, PMB_MAX_ORDERED) ? offset : -1;
 }

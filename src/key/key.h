@@ -162,8 +162,8 @@ extern void pmb_key_add_residues(const PmbKeyDesc *desc, const Datum *values,
 								 const bool *isnull, char *to, PmbKey *key);
 
 /* decode.c */
-extern void pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
-						   PmbDatums *datums);
+extern int pmb_key_decode(const PmbKeyDesc *desc, const PmbKey *key, int natts,
+						  PmbDatums *datums);
 extern void pmb_key_decode_row(const PmbKeyDesc *desc, const PmbKey *key, PmbDatums *datums);
 extern bool pmb_key_decode_tuple(const PmbKeyDesc *desc, const char *key, int len, IndexTuple tuple);
 extern int pmb_key_later_offset(const PmbKeyDesc *desc, const PmbKey *key);

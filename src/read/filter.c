@@ -45,14 +45,11 @@ passes_row(const PmbKeyDesc *desc, const PmbArgument *members, const PmbDatums *
 }
 
 static bool
-passes(PmbConditions *conditions, int first_column, const PmbKey *key)
+passes(PmbConditions *conditions, int first_column, const PmbDatums *row)
 {
-	PmbDatums row;
-
-	pmb_key_decode(conditions->desc, key, conditions->ncolumns, &row);
 	for (int i = first_column; i < conditions->ncolumns; i++)
 	{
-		PmbValue value = {row.values[i], row.isnull[i], NULL};
+		PmbValue value = {row->values[i], row->isnull[i], NULL};
 
 		if (!pmb_satisfies(conditions, i, &conditions->columns[i], &value))
 			return false;
@@ -62,13 +59,22 @@ passes(PmbConditions *conditions, int first_column, const PmbKey *key)
 		const PmbArgument *argument = &conditions->arguments[i];
 		int column = argument->key->sk_attno - 1;
 
-		if (argument->nmembers > 0 && !passes_row(conditions->desc, argument, &row))
+		if (argument->nmembers > 0 && !passes_row(conditions->desc, argument, row))
 			return false;
 		if (argument->is_filter && !argument->is_member &&
-			!passes_operator(argument, row.values[column], row.isnull[column]))
+			!passes_operator(argument, row->values[column], row->isnull[column]))
 			return false;
 	}
 	return true;
+}
+
+/* Do two entries agree in their first len bytes after the prefix?  The first has so many. */
+static inline bool
+begin_alike(const PmbLeafCopy *copy, const PmbRef *a, const PmbRef *b, int len)
+{
+	if (len <= 8)
+		return pmb_head(copy->page + a->offset, len) == pmb_head(copy->page + b->offset, len);
+	return a->slot == b->slot || (b->key_len >= len && memcmp(copy->page + a->offset, copy->page + b->offset, len) == 0);
 }
 
 /* After an entry that has failed, the next that is worth checking. */
@@ -94,7 +100,8 @@ skip_from(PmbConditions *conditions, PmbLeafCopy *copy, int failed)
 void
 pmb_filter_batch(PmbConditions *conditions, int first_column, PmbLeafCopy *copy)
 {
-	int last_slot = -1;
+	PmbRef checked = {0};
+	int checked_len = 0; /* of its columns that have conditions, after the prefix */
 	bool passed = false;
 	int kept = 0;
 	int pause = 0; /* entries to check one by one, since the last skips were short */
@@ -102,12 +109,14 @@ pmb_filter_batch(PmbConditions *conditions, int first_column, PmbLeafCopy *copy)
 
 	for (int i = 0; i < copy->nrefs;)
 	{
-		if (copy->refs[i].slot != last_slot)
+		if (i == 0 || !begin_alike(copy, &checked, &copy->refs[i], checked_len))
 		{
 			PmbKey key = pmb_ref_key(conditions->desc, copy, &copy->refs[i]);
+			PmbDatums row;
 
-			passed = passes(conditions, first_column, &key);
-			last_slot = copy->refs[i].slot;
+			checked = copy->refs[i];
+			checked_len = pmb_key_decode(conditions->desc, &key, conditions->ncolumns, &row) - copy->shape.prefix;
+			passed = passes(conditions, first_column, &row);
 		}
 		if (passed)
 			copy->refs[kept++] = copy->refs[i++];
