@@ -128,6 +128,9 @@ sub overtaking_round
 
 	$self->begin_round;
 	$primary->query("DELETE FROM t WHERE batch = 0; SELECT pmbtree_flush('t_k');" . sprintf $insert, 2 + $self->rounds);
+
+	# The splits have requested a sync of the pool, which would hide a retirement's late request.
+	$primary->query('CHECKPOINT') if $step eq 'retire-after-record';
 	$self->overtake($step, _statement_with($step), 'CHECKPOINT',
 		sub { $self->catch_up($standby); $standby->query('CHECKPOINT') });
 
