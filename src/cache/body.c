@@ -9,6 +9,9 @@
 
 #include "cache/node.h"
 
+/* When so many leaves of a node have needed a bitmap, the others probably will, and get theirs at once. */
+#define SINGLE_BITMAPS 4
+
 StaticAssertDecl(sizeof(PmbLeaf) == 64, "a leaf's header is one cache line");
 
 const uint8 pmb_no_slots[PMB_BITMAP_BYTES];
@@ -91,22 +94,27 @@ pmb_node_take_body(PmbNode *node, PmbBody body)
 		heads[i] = i < body.nleaves ? pmb_fence_head(node->leaves[i].fence, node->skip) : PG_UINT64_MAX;
 }
 
-/*
- * The bitmap of a leaf that a flag stands for, to be changed.  If the leaf has none
- * yet, the node gets a new body.  A pass that has given the leaf before it one
- * will probably go on, so then the rest of the node's leaves get theirs too.
- */
+static int
+count_flagged(const PmbNode *node, int flag)
+{
+	int n = 0;
+
+	for (int i = 0; i < node->nleaves; i++)
+		n += (node->leaves[i].flags & flag) != 0;
+	return n;
+}
+
+/* The bitmap of a leaf that a flag stands for, to be changed.  If the leaf has none yet, the node gets a new body. */
 uint8 *
 pmb_leaf_bitmap(PmbPlace place, int flag)
 {
 	PmbNode *node = place.node;
-	uint64 mask = pmb_leaf_bit(place.position);
 
 	Assert(pmb_is_write_locked(node) && (flag == PMB_LEAF_HAS_DEAD || flag == PMB_LEAF_HAS_HINTS));
 	if (!(pmb_leaf_at(place)->flags & flag))
 	{
-		if (place.position > 1 && (pmb_leaf_at(place)[-1].flags & pmb_leaf_at(place)[-2].flags & flag))
-			mask = ~(mask - 1);
+		uint64 mask = count_flagged(node, flag) < SINGLE_BITMAPS ? pmb_leaf_bit(place.position) : PG_UINT64_MAX;
+
 		pmb_node_take_body(node, make(node->latch.tree, node->leaves, node->nleaves, pmb_node_header(node), mask, flag));
 	}
 	node->dirty = true;

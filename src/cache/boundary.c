@@ -25,11 +25,13 @@ begins_at(PmbPlace place, const PmbBoundary *boundary)
 	return fence->size == boundary->fence.fence.size && memcmp(fence, &boundary->fence, fence->size) == 0;
 }
 
+/* Each leaf that is tried costs a cache line, so this goes round from a guess. */
 static bool
-find_in_node(PmbNode *node, const PmbBoundary *boundary, PmbPlace *place)
+find_in_node(PmbNode *node, const PmbBoundary *boundary, int guess, PmbPlace *place)
 {
-	for (*place = (PmbPlace){node, 0}; place->position < node->nleaves; place->position++)
+	for (int i = 0; i < node->nleaves; i++)
 	{
+		*place = (PmbPlace){node, (guess + i) % node->nleaves};
 		if (begins_at(*place, boundary))
 			return true;
 	}
@@ -41,7 +43,7 @@ lock_near(PmbHandle *handle, const PmbBoundary *boundary, const PmbBookmark *nea
 {
 	PmbNode *node = pmb_lock_marked_node(handle, near, mode);
 
-	for (int tries = NEAR_NODES; node != NULL && !find_in_node(node, boundary, place);)
+	for (int tries = NEAR_NODES; node != NULL && !find_in_node(node, boundary, tries == NEAR_NODES ? near->position : 0, place);)
 	{
 		PmbNode *next = --tries > 0 ? pmb_lock_next(node, mode) : NULL;
 
@@ -56,7 +58,7 @@ lock_anywhere(PmbHandle *handle, const PmbBoundary *boundary, LWLockMode mode, P
 {
 	for (PmbWalk walk = pmb_walk(handle->tree, PMB_ALL_NODES, mode); pmb_walk_next(&walk);)
 	{
-		if (find_in_node(walk.node, boundary, place))
+		if (find_in_node(walk.node, boundary, 0, place))
 			return true;
 	}
 	return false;

@@ -15,11 +15,11 @@
 #include "cache/boundary.h"
 #include "cache/saved.h"
 #include "maintain/sweep.h"
+#include "pool/request.h"
 
-/* How many leaves ahead their pages are asked for, and how many pages one request may span and skip. */
+/* How many leaves ahead their pages are asked for, and how many pages one request may span. */
 #define READ_AHEAD	2048
 #define MAX_REQUEST 32
-#define MAX_GAP		4
 
 typedef struct Position
 {
@@ -111,18 +111,17 @@ compare_ranges(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Tell by one page whether the first few of some ranges are cached, and ask for them unless the kernel will.  Returns how many. */
+/* Tell by one page whether the first few of some ranges are cached, and ask for them.  Returns how many. */
 static int
-read_ahead(PmbPool *pool, const Range *ranges, int nranges, bool is_dense, bool *on_disk)
+read_ahead(PmbPool *pool, const Range *ranges, int nranges, bool *on_disk)
 {
 	uint32 first = ranges->leaf.page;
 	int n = 1;
 
-	while (n < nranges && ranges[n].leaf.page < first + MAX_REQUEST && ranges[n].leaf.page <= ranges[n - 1].leaf.page + 1 + MAX_GAP)
+	while (n < nranges && ranges[n].leaf.page < first + MAX_REQUEST && ranges[n].leaf.page <= ranges[n - 1].leaf.page + 1 + PMB_CHEAP_GAP)
 		n++;
 	memset(on_disk, !pmb_pool_is_cached(pool, ranges[n / 2].leaf.page), n * sizeof(bool));
-	if (!is_dense)
-		pmb_pool_prefetch(pool, first, ranges[n - 1].leaf.page - first + 1);
+	pmb_pool_prefetch(pool, first, ranges[n - 1].leaf.page - first + 1);
 	return n;
 }
 
@@ -132,18 +131,14 @@ visit_by_page(PmbHandle *handle, const RangeList *list, PmbLeafAction action, vo
 	Range *ranges = (Range *) list->ranges.data;
 	int n = list->ranges.len / (int) sizeof(Range);
 	bool *on_disk = palloc(n * sizeof(bool));
-	bool is_dense;
 
-	/* The kernel's own read-ahead needs no requests, but skips no page. */
 	qsort(ranges, n, sizeof(Range), compare_ranges);
-	is_dense = ranges[n - 1].leaf.page - ranges->leaf.page < 2 * (uint32) n;
-	pmb_pool_set_sequential(&handle->pool, is_dense);
 	for (int i = 0, asked = 0; i < n; i++)
 	{
 		Position position;
 
 		while (asked < Min(i + READ_AHEAD, n))
-			asked += read_ahead(&handle->pool, ranges + asked, n - asked, is_dense, on_disk + asked);
+			asked += read_ahead(&handle->pool, ranges + asked, n - asked, on_disk + asked);
 		pmb_stage_leaf(handle, &ranges[i].leaf, on_disk[i]);
 		pmb_boundary_copy(&position.next, (const PmbBoundary *) (list->boundaries.data + ranges[i].start));
 		for (position.near = ranges[i].leaf.bookmark; position.next.id != ranges[i].end_id;)
@@ -189,15 +184,7 @@ pmb_read_each_leaf(PmbHandle *handle, PmbLeafAction action, void *arg)
 		resetStringInfo(&list.boundaries);
 		while (position.next.id != 0 && (Size) list.ranges.len + list.boundaries.len < most)
 			step(handle, &position, list_leaf, &list);
-		PG_TRY();
-		{
-			visit_by_page(handle, &list, action, arg);
-		}
-		PG_FINALLY();
-		{
-			pmb_pool_set_sequential(&handle->pool, false);
-		}
-		PG_END_TRY();
+		visit_by_page(handle, &list, action, arg);
 	}
 	pfree(list.ranges.data);
 	pfree(list.boundaries.data);

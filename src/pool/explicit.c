@@ -15,25 +15,6 @@
 
 #include "pool/account.h"
 
-/* A virtual descriptor may be closed for the time being, and then takes no advice. */
-static void
-advise(const PmbPool *pool, File file)
-{
-	(void) posix_fadvise(FileGetRawDesc(file), 0, 0, pool->is_sequential ? POSIX_FADV_SEQUENTIAL : POSIX_FADV_RANDOM);
-}
-
-/* Say whether this process is about to read the pages in their order. */
-void
-pmb_pool_set_sequential(PmbPool *pool, bool is_sequential)
-{
-	pool->is_sequential = is_sequential;
-	for (uint32 i = 0; i < pool->nsegments; i++)
-	{
-		if (pool->segments[i].file > 0)
-			advise(pool, pool->segments[i].file);
-	}
-}
-
 static File
 file_of(PmbPool *pool, uint32 page)
 {
@@ -55,7 +36,7 @@ file_of(PmbPool *pool, uint32 page)
 		ereport(ERROR,
 				(errcode_for_file_access(),
 				 errmsg("could not open file \"%s\": %m", path)));
-	advise(pool, segment->file);
+	(void) posix_fadvise(FileGetRawDesc(segment->file), 0, 0, POSIX_FADV_RANDOM);
 	pfree(path);
 	return segment->file;
 }

@@ -53,8 +53,7 @@ typedef struct PmbPool
 	uint32 reach;	  /* the pages that they have addresses for */
 	char *window;	  /* the short mapping that a small pool began with, or NULL */
 
-	bool is_sequential; /* the kernel may read ahead of its system calls */
-	bool explicit_io;	/* stores go through system calls: see explicit.c */
+	bool explicit_io; /* stores go through system calls: see explicit.c */
 
 	int wary;			 /* for so many more pages, it asks whether they are cached: see usage.c */
 	uint32 found_cached; /* the page that it has just asked about, or 0 */
@@ -98,7 +97,6 @@ extern bool pmb_pool_is_cached(PmbPool *pool, uint32 page);
 extern bool pmb_pool_seems_cached(PmbPool *pool, uint32 npages);
 
 /* explicit.c */
-extern void pmb_pool_set_sequential(PmbPool *pool, bool is_sequential);
 extern bool pmb_pool_read(PmbPool *pool, uint32 page, char *bytes);
 extern void pmb_pool_get(PmbPool *pool, uint32 page, char *bytes);
 extern void pmb_pool_put(PmbPool *pool, uint32 page, Size offset, const void *data, Size len);
