@@ -36,6 +36,15 @@ pmb_put16(char *to, uint16 value)
 	return to + sizeof(value);
 }
 
+/* memcpy of a few bytes.  For a length that it knows to be small, GCC would use a string instruction, which is slow to start. */
+static inline void *
+pmb_copy_few(void *to, const void *from, Size len)
+{
+	__asm__(""
+			: "+r"(len));
+	return memcpy(to, from, len);
+}
+
 /* Eight bytes as a number that orders as memcmp orders them. */
 static inline uint64
 pmb_get_big_endian(const char *from)

@@ -235,7 +235,7 @@ pack(PmbNode *node, const char *from)
 		leaf->cell_filter = 0;
 		for (iter.cells = from; pmb_next_cell(&iter);)
 		{
-			PmbCell *cell = memcpy(cell_at(node, node->buf_end), iter.cell, pmb_cell_size(iter.slot.len));
+			PmbCell *cell = pmb_copy_few(cell_at(node, node->buf_end), iter.cell, pmb_cell_size(iter.slot.len));
 
 			pmb_put16(link, node->buf_end);
 			link = cell->older;

@@ -95,10 +95,13 @@ lay_out_packed(PmbLeafImage *image, const PmbEntry *entries, int nentries)
 	{
 		int offset = pmb_packed_offset(width, i);
 
-		memcpy(image->page + offset, entries[i].key.data + image->shape.prefix, width - PMB_TID_SIZE);
+		pmb_copy_few(image->page + offset, entries[i].key.data + image->shape.prefix, width - PMB_TID_SIZE);
 		pmb_tid_write(image->page + offset + width - PMB_TID_SIZE, entries[i].tid);
-		add_slot(image, offset, width, entries[i].fingerprint);
 	}
+
+	/* A checksum of bytes that have just been stored piecemeal would stall. */
+	for (int i = 0; i < nentries; i++)
+		add_slot(image, pmb_packed_offset(width, i), width, entries[i].fingerprint);
 	pmb_packed_ranges(width, nentries, image->ranges);
 	image->nranges = 2;
 }
