@@ -146,16 +146,27 @@ pmb_await_absent(PmbHandle *handle)
 	return absent.n;
 }
 
-/* Copy the staged page, if it still has all that was written of a leaf.  It is offered only once. */
-bool
-pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device)
+/* The staged page, if it still has all that was written of a leaf, or NULL. */
+const char *
+pmb_staged_page(const PmbHandle *handle, PmbPlace place)
 {
 	const PmbSighting *then = &staged.sighting;
 	PmbSighting now = pmb_sight_leaf(handle, place);
 
-	handle->is_staged = false;
-	if (!pmb_is_current(handle, &then->bookmark) || now.page != then->page || now.written != then->written ||
+	if (!handle->is_staged || !pmb_is_current(handle, &then->bookmark) || now.page != then->page || now.written != then->written ||
 		place.node->stub.changed > then->bookmark.stamp)
+		return NULL;
+	return staged.bytes;
+}
+
+/* Copy that page, which is offered only once.  Returns false if there is none. */
+bool
+pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device)
+{
+	bool serves = pmb_staged_page(handle, place) != NULL;
+
+	handle->is_staged = false;
+	if (!serves)
 		return false;
 	memcpy(page, staged.bytes, PMB_PAGE_SIZE);
 	*from_device = staged.from_device;

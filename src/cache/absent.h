@@ -20,6 +20,7 @@ extern bool pmb_note_absent(PmbHandle *handle, PmbNode *node, uint64 leaves);
 extern bool pmb_expect_leaf(PmbHandle *handle, PmbPlace place);
 extern int pmb_await_absent(PmbHandle *handle);
 extern void pmb_stage_leaf(PmbHandle *handle, const PmbSighting *sighting, bool from_device);
+extern const char *pmb_staged_page(const PmbHandle *handle, PmbPlace place);
 extern bool pmb_take_staged(PmbHandle *handle, PmbPlace place, char *page, bool *from_device);
 
 static inline PmbSighting

@@ -189,8 +189,11 @@ pmb_leaf_is_sound(PmbHandle *handle, PmbPlace place)
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	char buffer[PMB_PAGE_SIZE] pg_attribute_aligned(8);
 	bool from_device;
-	const char *page = fetch(handle, leaf, buffer, &from_device);
+	const char *page = pmb_staged_page(handle, place);
 
+	if (page != NULL)
+		return examine(handle, place, page) == NULL;
+	page = fetch(handle, leaf, buffer, &from_device);
 	count_access(handle, from_device);
 	if ((leaf->flags & PMB_LEAF_VERIFIED) && !from_device)
 		return ((const PmbPageHeader *) page)->page == leaf->shape.page;
@@ -208,7 +211,7 @@ copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
 	copy->fill = leaf->fill;
 	copy->nrefs = 0;
 	copy->order_is_news = false;
-	memcpy(copy->key, leaf->fence->data, leaf->shape.prefix);
+	pmb_copy_few(copy->key, leaf->fence->data, leaf->shape.prefix);
 
 	copy->has_gone = (leaf->flags & (PMB_LEAF_HAS_DEAD | PMB_LEAF_HAS_HINTS)) != 0;
 	for (int i = 0; copy->has_gone && i < PMB_BITMAP_BYTES; i++)

@@ -18,6 +18,7 @@
 #include "write/bundling.h"
 #include "write/insert.h"
 #include "write/newness.h"
+#include "write/presplit.h"
 #include "write/rewrite.h"
 
 /* A wait makes a unique check start over, so it reads any further leaves of one key under the lock. */
@@ -55,7 +56,7 @@ append_item(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, in
 }
 
 static inline Outcome
-insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbNeed *need)
+insert_at(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, PmbNeed *need)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const PmbKeyBuffer *key = &insertion->key;
@@ -80,7 +81,14 @@ insert_at(PmbHandle *handle, PmbPlace place, const PmbInsertion *insertion, PmbN
 	if (pmb_has_filter(leaf) && key->match_len > 0)
 		pmb_filter_add(leaf, key);
 	*need = append_item(handle, place, insertion, len);
-	return *need == PMB_NEED_NOTHING ? INSERTED : TRY_AGAIN;
+	if (unlikely(*need != PMB_NEED_NOTHING))
+		return TRY_AGAIN;
+
+	/* Among new versions of rows, a full leaf is better pruned than split. */
+	if (unlikely(handle->tree->pace.is_on_disk) && !insertion->churning &&
+		!pmb_leaf_has_room(&leaf->shape, &leaf->fill, len, pmb_handle_options(handle)->t_split) && pmb_expect_leaf(handle, place))
+		insertion->filled = pmb_sight_leaf(handle, place);
+	return INSERTED;
 }
 
 static inline bool
@@ -231,7 +239,7 @@ try_unique(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, Pm
 }
 
 static inline Outcome
-try_plain(PmbHandle *handle, const PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
+try_plain(PmbHandle *handle, PmbInsertion *insertion, const PmbProbe *probe, PmbNeed *need)
 {
 	PmbPlace place = pmb_lock_by_key(handle, probe, false, LW_EXCLUSIVE);
 	Outcome outcome = insert_at(handle, place, insertion, need);
@@ -253,6 +261,7 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 	pmb_tid_write(key->data + key->key.len, insertion->tid);
 	pmb_probe_from_key(handle->desc, &key->key, PMB_AT_TID, insertion->tid, &space, &probe);
 
+	insertion->filled.page = 0;
 	pmb_enter(handle);
 	if (!insertion->check_only)
 		pmb_bundling_consider(handle);
@@ -271,6 +280,8 @@ pmb_insert_entry(PmbHandle *handle, PmbInsertion *insertion)
 		if (PMB_WITHOUT(PMB_LAGGING_UPPER) && pmb_upper_lags(handle->tree, false))
 			pmb_upper_rebuild(handle->tree);
 	}
+	if (unlikely(insertion->filled.page != 0))
+		pmb_presplit(handle, insertion->heap, &insertion->filled);
 	if (unlikely(handle->opened_page))
 		pmb_pace_writer(handle);
 	pmb_leave(handle);

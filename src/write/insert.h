@@ -5,7 +5,7 @@
 #ifndef PMB_WRITE_INSERT_H
 #define PMB_WRITE_INSERT_H
 
-#include "cache/handle.h"
+#include "cache/absent.h"
 
 /* What an existing entry with the same key means for a unique insert. */
 typedef enum PmbVerdict
@@ -27,7 +27,8 @@ typedef struct PmbInsertion
 	bool check_only;
 	PmbJudge judge; /* NULL if duplicates do not matter */
 	void *arg;
-	uint32 refused_in; /* set to the id of the leaf that it would have gone to */
+	uint32 refused_in;	/* set to the id of the leaf that it would have gone to */
+	PmbSighting filled; /* set to the leaf if that is now full and on disk, or else to page 0 */
 	PmbKeyBuffer key;
 } PmbInsertion;
 

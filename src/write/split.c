@@ -17,7 +17,7 @@
  */
 #define MAX_PRUNE_ROUNDS 16
 
-/* A leaf's entries with the incoming one in its place. */
+/* A leaf's entries with the incoming one in its place.  If none has come yet, the last stands for it and is not added. */
 typedef struct Sequence
 {
 	const PmbContents *contents;
@@ -52,12 +52,27 @@ place_of(const PmbKeyDesc *desc, const PmbContents *contents, const PmbEntry *in
 	return from;
 }
 
+static Sequence
+sequence_of(const PmbKeyDesc *desc, const PmbContents *contents, const PmbEntry *incoming)
+{
+	if (incoming == NULL)
+		return (Sequence){contents, &contents->entries[contents->n - 1], contents->n, contents->n};
+	return (Sequence){contents, incoming, place_of(desc, contents, incoming), contents->n + 1};
+}
+
+static inline int
+bytes_to_reserve(const PmbEntry *incoming)
+{
+	return incoming != NULL ? incoming->key.len + PMB_TID_SIZE : 0;
+}
+
 /* How much of the leaf should go left.  Ascending keys will not come back to it. */
 static int
 left_percent(PmbHandle *handle, PmbPlace place, const Sequence *sequence)
 {
 	const PmbContents *contents = sequence->contents;
-	bool is_last = sequence->at == contents->n;
+	bool was_last = contents->newest == contents->n - 1;
+	bool is_last = sequence->n > contents->n ? sequence->at == contents->n : was_last;
 
 	if (is_last && pmb_same_key_bytes(&contents->entries[0], sequence->incoming))
 	{
@@ -65,7 +80,7 @@ left_percent(PmbHandle *handle, PmbPlace place, const Sequence *sequence)
 
 		return Min(SINGLE_KEY_PERCENT * PMB_FULL / fullness, 100);
 	}
-	if (pmb_high_fence(place.node, place.position) == NULL || (is_last && contents->newest == contents->n - 1))
+	if (pmb_high_fence(place.node, place.position) == NULL || (is_last && was_last))
 		return pmb_handle_options(handle)->fillfactor;
 	return 50;
 }
@@ -115,11 +130,11 @@ split(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbE
 {
 	const PmbKeyDesc *desc = handle->desc;
 	PmbRunSize empty = pmb_empty_run(handle);
-	Sequence sequence = {contents, incoming, place_of(desc, contents, incoming), contents->n + 1};
+	Sequence sequence = sequence_of(desc, contents, incoming);
 	int cut = cut_between_keys(&sequence, cut_at_percent(empty, &sequence, left_percent(handle, place, &sequence)));
 	bool goes_left = sequence.at < cut;
 	int nleft = cut - goes_left;
-	int reserve = incoming->key.len + PMB_TID_SIZE;
+	int reserve = bytes_to_reserve(incoming);
 	PmbFenceBuffer middle;
 	PmbLeafImage images[2];
 
@@ -135,12 +150,12 @@ split(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbE
 static bool
 fits_one_leaf(PmbHandle *handle, PmbPlace place, const PmbContents *contents, const PmbEntry *incoming)
 {
-	return contents->n == 0 || pmb_contents_fullness(handle, place, 1, contents, incoming) <= PMB_REWRITE_LIMIT;
+	return contents->n + (incoming != NULL) < 2 || pmb_contents_fullness(handle, place, 1, contents, incoming) <= PMB_REWRITE_LIMIT;
 }
 
 /*
- * Rewrite or split a full leaf, or split its node so that it can be.  Churning
- * says that the entry is a new version of a row, whose old ones may be dead.
+ * Rewrite or split a full leaf, or split its node so that it can be.  The entry may be
+ * NULL.  Churning says that it is a new version of a row, whose old ones may be dead.
  */
 PmbNeed
 pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming, Relation heap, bool churning)
@@ -165,7 +180,7 @@ pmb_make_room(PmbHandle *handle, PmbPlace place, const PmbEntry *incoming, Relat
 		churning = pmb_prune_old_rows(handle, heap, id, &contents);
 
 	if (fits_one_leaf(handle, place, &contents, incoming))
-		need = pmb_rewrite(handle, place, 1, &contents, incoming->key.len + PMB_TID_SIZE);
+		need = pmb_rewrite(handle, place, 1, &contents, bytes_to_reserve(incoming));
 	else
 		need = split(handle, place, &contents, incoming);
 	pmb_scratch_end(caller);

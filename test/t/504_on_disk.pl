@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use List::Util qw(any);
 use PmbtreeTest;
 use PmbtreeWorkload;
 use PostgreSQL::Test::Utils;
@@ -71,6 +72,26 @@ my $writer = start_pgbench($node, { insert => rows(200) }, qw(--client=1 --trans
 value('SET maintenance_work_mem = 1024; SET vacuum_cost_delay = 1; VACUUM (INDEX_CLEANUP on) t');
 finish_pgbench($writer, 'leaves split beside VACUUM');
 is(index_stat($node, 't_k', 'entries'), value('SELECT count(*) FROM t'), 'which leaves no dead entry');
+
+# Each leaf has room for one more entry, and few get two.  So only those that are split ahead of need split at all.
+value(<<~'SQL');
+	CREATE TABLE nearly_full AS SELECT hashint8extended(g, 0) k FROM generate_series(1::bigint, 200000) g;
+	CREATE INDEX nearly_full_k ON nearly_full USING pmbtree (k) WITH (t_split = 10);
+	SQL
+my ($nearly_full) = pool_files($node, 'nearly_full_k');
+$node->stop;
+evict_pool($nearly_full);
+$node->start;
+my $ten_more = <<~'SQL';
+	SELECT FROM pmbtree_stat_reset('nearly_full_k');
+	INSERT INTO nearly_full SELECT hashint8extended(nextval('s'), 0) FROM generate_series(1, 10);
+	SELECT pg_sleep(0.1);
+	SELECT leaf_splits >= 8 FROM pg_stat_pmbtree WHERE indexrelname = 'nearly_full_k';
+	SQL
+
+# It takes the worker a moment to find that the pool is on disk.
+ok((any { value($ten_more) =~ /t$/ } 1 .. 100), 'a full leaf on disk is split before its next entry comes');
+value("SELECT pmbtree_check('nearly_full_k', true); DROP TABLE nearly_full");
 
 # On a primary, the check seals the open version.
 sub is_whole
