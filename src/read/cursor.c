@@ -198,15 +198,19 @@ look_ahead(PmbCursor *cursor, PmbPlace place, int step)
 	cursor->lines_ahead = cursor->ahead != NULL ? PMB_PAGE_SIZE / PMB_CACHE_LINE : 0;
 }
 
-/* Can the read do without the order of the whole leaf?  Only a run tells where its first few entries end. */
+/*
+ * Can the read do without the order of the whole leaf?  Only a run tells where its
+ * first few entries end.  That order has the hinted slots too, and a window's does not.
+ */
 static inline bool
 suits_window(const PmbKeyDesc *desc, const PmbMove *move, PmbReadMode mode)
 {
 	int nlimits = (move->limits[PMB_LOW] != NULL) + (move->limits[PMB_HIGH] != NULL);
+	const PmbLeaf *leaf = pmb_leaf_at(move->place);
 
 	if (pmb_is_ordered_by_bytes(desc))
-		return mode == PMB_READ_UNORDERED || nlimits == 2 ||
-			   (mode == PMB_READ_FEW && pmb_leaf_at(move->place)->shape.nsorted > 0);
+		return mode == PMB_READ_UNORDERED || nlimits == 2 || (mode == PMB_READ_FEW && leaf->shape.nsorted > 0) ||
+			   ((leaf->flags & PMB_LEAF_HAS_HINTS) && 2 * pmb_count_slots(pmb_hinted_slots(leaf)) > leaf->fill.count);
 	return mode == PMB_READ_UNORDERED && nlimits == 0;
 }
 

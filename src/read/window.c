@@ -191,7 +191,7 @@ pmb_window_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, const PmbPr
 	return true;
 }
 
-/* List the slots of the tail that are between the limits. */
+/* List the live slots of the tail that are between the limits. */
 static void
 add_tail_slots(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *const *limits)
 {
@@ -209,6 +209,12 @@ add_tail_slots(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *const 
 	/* Most are ruled out by their heads, without a branch. */
 	for (int slot = copy->shape.nsorted; slot < copy->fill.count; slot++)
 	{
+		/* In a queue nearly all are gone. */
+		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, slot))
+		{
+			slot |= copy->gone[slot / BITS_PER_BYTE] == 0xff ? BITS_PER_BYTE - 1 : 0;
+			continue;
+		}
 		copy->order[n] = slot;
 		n += pmb_get_big_endian(copy->page + pmb_item_range(copy->page, width, slot).offset) - least <= span;
 	}
