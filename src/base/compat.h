@@ -29,6 +29,7 @@
 #include "utils/relfilenumbermap.h"
 #include "varatt.h"
 
+#define pmb_owns_relation(relid)	object_ownercheck(RelationRelationId, relid, GetUserId())
 #define pmb_locator_of(rel)			((rel)->rd_locator)
 #define pmb_locator_spc(locator)	((locator).spcOid)
 #define pmb_locator_db(locator)		((locator).dbOid)
@@ -51,6 +52,7 @@ typedef union PGIOAlignedBlock
 	double force_align;
 } PGIOAlignedBlock;
 
+#define pmb_owns_relation(relid)	pg_class_ownercheck(relid, GetUserId())
 #define pmb_locator_of(rel)			((rel)->rd_node)
 #define pmb_locator_spc(locator)	((locator).spcNode)
 #define pmb_locator_db(locator)		((locator).dbNode)

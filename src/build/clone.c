@@ -17,8 +17,9 @@
 #include "cache/registry.h"
 #include "log/pages.h"
 
-static void
-write_bundles(const PmbStorage *storage)
+/* Write the bundles that open transactions have in an index.  Under its exclusive lock they can begin no more. */
+void
+pmb_clone_settle(const PmbStorage *storage)
 {
 	PmbTree *tree;
 
@@ -54,8 +55,8 @@ update_block(const PmbStorage *from, const PmbStorage *to, BlockNumber block)
 }
 
 /*
- * Complete the log that core has copied.  The index's lock keeps out inserts, but
- * open transactions may have bundles, or have written them during the copy.
+ * Complete the log that core has copied.  If an extension has begun the move without
+ * a statement, open transactions may have bundles, or have written them during the copy.
  */
 void
 pmb_clone_bundles(const PmbStorage *from, const PmbStorage *to)
@@ -65,7 +66,7 @@ pmb_clone_bundles(const PmbStorage *from, const PmbStorage *to)
 
 	if (!pmb_needs_wal(from))
 		return;
-	write_bundles(from);
+	pmb_clone_settle(from);
 	nblocks = pmb_fork_blocks(&copy);
 	for (BlockNumber block = 0; block < nblocks; block++)
 	{

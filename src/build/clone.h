@@ -7,6 +7,7 @@
 
 #include "base/storage.h"
 
+extern void pmb_clone_settle(const PmbStorage *storage);
 extern void pmb_clone_bundles(const PmbStorage *from, const PmbStorage *to);
 extern void pmb_clone_pool(const PmbStorage *from, const PmbStorage *to);
 

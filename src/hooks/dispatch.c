@@ -109,6 +109,7 @@ run_utility(PlannedStmt *planned, const char *text, bool read_only_tree, Process
 	if (may_touch_files(kind))
 		pmb_bundling_finish();
 	pmb_cluster_before_statement(statement);
+	pmb_move_before_statement(statement);
 	if (pmb_is_switch(statement))
 		pmb_run_switch((ReindexStmt *) statement, text, context == PROCESS_UTILITY_TOPLEVEL, pmb_find_obstacle);
 	else if (pmb_keys_handle(kind))

@@ -37,6 +37,9 @@ extern void pmb_files_before_commit(void);
 extern void pmb_files_after_commit(void);
 extern void pmb_files_at_abort(SubTransactionId aborted);
 
+/* move.c */
+extern void pmb_move_before_statement(Node *statement);
+
 /* database.c */
 extern void pmb_database_after_create(const CreatedbStmt *statement);
 extern void pmb_database_after_alter(Oid database);

@@ -155,6 +155,23 @@ for my $name (sort keys %commands)
 	survives_crash("$name beside an idle transaction");
 }
 
+# Core reads the files that it moves, so no page of them may change once it has begun.
+for my $move ('t_k SET TABLESPACE other', 'ALL IN TABLESPACE other SET TABLESPACE pg_default')
+{
+	my $idle = open_session($node);
+
+	$idle->query_safe(q{SELECT pmbtree_flush('t_k'); BEGIN;} . row() x 4);
+	my $start = $node->lsn('insert');
+	query("ALTER INDEX $move");
+	$idle->query_safe('COMMIT');
+	$idle->quit;
+	is( query(<<~"SQL"), 'APPEND,CREATE', "ALTER INDEX $move writes the bundles before it copies");
+		SELECT string_agg(record_type, ',' ORDER BY first) FROM (
+			SELECT record_type, min(start_lsn) AS first FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+			WHERE (resource_manager, record_type) IN (('pmbtree', 'APPEND'), ('Storage', 'CREATE')) GROUP BY 1) s
+		SQL
+}
+
 query(<<~'SQL');
 	CREATE FUNCTION twice(k bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 2 * k;
 	CREATE INDEX ON t USING pmbtree (twice(k));
