@@ -36,16 +36,17 @@ typedef struct PmbCursor
 	PmbPin *pin;		   /* to put on each batch, or NULL */
 	bool skip_hinted;
 
-	/* The batch: the selected entries of the copy, and whether the scan goes on. */
-	bool more[2];
-	PmbBoundary ends[2]; /* where it does */
-	PmbLeafCopy copy;
 	uint32 steps;		  /* from leaf to neighbouring leaf, since the last leap */
 	PmbBookmark bookmark; /* of the batch's leaf */
 
 	/* What of the next leaf is yet to be brought into the processor's cache.  Never read. */
 	const char *ahead;
 	int lines_ahead;
+
+	/* The batch: the selected entries of the copy, and whether the scan goes on.  Last, since most of it stays untouched. */
+	bool more[2];
+	PmbLeafCopy copy;
+	PmbBoundary ends[2]; /* where it does */
 } PmbCursor;
 
 /* A leaf that a cursor has locked, and is about to read. */

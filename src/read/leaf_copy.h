@@ -17,8 +17,10 @@ typedef struct PmbRef
 	uint16 ntids; /* in that slot */
 } PmbRef;
 
+/* What every lookup writes comes first, since each page that it touches may be a fault. */
 typedef struct PmbLeafCopy
 {
+	const char *source; /* the leaf's page while its node is locked, wherever that is, or NULL if it was not needed */
 	PmbLeafShape shape;
 	PmbLeafFill fill;
 	bool has_gone;				  /* is any bit set in the next? */
@@ -31,14 +33,11 @@ typedef struct PmbLeafCopy
 
 	/* The entries that have been selected, in key order. */
 	int nrefs;
+	char key[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK]; /* room for one's key, which begins with the prefix */
 	PmbRef refs[PMB_MAX_ENTRIES];
 
-	char key[PMB_MAX_KEY_SIZE + PMB_KEY_SLACK]; /* begins with the prefix */
 	char page[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
-
-	/* The leaf's page, while its node is locked: in the mapping, in a mirror, or in the next.  NULL if it was not needed. */
-	const char *source;
-	char fetched[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+	char fetched[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8); /* the source, if a system call read it */
 } PmbLeafCopy;
 
 /* leaf_copy.c: these need the node's lock */
