@@ -6,12 +6,16 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "common/hashfn.h"
 #include "lib/dshash.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
 
 #include "cache/registry.h"
 #include "log/bundle.h"
+
+/* Each build and drop looks for the trees of one index, and there may be thousands. */
+#define OWNER_BUCKETS 256
 
 typedef struct TableEntry
 {
@@ -27,6 +31,7 @@ typedef struct Registry /* NOLINT(*.Padding): every commit reads the last line *
 	bool any_saved; /* may a tree that is not here have a saved file? */
 	dlist_head trees;
 	dlist_head unused;
+	dlist_head by_owner[OWNER_BUCKETS];
 	Latch *volatile worker;
 	pg_atomic_uint64 removals pg_attribute_aligned(64);
 	pg_atomic_uint64 losses;
@@ -64,6 +69,8 @@ pmb_registry_init(void)
 	pg_atomic_init_u64(&registry->losses, 0);
 	dlist_init(&registry->unused);
 	dlist_init(&registry->trees);
+	for (int i = 0; i < OWNER_BUCKETS; i++)
+		dlist_init(&registry->by_owner[i]);
 	table = pmb_region_hash_table(sizeof(PmbFileId), sizeof(TableEntry));
 	pmb_tick = &registry->tick;
 	pmb_counters_init();
@@ -214,6 +221,19 @@ find_tree(const PmbFileId *id)
 	return tree;
 }
 
+static inline dlist_head *
+owner_bucket(Oid relid)
+{
+	return &registry->by_owner[murmurhash32(relid) % OWNER_BUCKETS];
+}
+
+static void
+link_owner(PmbTree *tree, Oid relid)
+{
+	tree->registration.relid = relid;
+	dlist_push_head(owner_bucket(relid), &tree->registration.owner_link);
+}
+
 static PmbTree *
 add_tree(const PmbStorage *storage)
 {
@@ -235,7 +255,7 @@ add_tree(const PmbStorage *storage)
 	tree->registration.generation = ++registry->generations;
 	tree->counters.serial = registry->generations;
 	tree->registration.id = storage->id;
-	tree->registration.relid = storage->rel != NULL ? RelationGetRelid(storage->rel) : InvalidOid;
+	link_owner(tree, storage->rel != NULL ? RelationGetRelid(storage->rel) : InvalidOid);
 	tree->registration.persistence = storage->persistence;
 	tree->registration.loaded = false;
 	tree->registration.discarded = false;
@@ -258,6 +278,7 @@ remove_tree(PmbTree *tree)
 	tree->registration.generation = 0;
 	pmb_tree_reset(tree);
 	dshash_delete_key(table, &tree->registration.id);
+	dlist_delete(&tree->registration.owner_link);
 	dlist_delete(&tree->registration.link);
 	dlist_push_head(&registry->unused, &tree->registration.link);
 	registry->ntrees--;
@@ -466,35 +487,56 @@ pmb_registry_set_owner(const PmbFileId *id, Oid relid)
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
 	tree = find_tree(id);
 	if (tree != NULL)
-		tree->registration.relid = relid;
+	{
+		dlist_delete(&tree->registration.owner_link);
+		link_owner(tree, relid);
+	}
 	LWLockRelease(&registry->lock);
 }
 
-static void
-discard_matching(Oid database, Oid relid)
+/* The files whose trees were last used for an index of this database, as a list of palloc'd PmbFileIds. */
+List *
+pmb_registry_files_of(Oid relid)
 {
-	PmbTreeRef *refs;
-	int n = pmb_registry_list(&refs);
+	List *ids = NIL;
+	dlist_iter iter;
 
-	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	dlist_foreach(iter, owner_bucket(relid))
 	{
-		if (pmb_locator_db(ref->id.locator) == database && (!OidIsValid(relid) || ref->relid == relid))
-			pmb_discard_file(&ref->id);
+		const PmbRegistration *registration = dlist_container(PmbRegistration, owner_link, iter.cur);
+
+		if (registration->relid == relid && pmb_locator_db(registration->id.locator) == MyDatabaseId)
+			ids = lappend(ids, memcpy(palloc(sizeof(PmbFileId)), &registration->id, sizeof(PmbFileId)));
 	}
-	pfree(refs);
+	LWLockRelease(&registry->lock);
+	return ids;
 }
 
 /* Discard the trees of all the files that an index of this database has had. */
 void
 pmb_discard_relation(Oid relid)
 {
-	discard_matching(MyDatabaseId, relid);
+	List *ids = pmb_registry_files_of(relid);
+	ListCell *lc;
+
+	foreach(lc, ids)
+		pmb_discard_file(lfirst(lc));
+	list_free_deep(ids);
 }
 
 void
 pmb_discard_database(Oid database)
 {
-	discard_matching(database, InvalidOid);
+	PmbTreeRef *refs;
+	int n = pmb_registry_list(&refs);
+
+	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
+	{
+		if (pmb_locator_db(ref->id.locator) == database)
+			pmb_discard_file(&ref->id);
+	}
+	pfree(refs);
 	if (registry->any_saved)
 		pmb_node_files_remove_saved(database);
 }

@@ -70,6 +70,7 @@ extern PmbTree *pmb_registry_visit_or_exclude(const PmbFileId *id);
 extern void pmb_registry_end_exclusion(void);
 extern void pmb_registry_mark_loaded(PmbTree *tree);
 
+extern List *pmb_registry_files_of(Oid relid);
 extern void pmb_registry_set_owner(const PmbFileId *id, Oid relid);
 extern void pmb_discard_generation(PmbTree *tree, uint64 generation);
 extern void pmb_discard_file(const PmbFileId *id);

@@ -358,6 +358,8 @@ pmb_tree_restore(PmbHandle *handle)
 	bool restored;
 
 	Assert(pmb_gate_is_mine(&tree->load_gate));
+	if (handle->storage.persistence == RELPERSISTENCE_TEMP)
+		return false;
 
 	/* Redo must find either the saved file or the tree. */
 	pmb_gate_enter(&tree->redo_gate, PMB_WAIT_LOAD);

@@ -31,6 +31,7 @@ typedef struct PmbRegistration
 	bool wanted;   /* no query has asked for it, but the worker should have it loaded */
 	bool may_load; /* it was added when no build could be under way, so it needs no lock */
 	dlist_node link;
+	dlist_node owner_link;
 } PmbRegistration;
 
 /* upper.c.  The mutex guards changes. */

@@ -63,17 +63,17 @@ pmb_files_after_alter(Oid relid)
 static void
 find_new_owners(Oid relid)
 {
-	PmbTreeRef *refs;
-	int n = pmb_registry_list(&refs);
+	List *ids = pmb_registry_files_of(relid);
+	ListCell *lc;
 
-	for (const PmbTreeRef *ref = refs; ref < refs + n; ref++)
+	foreach(lc, ids)
 	{
-		Oid owner = ref->relid == relid ? pmb_owner_of_file(&ref->id) : InvalidOid;
+		Oid owner = pmb_owner_of_file(lfirst(lc));
 
 		if (OidIsValid(owner) && owner != relid)
-			pmb_registry_set_owner(&ref->id, owner);
+			pmb_registry_set_owner(lfirst(lc), owner);
 	}
-	pfree(refs);
+	list_free_deep(ids);
 }
 
 /*
