@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "lib/ilist.h"
@@ -27,6 +29,9 @@
  */
 #define WINDOW_PAGES 64
 #define WINDOW_SIZE	 ((Size) WINDOW_PAGES * PMB_PAGE_SIZE)
+
+/* So many reads that each open the file cost about as much as mapping it, one fault and unmapping it. */
+#define MAX_GLIMPSES 3
 
 /* Up to so many pages, one for each SAMPLE_SPACING, tell whether a pool is cached. */
 #define MAX_SAMPLES	   64
@@ -177,6 +182,40 @@ map_segment(PmbPool *pool, uint32 number, uint32 npages)
 	/* Windows share their page tables, and persistent memory has no cheaper way in. */
 	pool->segments[number].counts_tables = !small && !is_pmem;
 	memset(pool->segments[number].tables, pool->segments[number].counts_tables ? 0 : 0xff, sizeof(pool->segments->tables));
+}
+
+/*
+ * Read one of a process's first few pages of a pool without mapping it, since a new
+ * connection may want one leaf of each of a thousand partitions.  The bytes last until
+ * the next call, and may have come from a quick device.  Returns NULL after any failure,
+ * which the mapping will meet again and report.  If the page is not cached, that sets the
+ * flag too: the kernel has begun to read it, and so would soon say that it is.
+ */
+const char *
+pmb_pool_glimpse(PmbPool *pool, uint32 page, bool *uncached)
+{
+#ifdef RWF_NOWAIT
+	static char bytes[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
+	struct iovec target = {bytes, PMB_PAGE_SIZE};
+	char *path;
+	ssize_t got;
+	int fd;
+
+	if (pool->wary > 0 || pool->glimpses >= MAX_GLIMPSES)
+		return NULL;
+	pool->glimpses++;
+	path = pmb_segment_path(&pool->storage->id, page / PMB_SEGMENT_PAGES);
+	fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	pfree(path);
+	if (fd < 0)
+		return NULL;
+	got = preadv2(fd, &target, 1, (off_t) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE, RWF_NOWAIT);
+	*uncached = got < 0 && errno == EAGAIN;
+	CloseTransientFile(fd);
+	if (got == PMB_PAGE_SIZE)
+		return bytes;
+#endif
+	return NULL;
 }
 
 static void

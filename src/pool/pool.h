@@ -53,6 +53,8 @@ typedef struct PmbPool
 	uint32 reach;	  /* the pages that they have addresses for */
 	char *window;	  /* the short mapping that a small pool began with, or NULL */
 
+	int glimpses; /* pages that it has read before mapping any */
+
 	bool explicit_io; /* stores go through system calls: see explicit.c */
 
 	int wary;			 /* for so many more pages, it asks whether they are cached: see usage.c */
@@ -87,6 +89,7 @@ extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 
 /* mapping.c */
 extern bool pmb_copy_mapped(void *to, const void *from, Size len);
+extern const char *pmb_pool_glimpse(PmbPool *pool, uint32 page, bool *uncached);
 extern void pmb_pool_map(PmbPool *pool, uint32 npages);
 extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);

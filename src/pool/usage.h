@@ -60,16 +60,25 @@ pmb_stopwatch_saw_read(PmbPool *pool, PmbStopwatch watch)
 }
 
 /*
- * The bytes of a page, in the mapping or in the caller's buffer.  Sets whether they
+ * The bytes of a page, perhaps in the caller's buffer, until the next call.  Sets whether they
  * had to be read from the device, which is counted.  A hit is left for the caller to count.
  */
 static inline const char *
 pmb_pool_fetch(PmbPool *pool, uint32 page, char *buffer, bool *from_device)
 {
-	bool may_touch = likely(pmb_pool_has_table(pool, page)) || pmb_pool_admit(pool, page);
 	const char *bytes;
+	bool may_touch;
 	PmbStopwatch watch;
 
+	*from_device = false;
+	if (unlikely(pool->reach == 0) && (bytes = pmb_pool_glimpse(pool, page, from_device)) != NULL)
+		return bytes;
+	if (unlikely(*from_device))
+	{
+		pmb_pool_get_from_device(pool, page, buffer);
+		return buffer;
+	}
+	may_touch = likely(pmb_pool_has_table(pool, page)) || pmb_pool_admit(pool, page);
 	*from_device = unlikely(pool->wary > 0 || !may_touch) && pmb_pool_get_if_uncached(pool, page, buffer);
 	if (unlikely(*from_device))
 		return buffer;

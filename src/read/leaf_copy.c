@@ -137,6 +137,13 @@ fetch(PmbHandle *handle, const PmbLeaf *leaf, char *buffer, bool *from_device)
 	return buffer;
 }
 
+/* After a fetch: did it do without the mapping?  Then nothing tells whether the page came from the device. */
+static inline bool
+is_glimpse(const PmbHandle *handle)
+{
+	return handle->pool.reach == 0 && handle->pool.glimpses > 0;
+}
+
 /* Set a copy's source to its leaf's page, which has been verified since it came from the device. */
 static inline const char *
 page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
@@ -151,7 +158,7 @@ page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
 	else if (likely(page == NULL))
 		page = fetch(handle, leaf, copy->fetched, &from_device);
 	count_access(handle, from_device);
-	if (unlikely(is_staged || from_device || !(leaf->flags & PMB_LEAF_VERIFIED)))
+	if (unlikely(is_staged || from_device || is_glimpse(handle) || !(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(handle, place, page);
 
 	/* A page that could not be read may have been zeroed since its leaf was verified. */
@@ -195,7 +202,7 @@ pmb_leaf_is_sound(PmbHandle *handle, PmbPlace place)
 		return examine(handle, place, page) == NULL;
 	page = fetch(handle, leaf, buffer, &from_device);
 	count_access(handle, from_device);
-	if ((leaf->flags & PMB_LEAF_VERIFIED) && !from_device)
+	if ((leaf->flags & PMB_LEAF_VERIFIED) && !from_device && !is_glimpse(handle))
 		return ((const PmbPageHeader *) page)->page == leaf->shape.page;
 	return examine(handle, place, page) == NULL;
 }
@@ -367,7 +374,7 @@ pmb_leaf_match(PmbHandle *handle, PmbPlace place, const PmbKeyBuffer *key, bool 
 	Assert(key->match_len >= leaf->shape.prefix);
 
 	/* Persistent memory is not read until that proves necessary. */
-	if (likely(!handle->tree->is_pmem))
+	if (likely(!handle->tree->is_pmem && handle->pool.reach > 0))
 		pmb_prefetch(pmb_pool_address(&handle->pool, leaf->shape.page),
 					 pmb_fingerprint_offset(leaf->shape.width > 0, leaf->fill.count));
 
