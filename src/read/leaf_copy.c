@@ -59,9 +59,9 @@ pmb_next_page(PmbHandle *handle, PmbPlace place, int step)
 	return pmb_pool_address(&handle->pool, pmb_leaf_at(place)->shape.page);
 }
 
-/* Copy all but the items of the slots before the first. */
+/* Copy all but the items of the slots before the first, and the cells that a bitmap names, unless that is NULL. */
 static void
-copy_page(const char *page, PmbPlace place, int first, char *to)
+copy_page(const char *page, PmbPlace place, int first, const uint8 *unwanted, char *to)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	int width = leaf->shape.width;
@@ -80,7 +80,10 @@ copy_page(const char *page, PmbPlace place, int first, char *to)
 		memcpy(to + leaf->fill.low, page + leaf->fill.low, end - leaf->fill.low);
 	}
 	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
-		pmb_slot_put(to, &iter.slot);
+	{
+		if (likely(unwanted == NULL) || !pmb_bit_test(unwanted, iter.slot.number))
+			pmb_slot_put(to, &iter.slot);
+	}
 }
 
 /* Returns what is wrong with a leaf that has this page, or NULL, and remembers which. */
@@ -91,7 +94,7 @@ examine(PmbHandle *handle, PmbPlace place, const char *page)
 	char copy[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
 	const char *problem;
 
-	copy_page(page, place, 0, copy);
+	copy_page(page, place, 0, NULL, copy);
 	problem = pmb_leaf_verify(handle->desc, copy, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
 	if (problem != NULL)
 		pmb_leaf_doubt(place.node, leaf);
@@ -237,8 +240,10 @@ pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafC
 
 	__builtin_prefetch(leaf->fence);
 	page = page_to_read(handle, place, copy);
-	copy_page(page, place, leaf->shape.nsorted, copy->page);
 	copy_header(leaf, skip_hinted, copy);
+
+	/* Unless the leaf is packed, a slot that is gone still tells where the next one ends. */
+	copy_page(page, place, leaf->shape.nsorted, copy->has_gone && leaf->shape.width > 0 ? copy->gone : NULL, copy->page);
 	return page;
 }
 
@@ -249,7 +254,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(page_to_read(handle, place, copy), place, 0, copy->page);
+	copy_page(page_to_read(handle, place, copy), place, 0, NULL, copy->page);
 	copy_header(leaf, skip_hinted, copy);
 
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
