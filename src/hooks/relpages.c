@@ -84,7 +84,7 @@ excludes_analyze(Oid table)
 	return false;
 }
 
-/* A relpages of 0 stays, since it says that there are no statistics yet. */
+/* A relpages of 0 stays, since it says that there are no statistics yet.  A pool of one block is not worth an update. */
 static void
 correct_index(Relation index)
 {
@@ -95,7 +95,7 @@ correct_index(Relation index)
 	if (index->rd_rel->relkind != RELKIND_INDEX || index->rd_rel->relpages == 0 || RELATION_IS_OTHER_TEMP(index))
 		return;
 	pool_blocks = (uint64) pmb_pool_file_pages(&storage) * PMB_PAGE_SIZE / BLCKSZ;
-	if (pool_blocks == 0)
+	if (pool_blocks <= 1)
 		return;
 	log_blocks = RelationGetNumberOfBlocks(index);
 	if ((BlockNumber) index->rd_rel->relpages <= log_blocks)

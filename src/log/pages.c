@@ -10,6 +10,7 @@
 #include "access/xlog_internal.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
+#include "common/pg_prng.h"
 
 #include "base/crashpoint.h"
 #include "format/run.h"
@@ -139,17 +140,8 @@ pmb_group_write(PmbPool *pool, char *group, uint64 build_id, uint32 end)
 uint64
 pmb_pages_begin(PmbPool *pool)
 {
-	uint64 build_id = PMB_NOT_BUILT;
-
-	while (build_id == PMB_NOT_BUILT)
-	{
-		if (!pg_strong_random(&build_id, sizeof(build_id)))
-			ereport(ERROR,
-					(errcode(ERRCODE_INTERNAL_ERROR),
-					 errmsg("could not generate a random build id")));
-	}
 	pmb_pages_reset(pool);
-	return build_id;
+	return pg_prng_uint64_range(&pg_global_prng_state, PMB_NOT_BUILT + 1, PG_UINT64_MAX);
 }
 
 /* Write the metapage, which makes the pages before the end an index. */
