@@ -227,7 +227,10 @@ add_node(Load *load, int nleaves, const PmbFence *high)
 		pmb_unlock_stub(left);
 
 	pmb_leaf_map_note_node(node);
-	pmb_overlay_refill(load->overlay, node);
+
+	/* A discard cuts the gathering short. */
+	if (!tree->registration.discarded)
+		pmb_overlay_refill(load->overlay, node);
 	pmb_unlock_stub(node);
 	load->last = node;
 }
@@ -328,10 +331,11 @@ pmb_load(PmbHandle *handle)
 	load->tree = tree;
 	load->last = NULL;
 	load->ngathered = 0;
-	load->overlay = pmb_overlay_read(handle, &meta, &survey);
 
+	/* A discard cuts the survey short, and the log would then seem damaged. */
+	load->overlay = tree->registration.discarded ? NULL : pmb_overlay_read(handle, &meta, &survey);
 	pmb_region_use_huge_pages((Size) meta.pool_pages * BYTES_PER_LEAF);
-	if (build_nodes(load))
+	if (load->overlay != NULL && build_nodes(load))
 	{
 		claim_pending(load);
 		PMB_CRASH_POINT("load-after-inserts");
