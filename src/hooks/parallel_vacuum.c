@@ -16,6 +16,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
@@ -86,16 +87,23 @@ count_indexes(Admitted *admitted, Oid table)
 	table_close(catalog, AccessShareLock);
 }
 
+/* Count those of a table and its descendants.  None is locked, and find_all_inheritors would fail if one were dropped meanwhile. */
 static void
-count_hierarchy(Admitted *admitted, const RangeVar *name)
+count_hierarchy(Admitted *admitted, Oid table)
 {
-	Oid root = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
-	ListCell *lc;
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
 
-	if (!OidIsValid(root))
-		return;
-	foreach(lc, find_all_inheritors(root, NoLock, NULL))
-		count_indexes(admitted, lfirst_oid(lc));
+	check_stack_depth();
+	count_indexes(admitted, table);
+	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		count_hierarchy(admitted, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
 }
 
 static bool
@@ -109,7 +117,13 @@ should_lift_threshold(const VacuumStmt *statement)
 	if (statement->rels == NIL)
 		count_indexes(&admitted, InvalidOid);
 	foreach(lc, statement->rels)
-		count_hierarchy(&admitted, lfirst_node(VacuumRelation, lc)->relation);
+	{
+		const RangeVar *name = lfirst_node(VacuumRelation, lc)->relation;
+		Oid table = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+
+		if (OidIsValid(table))
+			count_hierarchy(&admitted, table);
+	}
 	return admitted.count > 0 && admitted.blocks >= admitted.count * min_parallel_index_scan_size;
 }
 
