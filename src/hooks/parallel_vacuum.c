@@ -97,11 +97,18 @@ count_hierarchy(Admitted *admitted, Oid table)
 	HeapTuple tuple;
 
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	count_indexes(admitted, table);
 	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
 	scan = systable_beginscan(catalog, InheritsParentIndexId, true, NULL, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
-		count_hierarchy(admitted, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
+	{
+		Form_pg_inherits row = (Form_pg_inherits) GETSTRUCT(tuple);
+
+		/* A child of several parents counts under its first. */
+		if (row->inhseqno == 1)
+			count_hierarchy(admitted, row->inhrelid);
+	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 }

@@ -186,36 +186,35 @@ map_segment(PmbPool *pool, uint32 number, uint32 npages)
 
 /*
  * Read one of a process's first few pages of a pool without mapping it, since a new
- * connection may want one leaf of each of a thousand partitions.  The bytes last until
- * the next call, and may have come from a quick device.  Returns NULL after any failure,
- * which the mapping will meet again and report.  If the page is not cached, that sets the
- * flag too: the kernel has begun to read it, and so would soon say that it is.
+ * connection may want one leaf of each of a thousand partitions.  The bytes may have come
+ * from a quick device.  Returns false after any failure, which the mapping will meet again
+ * and report.  If the page is not cached, that sets the flag too: the kernel has begun to
+ * read it, and so would soon say that it is.
  */
-const char *
-pmb_pool_glimpse(PmbPool *pool, uint32 page, bool *uncached)
+bool
+pmb_pool_glimpse(PmbPool *pool, uint32 page, char *bytes, bool *uncached)
 {
 #ifdef RWF_NOWAIT
-	static char bytes[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
 	struct iovec target = {bytes, PMB_PAGE_SIZE};
 	char *path;
 	ssize_t got;
 	int fd;
 
 	if (pool->wary > 0 || pool->glimpses >= MAX_GLIMPSES)
-		return NULL;
+		return false;
 	pool->glimpses++;
 	path = pmb_segment_path(&pool->storage->id, page / PMB_SEGMENT_PAGES);
 	fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
 	pfree(path);
 	if (fd < 0)
-		return NULL;
+		return false;
 	got = preadv2(fd, &target, 1, (off_t) (page % PMB_SEGMENT_PAGES) * PMB_PAGE_SIZE, RWF_NOWAIT);
 	*uncached = got < 0 && errno == EAGAIN;
 	CloseTransientFile(fd);
-	if (got == PMB_PAGE_SIZE)
-		return bytes;
+	return got == PMB_PAGE_SIZE;
+#else
+	return false;
 #endif
-	return NULL;
 }
 
 static void

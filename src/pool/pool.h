@@ -89,7 +89,7 @@ extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 
 /* mapping.c */
 extern bool pmb_copy_mapped(void *to, const void *from, Size len);
-extern const char *pmb_pool_glimpse(PmbPool *pool, uint32 page, bool *uncached);
+extern bool pmb_pool_glimpse(PmbPool *pool, uint32 page, char *bytes, bool *uncached);
 extern void pmb_pool_map(PmbPool *pool, uint32 npages);
 extern void pmb_pool_unmap(PmbPool *pool);
 extern void pmb_pool_unmap_if_replaced(PmbPool *pool);

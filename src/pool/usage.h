@@ -60,7 +60,7 @@ pmb_stopwatch_saw_read(PmbPool *pool, PmbStopwatch watch)
 }
 
 /*
- * The bytes of a page, perhaps in the caller's buffer, until the next call.  Sets whether they
+ * The bytes of a page, in the mapping or in the caller's buffer.  Sets whether they
  * had to be read from the device, which is counted.  A hit is left for the caller to count.
  */
 static inline const char *
@@ -71,8 +71,8 @@ pmb_pool_fetch(PmbPool *pool, uint32 page, char *buffer, bool *from_device)
 	PmbStopwatch watch;
 
 	*from_device = false;
-	if (unlikely(pool->reach == 0) && (bytes = pmb_pool_glimpse(pool, page, from_device)) != NULL)
-		return bytes;
+	if (unlikely(pool->reach == 0) && pmb_pool_glimpse(pool, page, buffer, from_device))
+		return buffer;
 	if (unlikely(*from_device))
 	{
 		pmb_pool_get_from_device(pool, page, buffer);

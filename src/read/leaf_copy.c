@@ -147,6 +147,15 @@ is_glimpse(const PmbHandle *handle)
 	return handle->pool.reach == 0 && handle->pool.glimpses > 0;
 }
 
+/* A new connection's first use of each scan's own buffer would be a page fault.  A nested use must leave the outer one's page alone. */
+static inline char *
+buffer_for(const PmbHandle *handle, PmbLeafCopy *copy)
+{
+	static char common[sizeof(copy->fetched)] pg_attribute_aligned(8);
+
+	return unlikely(handle->pool.reach == 0) && !pmb_visit_is_nested() ? common : copy->fetched;
+}
+
 /* Set a copy's source to its leaf's page, which has been verified since it came from the device. */
 static inline const char *
 page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
@@ -154,14 +163,17 @@ page_of(PmbHandle *handle, PmbPlace place, PmbLeafCopy *copy)
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	const char *page = pmb_mirror_page(leaf);
 	bool from_device = false;
-	bool is_staged = unlikely(handle->is_staged) && pmb_take_staged(handle, place, copy->fetched, &from_device);
+	bool is_new = unlikely(handle->is_staged) && pmb_take_staged(handle, place, copy->fetched, &from_device);
 
-	if (is_staged)
+	if (is_new)
 		page = copy->fetched;
 	else if (likely(page == NULL))
-		page = fetch(handle, leaf, copy->fetched, &from_device);
+	{
+		page = fetch(handle, leaf, buffer_for(handle, copy), &from_device);
+		is_new = from_device || is_glimpse(handle);
+	}
 	count_access(handle, from_device);
-	if (unlikely(is_staged || from_device || is_glimpse(handle) || !(leaf->flags & PMB_LEAF_VERIFIED)))
+	if (unlikely(is_new || !(leaf->flags & PMB_LEAF_VERIFIED)))
 		verify(handle, place, page);
 
 	/* A page that could not be read may have been zeroed since its leaf was verified. */

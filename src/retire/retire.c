@@ -223,7 +223,15 @@ retire_one_before(PmbHandle *handle, uint64 before, bool force)
 	pmb_log_drain(&handle->tree->log, &handle->storage);
 	if (!pmb_log_next_version(&handle->tree->log, 0, before, &version))
 		return false;
-	retire(handle, &version, force);
+	PG_TRY();
+	{
+		retire(handle, &version, force);
+	}
+	PG_FINALLY();
+	{
+		handle->pool.explicit_io = false;
+	}
+	PG_END_TRY();
 	pmb_version_free(&version);
 	return true;
 }

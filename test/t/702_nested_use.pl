@@ -31,6 +31,22 @@ my (undef, $rows, $error) = $node->psql('postgres', <<~'SQL', on_error_stop => 0
 like($error, qr/ERROR:  uses of pmbtree indexes are nested too deeply/, 'five levels are refused');
 is($rows, 4, 'four work, in the same session');
 
+# A scan that searches a leaf in place holds its page across a comparison.  A new connection has mapped neither pool.
+$node->safe_psql('postgres', <<~'SQL');
+	CREATE FUNCTION compare_wide(a int, b bigint) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		PERFORM FROM t1 WHERE k = 1;
+		RETURN btint48cmp(a, b);
+	END $$;
+	CREATE OPERATOR CLASS wide_ops FOR TYPE int USING pmbtree AS
+		OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint4cmp(int, int),
+		OPERATOR 1 < (int, bigint), OPERATOR 5 > (int, bigint), FUNCTION 1 (int, bigint) compare_wide(int, bigint);
+	CREATE TABLE wide AS SELECT generate_series(1, 200) k;
+	CREATE INDEX ON wide USING pmbtree (k wide_ops);
+	SQL
+my $range = 'SET enable_bitmapscan = off; SELECT sum(k) FROM wide WHERE k > 100::bigint AND k < 111::bigint';
+is($node->safe_psql('postgres', $range), 1055, "a nested search leaves the outer scan's page alone: $_") for 'loading', 'loaded';
+
 # With little memory, the inner index's search is often led to a stub that has since become the outer one's locked node.
 $node->safe_psql('postgres', <<~'SQL');
 	CREATE OR REPLACE FUNCTION compare2(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
@@ -52,7 +68,7 @@ $node->safe_psql('postgres', 'SET test.nest = on; INSERT INTO t2 SELECT g * 7919
 	timeout => $PostgreSQL::Test::Utils::timeout_default);
 index_agrees($node, 't2_k', 'nested use does not wait for itself while nodes are evicted');
 
-$node->safe_psql('postgres', 'DROP TABLE t1, t2, t3, t4, t5');
+$node->safe_psql('postgres', 'DROP TABLE t1, t2, t3, t4, t5, wide');
 is($node->safe_psql('postgres', 'SELECT pmbtree_shared_bytes()'), 0, 'no tree is left in use');
 
 done_testing();
