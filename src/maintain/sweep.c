@@ -101,6 +101,7 @@ rewrite_without_dead(PmbHandle *handle, PmbPlace place, const PmbLeafCopy *copy,
 	pmb_image_thin(&image, pmb_empty_run(handle), copy->page, &copy->shape, copy->fill.count, pmb_low_fence(place), dead);
 	need = pmb_replace(handle, place, 1, &image, 1, true);
 	pmb_scratch_end(caller);
+	pmb_provide_early(handle);
 	return need;
 }
 

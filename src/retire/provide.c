@@ -18,7 +18,10 @@
 #define SMALL_DIVISOR 4
 
 /* A frugal writer grows it by no more, and only if retiring would free less. */
-#define FRUGAL_PAGES PMB_GROUP_PAGES
+#define FRUGAL_PAGES (2 * PMB_GROUP_PAGES)
+
+/* It has the worker begin to retire when that would free so many. */
+#define EARLY_PAGES (FRUGAL_PAGES / 4)
 
 /* Nor does any writer grow it while so many replaced pages for each leaf wait for a retirement. */
 #define PENDING_PER_LEAF 4
@@ -117,4 +120,16 @@ pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal)
 		provide_pool(handle, frugal);
 	else if (need == PMB_NEED_LEAVES)
 		pmb_await_absent(handle);
+}
+
+/* For a frugal writer that may be replacing leaf after leaf.  If the worker frees their pages meanwhile, it need not wait for the WAL. */
+void
+pmb_provide_early(PmbHandle *handle)
+{
+	PmbTree *tree = handle->tree;
+	PmbLivePage oldest;
+
+	if (tree->space.pages.count < FRUGAL_PAGES && pg_atomic_read_u32(&tree->space.pending) >= EARLY_PAGES &&
+		pmb_log_oldest(&tree->log, &oldest) && pmb_log_seal(&tree->log, oldest.version))
+		pmb_wake_worker();
 }

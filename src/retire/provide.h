@@ -20,5 +20,6 @@ typedef enum PmbNeed
 
 extern bool pmb_can_rewrite(PmbHandle *handle);
 extern void pmb_provide(PmbHandle *handle, PmbNeed need, bool frugal);
+extern void pmb_provide_early(PmbHandle *handle);
 
 #endif /* PMB_RETIRE_PROVIDE_H */
