@@ -33,19 +33,21 @@ is($rows, 4, 'four work, in the same session');
 
 # A scan that searches a leaf in place holds its page across a comparison.  A new connection has mapped neither pool.
 $node->safe_psql('postgres', <<~'SQL');
-	CREATE FUNCTION compare_wide(a int, b bigint) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+	CREATE FUNCTION compare_wide(a int, b numeric) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 	BEGIN
 		PERFORM FROM t1 WHERE k = 1;
-		RETURN btint48cmp(a, b);
+		RETURN sign(a - b);
 	END $$;
+	CREATE FUNCTION exceeds(a int, b numeric) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN a - b > 0; END';
+	CREATE OPERATOR >>> (LEFTARG = int, RIGHTARG = numeric, FUNCTION = exceeds);
 	CREATE OPERATOR CLASS wide_ops FOR TYPE int USING pmbtree AS
 		OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint4cmp(int, int),
-		OPERATOR 1 < (int, bigint), OPERATOR 5 > (int, bigint), FUNCTION 1 (int, bigint) compare_wide(int, bigint);
+		OPERATOR 5 >>> (int, numeric), FUNCTION 1 (int, numeric) compare_wide(int, numeric);
 	CREATE TABLE wide AS SELECT generate_series(1, 200) k;
 	CREATE INDEX ON wide USING pmbtree (k wide_ops);
 	SQL
-my $range = 'SET enable_bitmapscan = off; SELECT sum(k) FROM wide WHERE k > 100::bigint AND k < 111::bigint';
-is($node->safe_psql('postgres', $range), 1055, "a nested search leaves the outer scan's page alone: $_") for 'loading', 'loaded';
+my $range = 'SET enable_bitmapscan = off; SELECT sum(k) FROM wide WHERE k >>> 190.5';
+is($node->safe_psql('postgres', $range), 1955, "a nested search leaves the outer scan's page alone: $_") for 'loading', 'loaded';
 
 # With little memory, the inner index's search is often led to a stub that has since become the outer one's locked node.
 $node->safe_psql('postgres', <<~'SQL');
