@@ -50,6 +50,9 @@ for my $case ([ 'a scan', $SCAN ], [ 'a flush', "SELECT pmbtree_flush('t_k')" ])
 	is_whole("$name: the log still has them");
 }
 
+# Otherwise the worker would bring the nodes back to flush them.
+value("SELECT pmbtree_flush('t_k')");
+
 # With memory to spare, the session writes nothing that would make the file long again.
 my ($output, $errors);
 $node->psql('postgres', <<~"SQL", stdout => \$output, stderr => \$errors, on_error_stop => 0);
@@ -57,7 +60,7 @@ $node->psql('postgres', <<~"SQL", stdout => \$output, stderr => \$errors, on_err
 	SELECT pg_read_file('/proc/self/maps') LIKE '%/pg_stat_tmp/pmbtree/%';
 	ALTER SYSTEM SET pmbtree.max_memory = '1GB';
 	SELECT FROM pg_reload_conf(), pg_sleep(0.1);
-	\\! truncate --size=0 '@{[ node_file() ]}'
+	\\! truncate --size=0 '@{[ $node->data_dir ]}'/pg_stat_tmp/pmbtree/*
 	$SCAN;
 	$SCAN;
 	SQL
