@@ -15,11 +15,12 @@ my $SCAN       = "$DIGEST (SELECT k FROM t ORDER BY k OFFSET 0) s";
 sub value { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 sub node_file { return (glob $node->data_dir . '/pg_stat_tmp/pmbtree/*')[0] }
 
+# The check seals a version.  Left to the worker, its flush would meet the next damage first.
 sub is_whole
 {
 	my ($name) = @_;
 
-	return is(value("$SCAN; SELECT FROM pmbtree_check('t_k', true)"),
+	return is(value("$SCAN; SELECT FROM pmbtree_check('t_k', true); SELECT FROM pmbtree_flush('t_k')"),
 		value("SET enable_indexscan = off; SET enable_bitmapscan = off; $DIGEST t"), $name);
 }
 
@@ -49,9 +50,6 @@ for my $case ([ 'a scan', $SCAN ], [ 'a flush', "SELECT pmbtree_flush('t_k')" ])
 	like(($node->psql('postgres', $sql))[2], $UNREADABLE, "$name: meets their damage");
 	is_whole("$name: the log still has them");
 }
-
-# Otherwise the worker would bring the nodes back to flush them.
-value("SELECT pmbtree_flush('t_k')");
 
 # With memory to spare, the session writes nothing that would make the file long again.
 my ($output, $errors);
