@@ -5,6 +5,8 @@
 #ifndef PMB_SWITCH_VERSIONS_H
 #define PMB_SWITCH_VERSIONS_H
 
+#include "base/compat.h"
+
 #if PG_VERSION_NUM >= 180000
 #define pmb_make_index_info(...) makeIndexInfo(__VA_ARGS__, false, false)
 #elif PG_VERSION_NUM >= 160000
@@ -22,10 +24,8 @@
 
 #if PG_VERSION_NUM >= 170000
 #define pmb_may_reindex(table) (pg_class_aclcheck(table, GetUserId(), ACL_MAINTAIN) == ACLCHECK_OK)
-#elif PG_VERSION_NUM >= 160000
-#define pmb_may_reindex(table) object_ownercheck(RelationRelationId, table, GetUserId())
 #else
-#define pmb_may_reindex(table) pg_class_ownercheck(table, GetUserId())
+#define pmb_may_reindex(table) pmb_owns_relation(table)
 #endif
 
 #if PG_VERSION_NUM >= 170000
