@@ -44,7 +44,6 @@ typedef struct PmbReader
 
 /* float.c */
 extern char *pmb_float_encode(const PmbColumn *column, Datum value, char *to);
-extern Datum pmb_float_decode(const PmbColumn *column, PmbReader *reader);
 extern uint64 pmb_float_residue(const PmbColumn *column, Datum value);
 extern Datum pmb_float_restore(const PmbColumn *column, Datum plainest, uint64 residue);
 
@@ -69,6 +68,7 @@ extern Datum pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *read
 /* string.c, for text, bpchar and bytea */
 extern char *pmb_string_encode(const PmbColumn *column, const struct varlena *value, char *to, const char *limit);
 extern Datum pmb_string_decode(const PmbColumn *column, PmbReader *reader);
+extern int pmb_bytea_unescape(char *datum);
 extern uint64 pmb_bpchar_residue(const struct varlena *value);
 extern Datum pmb_bpchar_restore(Datum plainest, uint64 residue, PmbReader *reader);
 
@@ -82,6 +82,19 @@ static inline bool
 pmb_is_integer_codec(PmbCodec codec)
 {
 	return codec == PMB_CODEC_SIGNED || codec == PMB_CODEC_UNSIGNED;
+}
+
+static inline bool
+pmb_is_string_codec(PmbCodec codec)
+{
+	return codec == PMB_CODEC_TEXT || codec == PMB_CODEC_BYTEA || codec == PMB_CODEC_BPCHAR;
+}
+
+/* How many zeros end an ascending string. */
+static inline int
+pmb_string_end_len(const PmbColumn *column)
+{
+	return column->codec == PMB_CODEC_BYTEA ? 2 : 1;
 }
 
 /* What turns an integer, moved to the top of a word, into its ordered form. */
@@ -101,6 +114,15 @@ pmb_integer_of(const PmbColumn *column, uint64 word)
 
 	word ^= pmb_integer_mask(column);
 	return column->codec == PMB_CODEC_SIGNED ? Int64GetDatum((int64) word >> shift) : UInt64GetDatum(word >> shift);
+}
+
+/* Likewise the plainest float.  That form has a negative one's bits inverted, and another's sign. */
+static inline Datum
+pmb_float_of(const PmbColumn *column, uint64 word)
+{
+	word ^= -(uint64) column->descending;
+	word ^= ((word >> 63) - 1) | UINT64CONST(1) << 63;
+	return Int64GetDatum((int64) word >> (64 - 8 * column->len));
 }
 
 /* What a column's ascending bytes are XORed with. */

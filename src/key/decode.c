@@ -29,7 +29,7 @@ decode_value(const PmbColumn *column, PmbReader *reader)
 		case PMB_CODEC_INET:
 			return pmb_inet_decode(column, reader);
 		case PMB_CODEC_FLOAT:
-			return pmb_float_decode(column, reader);
+			return pmb_float_of(column, pmb_get_big_endian(pmb_take(reader, column->len)));
 		case PMB_CODEC_NUMERIC:
 			return pmb_numeric_decode(column, reader);
 		case PMB_CODEC_INTERVAL:

@@ -46,16 +46,6 @@ pmb_float_encode(const PmbColumn *column, Datum value, char *to)
 	return to + column->len;
 }
 
-Datum
-pmb_float_decode(const PmbColumn *column, PmbReader *reader)
-{
-	uint64 word = pmb_get_big_endian(pmb_take(reader, column->len));
-
-	if (column->descending)
-		word = ~word;
-	return datum_of(column, word & SIGN ? word & ~SIGN : ~word);
-}
-
 /* The bits that differ, with their bytes reversed so that a sign alone is a small number. */
 uint64
 pmb_float_residue(const PmbColumn *column, Datum value)

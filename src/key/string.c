@@ -65,6 +65,20 @@ pmb_string_decode(const PmbColumn *column, PmbReader *reader)
 	}
 }
 
+/* Drop the byte after each zero of a bytea that was copied from an ascending key.  Returns how many. */
+int
+pmb_bytea_unescape(char *datum)
+{
+	char *end = datum + VARSIZE(datum);
+	char *zero = VARDATA(datum);
+	int dropped = 0;
+
+	for (; (zero = memchr(zero, 0, end - zero)) != NULL && ++zero < end; dropped++)
+		memmove(zero, zero + 1, --end - zero);
+	SET_VARSIZE(datum, end - datum);
+	return dropped;
+}
+
 /* Twice the number of trailing blanks. */
 uint64
 pmb_bpchar_residue(const struct varlena *value)

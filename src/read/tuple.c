@@ -94,30 +94,87 @@ count_to_decode(const PmbScan *state, int step)
 	return (int) Min(Min(likely_left, in_batch), GROUP_KEYS);
 }
 
-/* Has a leaf only keys of one integer?  A NULL's marker would not be in its prefix. */
+/* Has a leaf only keys of one column, and no NULL?  Its marker would not be in the prefix. */
 static inline bool
-has_only_integers(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
+has_only_values(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
 {
-	return desc->natts == 1 && pmb_is_integer_codec(desc->columns[0].codec) && copy->shape.prefix > 0 && copy->key[0] == PMB_MARK_VALUE;
+	return desc->natts == 1 && copy->shape.prefix > 0 && copy->key[0] == PMB_MARK_VALUE;
 }
 
-/* Decode n such keys, each joined to the prefix in a register. */
-static inline void
-decode_integers(const PmbColumn *described, const PmbLeafCopy *copy, const PmbRef *refs, int n, char *space, IndexTuple *tuples)
+/* Decode up to n such integers or floats, each joined to the prefix in a register.  Stops at a residue, and returns how many. */
+static pg_attribute_always_inline int
+decode_words(const PmbColumn *described, bool is_float, const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *to, IndexTuple *tuples)
 {
 	const PmbColumn column = {.codec = described->codec, .len = described->len, .descending = described->descending};
 	const Size offset = IndexInfoFindDataOffset(0);
 	uint64 shared = pmb_head(copy->key + 1, copy->shape.prefix - 1);
 	int half = (copy->shape.prefix - 1) * BITS_PER_BYTE / 2; /* of a shift that may be by 64 */
+	int key_len = 1 + column.len - copy->shape.prefix;
+	int i = 0;
 
-	for (int i = 0; i < n; i++, space += offset + sizeof(uint64))
+	for (; i < n && (!is_float || ref->key_len == key_len); i++, ref += step, tuples += step, to += offset + sizeof(uint64))
 	{
-		uint64 word = shared | pmb_get_big_endian(copy->page + refs[i].offset) >> half >> half;
+		uint64 word = shared | pmb_get_big_endian(copy->page + ref->offset) >> half >> half;
 
-		tuples[i] = (IndexTuple) space;
-		tuples[i]->t_info = offset + column.len;
-		store_att_byval(space + offset, pmb_integer_of(&column, word), column.len);
+		*tuples = (IndexTuple) to;
+		(*tuples)->t_info = offset + column.len;
+		store_att_byval(to + offset, is_float ? pmb_float_of(&column, word) : pmb_integer_of(&column, word), column.len);
 	}
+	return i;
+}
+
+/* Put an entry's whole key in a buffer that has slack. */
+static inline void
+join_key(const PmbLeafCopy *copy, const PmbRef *ref, char *to)
+{
+	memcpy(to, copy->key, PMB_KEY_SLACK);
+	if (unlikely(copy->shape.prefix > PMB_KEY_SLACK))
+		pmb_copy_with_slack(to, copy->key, copy->shape.prefix);
+	pmb_copy_with_slack(to + copy->shape.prefix, copy->page + ref->offset, ref->key_len);
+}
+
+/*
+ * Likewise for ascending strings, each joined to the prefix in its tuple.  The datum's header then
+ * takes the place of the marker.  Stops at a key that has more than its ordered part.
+ */
+static int
+decode_strings(const PmbColumn *column, const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *to, IndexTuple *tuples)
+{
+	const Size offset = IndexInfoFindDataOffset(0);
+	const char *limit = to + GROUP_BYTES;
+	int extra = 2 + pmb_string_end_len(column); /* with the marker and the trailer */
+	int i = 0;
+
+	for (; i < n && to <= limit; i++, ref += step)
+	{
+		int len = copy->shape.prefix + ref->key_len - extra;
+
+		if (unlikely(len < 0 || copy->page[ref->offset + ref->key_len - 1] != 0))
+			break;
+		join_key(copy, ref, to + offset + VARHDRSZ - 1);
+		SET_VARSIZE(to + offset, VARHDRSZ + len);
+		((IndexTuple) to)->t_info = INDEX_VAR_MASK | (offset + VARHDRSZ + len);
+		tuples[i * step] = (IndexTuple) to;
+		to += MAXALIGN(offset + VARHDRSZ + len);
+	}
+
+	/* In a loop of its own, or each load would wait for the stores before it. */
+	for (int j = 0; j < i && column->codec == PMB_CODEC_BYTEA; j++)
+		tuples[j * step]->t_info -= pmb_bytea_unescape((char *) tuples[j * step] + offset);
+	return i;
+}
+
+/* Decode up to n keys of a leaf that has only values, if their type has a short way.  Returns how many. */
+static inline int
+decode_values(const PmbColumn *column, const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *to, IndexTuple *tuples)
+{
+	if (pmb_is_integer_codec(column->codec))
+		return decode_words(column, false, copy, ref, step, n, to, tuples);
+	if (column->codec == PMB_CODEC_FLOAT)
+		return decode_words(column, true, copy, ref, step, n, to, tuples);
+	if (pmb_is_string_codec(column->codec) && !column->descending)
+		return decode_strings(column, copy, ref, step, n, to, tuples);
+	return 0;
 }
 
 /* Put the whole keys of up to n entries one after another, with a length of zero for a duplicate.  Returns how many. */
@@ -141,10 +198,7 @@ join_keys(const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *key
 			continue;
 		}
 		previous = start;
-		memcpy(to, copy->key, PMB_KEY_SLACK);
-		if (unlikely(prefix > PMB_KEY_SLACK))
-			memcpy(to, copy->key, PMB_MAX_PREFIX);
-		pmb_copy_with_slack(to + prefix, suffix, len);
+		join_key(copy, ref, to);
 		lengths[i] = prefix + len;
 	}
 	return i;
@@ -190,15 +244,17 @@ pmb_decode_tuples(PmbScan *state, int step)
 {
 	const PmbKeyDesc *desc = state->conditions->desc;
 	const PmbLeafCopy *copy = &state->cursor.copy;
-	int n = count_to_decode(state, step);
-	int first = step > 0 ? state->item : state->item - n + 1;
+	const PmbRef *ref = &copy->refs[state->item];
+	IndexTuple *tuples = &state->decoded[state->item];
+	int wanted = count_to_decode(state, step);
+	int n = 0;
 
 	if (unlikely(state->tuple_space == NULL))
 		allocate(state, desc);
-	if (has_only_integers(desc, copy))
-		decode_integers(desc->columns, copy, &copy->refs[first], n, state->tuple_space, &state->decoded[first]);
-	else
-		n = decode_any(state, &copy->refs[state->item], step, n, &state->decoded[state->item]);
+	if (has_only_values(desc, copy))
+		n = decode_values(desc->columns, copy, ref, step, wanted, state->tuple_space, tuples);
+	if (n == 0)
+		n = decode_any(state, ref, step, wanted, tuples);
 	state->first_decoded = step > 0 ? state->item : state->item - n + 1;
 	state->ndecoded = n;
 }
