@@ -13,13 +13,14 @@
 #include "utils/logtape.h"
 #include "utils/memutils.h"
 
+#include "base/vector.h"
 #include "build/radix.h"
 #include "key/key.h"
 
 #define MAX_WIDTH 128
 
-/* Fewer records than this are sorted by insertion. */
-#define SMALL_SORT 24
+/* Up to so many records, comparing all pairs costs less than a pass over 256 buckets. */
+#define SMALL_SORT 128
 
 /* What each run takes during the merge: its tape's buffer, and ours. */
 #define RUN_BUFFER ((Size) BLCKSZ)
@@ -80,11 +81,11 @@ move_record(char *to, const char *from, int width)
 		memcpy(to, from, width);
 }
 
-/* They agree up to the depth, and are never equal. */
+/* They are never equal. */
 static pg_attribute_always_inline bool
-precedes(const char *a, const char *b, int depth, int width)
+precedes(const char *a, const char *b, int width)
 {
-	for (int at = Min(depth, width - 8);; at = Min(at + 8, width - 8))
+	for (int at = 0;; at = Min(at + 8, width - 8))
 	{
 		uint64 left = pmb_get_big_endian(a + at);
 		uint64 right = pmb_get_big_endian(b + at);
@@ -94,19 +95,30 @@ precedes(const char *a, const char *b, int depth, int width)
 	}
 }
 
+/* Place each of a few records by counting those before it, in eight bytes at a time.  No branch depends on their order. */
 static void
-insertion_sort(char *records, Size n, int depth, int width)
+sort_few(char *records, int n, int depth, int width)
 {
-	char held[MAX_WIDTH];
+	static char sorted[SMALL_SORT * MAX_WIDTH];
+	int at = Min(depth, width - 8);
+	uint64 heads[SMALL_SORT + PMB_HEAD_STRIDE];
+	uint8 below[SMALL_SORT];
+	uint8 equals[SMALL_SORT] = {0}; /* by the place of the first */
 
-	for (char *next = records + width; next < records + n * width; next += width)
+	for (int i = 0; i < n; i++)
+		heads[i] = pmb_get_big_endian(records + i * width + at);
+	for (int i = 0; i < PMB_HEAD_STRIDE; i++)
+		heads[n + i] = PG_UINT64_MAX;
+	for (int i = 0; i < n; i++)
+		below[i] = pmb_count_below(heads, n, heads[i]);
+	for (int i = 0; i < n; i++)
+		move_record(sorted + (below[i] + equals[below[i]]++) * width, records + i * width, width);
+	memcpy(records, sorted, (Size) n * width);
+
+	for (int i = 0; i < n && at + 8 < width; i++)
 	{
-		char *at = next;
-
-		move_record(held, next, width);
-		for (; at > records && precedes(held, at - width, depth, width); at -= width)
-			move_record(at, at - width, width);
-		move_record(at, held, width);
+		if (equals[i] > 1)
+			sort_few(records + i * width, equals[i], at + 8, width);
 	}
 }
 
@@ -166,9 +178,9 @@ radix_sort(char *records, Size n, int depth, int width)
 {
 	Size counts[256];
 
-	if (n < SMALL_SORT)
+	if (n <= SMALL_SORT)
 	{
-		insertion_sort(records, n, depth, width);
+		sort_few(records, (int) n, depth, width);
 		return;
 	}
 	CHECK_FOR_INTERRUPTS();
@@ -194,7 +206,7 @@ sort_memory(PmbRadixSort *sort)
 	int width = sort->width;
 	Size i = 1;
 
-	while (i < sort->count && precedes(sort->records + (i - 1) * width, sort->records + i * width, 0, width))
+	while (i < sort->count && precedes(sort->records + (i - 1) * width, sort->records + i * width, width))
 		i++;
 	if (i < sort->count)
 		radix_sort(sort->records, sort->count, 0, width);
@@ -250,7 +262,7 @@ compare_runs(Datum a, Datum b, void *arg)
 {
 	const PmbRadixSort *sort = arg;
 
-	return precedes(((Run *) DatumGetPointer(a))->next, ((Run *) DatumGetPointer(b))->next, 0, sort->width) ? 1 : -1;
+	return precedes(((Run *) DatumGetPointer(a))->next, ((Run *) DatumGetPointer(b))->next, sort->width) ? 1 : -1;
 }
 
 void

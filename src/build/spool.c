@@ -16,6 +16,9 @@
 #include "build/build.h"
 #include "build/spool.h"
 
+/* So many bytes of sorted tuples are fetched at a time. */
+#define READ_AHEAD 4096
+
 Relation (*pmb_relation_for_sort_hook)(Relation rel);
 
 /*
@@ -41,6 +44,7 @@ begin_tuplesort(PmbSpool *spool)
 	Relation rel = pmb_relation_for_sort_hook != NULL ? pmb_relation_for_sort_hook(spool->rel) : spool->rel;
 
 	spool->tuples = tuplesort_begin_index_btree(spool->heap, rel, false, false, spool->memory_kb, NULL, TUPLESORT_NONE);
+	initStringInfo(&spool->ahead);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -208,15 +212,36 @@ next_record(PmbSpool *spool, PmbEntry *entry)
 	return record != NULL;
 }
 
+/* Sorted tuples lie anywhere in memory.  In a loop this short, their cache misses overlap. */
+static void
+read_ahead(PmbSpool *spool)
+{
+	StringInfo ahead = &spool->ahead;
+	IndexTuple tuple;
+
+	resetStringInfo(ahead);
+	enlargeStringInfo(ahead, READ_AHEAD + INDEX_SIZE_MASK);
+	while (ahead->len < READ_AHEAD && (tuple = tuplesort_getindextuple(spool->tuples, true)) != NULL)
+	{
+		memcpy(ahead->data + ahead->len, tuple, IndexTupleSize(tuple));
+		ahead->len += MAXALIGN(IndexTupleSize(tuple));
+	}
+}
+
 static bool
 next_tuple(PmbSpool *spool, PmbEntry *entry)
 {
-	IndexTuple tuple = tuplesort_getindextuple(spool->tuples, true);
+	StringInfo ahead = &spool->ahead;
+	IndexTuple tuple;
 	Datum values[INDEX_MAX_KEYS];
 	bool isnull[INDEX_MAX_KEYS];
 
-	if (tuple == NULL)
+	if (ahead->cursor == ahead->len)
+		read_ahead(spool);
+	if (ahead->len == 0)
 		return false;
+	tuple = (IndexTuple) (ahead->data + ahead->cursor);
+	ahead->cursor += MAXALIGN(IndexTupleSize(tuple));
 	index_deform_tuple(tuple, RelationGetDescr(spool->rel), values, isnull);
 	*entry = form_entry(spool, pmb_tid_from_pointer(&tuple->t_tid), values, isnull);
 	return true;

@@ -38,6 +38,9 @@ typedef struct PmbSpool
 	PmbKeySample sample;
 	IndexTuple waiting[PMB_SAMPLE_SIZE];
 
+	/* Copies of the next sorted tuples, from its cursor on. */
+	StringInfoData ahead;
+
 	/* For merging the two: the next entry of each, unless it has been returned or there is none. */
 	PmbEntry next_record;
 	PmbEntry next_tuple;

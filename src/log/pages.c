@@ -18,6 +18,9 @@
 #include "log/log.h"
 #include "log/pages.h"
 
+/* So many pages are written in one call.  More could make a folio so large that later stores would pay for it. */
+#define SMALL_POOL 32
+
 static bool
 must_log(const PmbPool *pool)
 {
@@ -65,9 +68,9 @@ store_pages(PmbPool *pool, uint32 first, uint32 npages, const char *pages)
 {
 	const PmbStorage *storage = pool->storage;
 
-	if (first == 0 && npages == PMB_BLOCK_PAGES)
+	if (first == 0 && npages <= SMALL_POOL)
 	{
-		pmb_pool_put_first_block(storage, pages);
+		pmb_pool_put_first_pages(storage, pages, npages);
 		return;
 	}
 	pmb_pool_extend(storage, Min(first, pmb_pool_file_pages(storage)), first + npages);

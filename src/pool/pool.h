@@ -5,7 +5,7 @@
  * The pool is an array of 4 kB pages over the segments RELFILENODE_fsm.1, .2,
  * and so on.  Core drops, backs up and rewinds files of that name, but never
  * reads them.  Its checksum tools skip a block whose bytes 14 and 15 are zero,
- * so every page keeps those zero.
+ * so every page keeps those zero.  A temporary index's are RELFILENODE.1 and so on.
  */
 #ifndef PMB_POOL_POOL_H
 #define PMB_POOL_POOL_H
@@ -83,7 +83,7 @@ extern uint32 pmb_pool_require(const PmbStorage *storage, uint32 npages);
 extern void pmb_pool_extend(const PmbStorage *storage, uint32 from_page, uint32 to_page);
 extern uint64 pmb_pool_disk_room(const PmbStorage *storage);
 extern void pmb_pool_truncate(const PmbStorage *storage);
-extern void pmb_pool_put_first_block(const PmbStorage *storage, const char *pages);
+extern void pmb_pool_put_first_pages(const PmbStorage *storage, const char *pages, uint32 npages);
 extern void pmb_segment_request_sync(const PmbStorage *storage, uint32 segment);
 extern void pmb_segment_sync(const PmbStorage *storage, uint32 segment);
 

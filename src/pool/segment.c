@@ -22,11 +22,21 @@
 
 #define FILL_STEP ((off_t) 1024 * 1024)
 
+/*
+ * A temporary pool follows the main fork, whose log never fills a file.  That saves making
+ * a third one.  Any other must not, since tools take that fork's changed blocks from the WAL.
+ */
+static inline ForkNumber
+fork_of(const PmbFileId *id)
+{
+	return id->backend != INVALID_PROC_NUMBER && (Size) RELSEG_SIZE * BLCKSZ >= PMB_SEGMENT_SIZE ? MAIN_FORKNUM : FSM_FORKNUM;
+}
+
 /* Segment 0 is the file with the suffix ".1". */
 char *
 pmb_segment_path(const PmbFileId *id, uint32 segment)
 {
-	char *fork = pmb_relation_path(id->locator, id->backend, FSM_FORKNUM);
+	char *fork = pmb_relation_path(id->locator, id->backend, fork_of(id));
 	char *path = psprintf("%s.%u", fork, segment + 1);
 
 	pfree(fork);
@@ -89,8 +99,11 @@ static void
 create_fork(const PmbStorage *storage)
 {
 	static const PGIOAlignedBlock zeros;
-	SMgrRelation smgr = smgropen(storage->id.locator, storage->id.backend);
+	SMgrRelation smgr;
 
+	if (fork_of(&storage->id) == MAIN_FORKNUM)
+		return;
+	smgr = smgropen(storage->id.locator, storage->id.backend);
 	if (!pmb_smgr_exists(smgr, FSM_FORKNUM))
 		smgrcreate(smgr, FSM_FORKNUM, InRecovery);
 	if (smgrnblocks(smgr, FSM_FORKNUM) == 0)
@@ -242,13 +255,13 @@ pmb_pool_truncate(const PmbStorage *storage)
 }
 
 /*
- * Write the first block of a pool, whose files need not exist.  For a pool of no
- * more, this is cheaper than allocating and mapping it, and so is its removal.
+ * Write the first pages of a pool, whose files need not exist.  For a small pool
+ * this is cheaper than allocating and mapping it, and so is its removal.
  */
 void
-pmb_pool_put_first_block(const PmbStorage *storage, const char *pages)
+pmb_pool_put_first_pages(const PmbStorage *storage, const char *pages, uint32 npages)
 {
-	const ssize_t len = (ssize_t) PMB_BLOCK_PAGES * PMB_PAGE_SIZE;
+	const ssize_t len = (ssize_t) npages * PMB_PAGE_SIZE;
 	char *path = pmb_segment_path(&storage->id, 0);
 	int fd;
 

@@ -59,12 +59,13 @@ pmb_next_page(PmbHandle *handle, PmbPlace place, int step)
 	return pmb_pool_address(&handle->pool, pmb_leaf_at(place)->shape.page);
 }
 
-/* Copy all but the items of the slots before the first, and the cells that a bitmap names, unless that is NULL. */
+/* Copy all but the items of the slots before the first, and the cells of those before the first that is wanted. */
 static void
-copy_page(const char *page, PmbPlace place, int first, const uint8 *unwanted, char *to)
+copy_page(const char *page, PmbPlace place, int first, int first_wanted, char *to)
 {
 	const PmbLeaf *leaf = pmb_leaf_at(place);
 	int width = leaf->shape.width;
+	int ncells = Min(leaf->nbuffered, leaf->fill.count - first_wanted);
 
 	if (width > 0)
 	{
@@ -79,11 +80,8 @@ copy_page(const char *page, PmbPlace place, int first, const uint8 *unwanted, ch
 		memcpy(to, page, pmb_groups_end(leaf->fill.count));
 		memcpy(to + leaf->fill.low, page + leaf->fill.low, end - leaf->fill.low);
 	}
-	for (PmbCellIterator iter = pmb_cells(place.node, leaf); pmb_next_cell(&iter);)
-	{
-		if (likely(unwanted == NULL) || !pmb_bit_test(unwanted, iter.slot.number))
-			pmb_slot_put(to, &iter.slot);
-	}
+	for (PmbCellIterator iter = pmb_first_cells(place.node, leaf, ncells); pmb_next_cell(&iter);)
+		pmb_slot_put(to, &iter.slot);
 }
 
 /* Returns what is wrong with a leaf that has this page, or NULL, and remembers which. */
@@ -94,7 +92,7 @@ examine(PmbHandle *handle, PmbPlace place, const char *page)
 	char copy[PMB_PAGE_SIZE + PMB_KEY_SLACK] pg_attribute_aligned(8);
 	const char *problem;
 
-	copy_page(page, place, 0, NULL, copy);
+	copy_page(page, place, 0, 0, copy);
 	problem = pmb_leaf_verify(handle->desc, copy, handle->tree->log.build_id, &leaf->shape, &leaf->fill);
 	if (problem != NULL)
 		pmb_leaf_doubt(place.node, leaf);
@@ -240,6 +238,17 @@ copy_header(const PmbLeaf *leaf, bool skip_hinted, PmbLeafCopy *copy)
 		copy->gone[i] = dead[i] | (hinted[i] & hint_mask);
 }
 
+/* The first slot of the tail that is not gone.  In a queue that is nearly the last. */
+static inline int
+first_left_in_tail(const PmbLeafCopy *copy)
+{
+	int slot = copy->shape.nsorted;
+
+	while (unlikely(copy->has_gone) && slot < copy->fill.count && pmb_bit_test(copy->gone, slot))
+		slot = copy->gone[slot / BITS_PER_BYTE] == 0xff ? (slot | (BITS_PER_BYTE - 1)) + 1 : slot + 1;
+	return Min(slot, copy->fill.count);
+}
+
 /*
  * Copy a leaf without the items of its sorted run.  Returns the page from which
  * the caller may copy those, for as long as it holds the lock.
@@ -253,9 +262,10 @@ pmb_leaf_copy_tail(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafC
 	__builtin_prefetch(leaf->fence);
 	page = page_to_read(handle, place, copy);
 	copy_header(leaf, skip_hinted, copy);
+	copy->tail_from = first_left_in_tail(copy);
 
 	/* Unless the leaf is packed, a slot that is gone still tells where the next one ends. */
-	copy_page(page, place, leaf->shape.nsorted, copy->has_gone && leaf->shape.width > 0 ? copy->gone : NULL, copy->page);
+	copy_page(page, place, leaf->shape.nsorted, copy->tail_from - 1, copy->page);
 	return page;
 }
 
@@ -266,7 +276,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	PmbLeaf *leaf = pmb_leaf_at(place);
 
 	__builtin_prefetch(leaf->fence);
-	copy_page(page_to_read(handle, place, copy), place, 0, NULL, copy->page);
+	copy_page(page_to_read(handle, place, copy), place, 0, 0, copy->page);
 	copy_header(leaf, skip_hinted, copy);
 
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;

@@ -27,6 +27,7 @@ typedef struct PmbLeafCopy
 	uint8 gone[PMB_BITMAP_BYTES]; /* the slots to leave out */
 	int run_from;				  /* the slots of the sorted run that a window has */
 	int run_to;
+	int tail_from; /* and the first of its tail that is not gone */
 	int nordered;
 	bool order_is_news; /* the tree would gain by keeping it */
 	uint16 order[PMB_MAX_SLOTS];

@@ -207,14 +207,10 @@ add_tail_slots(const PmbKeyDesc *desc, PmbLeafCopy *copy, const PmbProbe *const 
 	uint64 span = (upper.head | ~upper.mask) - least;
 
 	/* Most are ruled out by their heads, without a branch. */
-	for (int slot = copy->shape.nsorted; slot < copy->fill.count; slot++)
+	for (int slot = copy->tail_from; slot < copy->fill.count; slot++)
 	{
-		/* In a queue nearly all are gone. */
 		if (unlikely(copy->has_gone) && pmb_bit_test(copy->gone, slot))
-		{
-			slot |= copy->gone[slot / BITS_PER_BYTE] == 0xff ? BITS_PER_BYTE - 1 : 0;
 			continue;
-		}
 		copy->order[n] = slot;
 		n += pmb_get_big_endian(copy->page + pmb_item_range(copy->page, width, slot).offset) - least <= span;
 	}
