@@ -100,7 +100,7 @@ pmb_search_fences(const PmbKeyDesc *desc, const PmbFenceArray *array,
 	int to;
 
 	pmb_probe_heads(probe, array->skip, &low, &high);
-	from = pmb_count_below(array->heads, array->n, low);
+	from = low > 0 ? pmb_count_below(array->heads, array->n, low) : 0;
 	from = Max(from, 1);
 	if (likely(from == array->n || array->heads[from] > high))
 		return from - 1;

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "key/codec.h"
 #include "key/probe.h"
 
 /* Negative if the value comes before the stored one in the index. */
@@ -30,19 +31,46 @@ pmb_compare_value(const PmbColumn *column, const PmbValue *value, Datum stored, 
 	return order;
 }
 
-/* Compare the columns that the ordered bytes have left open. */
-int
-pmb_compare_rest(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbKey *key)
+/* The first column after a key's ordered part, if it can be used where it lies, as short collated text can.  Or NULL. */
+static inline const char *
+first_in_place(const PmbKeyDesc *desc, const PmbKey *key)
 {
-	int natts = Min(probe->natts, key->natts);
+	const char *marker = key->data + key->ordered_len;
+	const char *datum = marker + 1;
+	int room = key->len - key->ordered_len - 1;
+
+	if (desc->columns[desc->nordered].len != -1 || key->ordered_len >= PMB_MAX_ORDERED || room <= 0 || *marker != PMB_MARK_VALUE)
+		return NULL;
+	return VARATT_IS_1B(datum) && !VARATT_IS_1B_E(datum) && VARSIZE_1B(datum) <= room ? datum : NULL;
+}
+
+static pg_noinline int
+compare_decoded(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbKey *key, int first, int natts)
+{
 	int order = 0;
 	PmbDatums stored;
 
 	pmb_key_decode(desc, key, natts, &stored);
-	for (int i = probe->nordered; i < natts && order == 0; i++)
+	for (int i = first; i < natts && order == 0; i++)
 		order = pmb_compare_value(&desc->columns[i], &probe->values[i],
 								  stored.values[i], stored.isnull[i]);
 	return order;
+}
+
+/* Compare the columns that the ordered bytes have left open, of which there is at least one. */
+int
+pmb_compare_rest(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbKey *key)
+{
+	int natts = Min(probe->natts, key->natts);
+	int first = probe->nordered;
+	const char *datum = first == desc->nordered ? first_in_place(desc, key) : NULL;
+	int order;
+
+	Assert(first < natts);
+	if (datum == NULL)
+		return compare_decoded(desc, probe, key, first, natts);
+	order = pmb_compare_value(&desc->columns[first], &probe->values[first], PointerGetDatum(datum), false);
+	return order != 0 || first + 1 == natts ? order : compare_decoded(desc, probe, key, first + 1, natts);
 }
 
 /* Compare the columns that both keys have. */
