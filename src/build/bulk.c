@@ -160,13 +160,13 @@ pmb_bulk_add(PmbBulk *bulk, const PmbEntry *entry)
 	PmbRunSize before = bulk->size;
 
 	push(bulk, entry);
-	if (likely(pmb_run_fullness(&bulk->size, bulk->prefix) <= bulk->target) || bulk->nentries == 1)
+	if (likely(pmb_run_is_within(&bulk->size, bulk->prefix, bulk->target)) || bulk->nentries == 1)
 		return;
 
 	/* The new key may shorten the prefix so much that the others overflow. */
 	if (pmb_run_fullness(&before, bulk->prefix) > PMB_FULL)
 		cut(bulk, bulk->nentries - 2);
-	if (bulk->nentries > 1 && pmb_run_fullness(&bulk->size, bulk->prefix) > bulk->target)
+	if (bulk->nentries > 1 && !pmb_run_is_within(&bulk->size, bulk->prefix, bulk->target))
 		cut(bulk, bulk->nentries - 1);
 }
 

@@ -47,11 +47,15 @@ packed_width(const PmbRunSize *size, int prefix)
 }
 
 static int
+packed_slots(const PmbRunSize *size, int prefix)
+{
+	return Min(pmb_packed_slots[packed_width(size, prefix)], size->t_split);
+}
+
+static int
 packed_fullness(const PmbRunSize *size, int prefix)
 {
-	if (size->fixed_len == 0)
-		return INT_MAX;
-	return share(size->nentries, Min(pmb_packed_slots[packed_width(size, prefix)], size->t_split));
+	return size->fixed_len == 0 ? INT_MAX : share(size->nentries, packed_slots(size, prefix));
 }
 
 /* The bytes of a leaf that is not packed, if it had this many more slots. */
@@ -75,6 +79,15 @@ pmb_run_fullness(const PmbRunSize *size, int prefix)
 	int unpacked = unpacked_fullness(size, prefix);
 
 	return Min(packed, unpacked);
+}
+
+/* Is pmb_run_fullness at most so much?  A build asks for each entry, so this does not divide. */
+bool
+pmb_run_is_within(const PmbRunSize *size, int prefix, int fullness)
+{
+	if (size->fixed_len > 0 && size->nentries * PMB_FULL <= fullness * packed_slots(size, prefix))
+		return true;
+	return unpacked_bytes(size, prefix, 0) * PMB_FULL <= fullness * PMB_PAGE_SIZE && size->nitems * PMB_FULL <= fullness * size->t_split;
 }
 
 static void

@@ -52,6 +52,7 @@ typedef struct PmbDeadEntries
 extern PmbRunSize pmb_run_size(const PmbKeyDesc *desc, const PmbOptions *options, PmbLayout layout);
 extern PmbRunSize pmb_run_measure(PmbRunSize size, const PmbEntry *entries, int nentries);
 extern int pmb_run_fullness(const PmbRunSize *size, int prefix);
+extern bool pmb_run_is_within(const PmbRunSize *size, int prefix, int fullness);
 extern int pmb_leaf_prefix(const PmbFence *low, const PmbFence *high);
 extern void pmb_image_build(PmbLeafImage *image, PmbRunSize size, const PmbEntry *entries,
 							int nentries, const PmbFence *low, const PmbFence *high, int reserve);
