@@ -13,9 +13,15 @@ alloc_spare(PmbNode *node, Size size)
 	return pmb_alloc_spare(&node->latch.tree->arena, size);
 }
 
-/* Give a leaf extras with room for a filter and an order, keeping those whose size stays.  Returns NULL if memory is short. */
-static PmbExtras *
-resize(PmbPlace place, int nwords, int nordered)
+static inline int
+kept_slots(const PmbLeaf *leaf)
+{
+	return leaf->extras != NULL ? leaf->extras->nordered : 0;
+}
+
+/* Give a leaf new extras with this filter and this order, either of which may be its own, unless memory is short. */
+static void
+replace(PmbPlace place, const uint64 *words, int nwords, const uint16 *order, int nordered)
 {
 	PmbLeaf *leaf = pmb_leaf_at(place);
 	PmbExtras *old = leaf->extras;
@@ -23,45 +29,37 @@ resize(PmbPlace place, int nwords, int nordered)
 
 	Assert(pmb_is_write_locked(place.node));
 	if (extras == NULL)
-		return NULL;
-	extras->nwords = nwords;
+		return;
+	extras->mirror = pmb_mirror_page(leaf);
 	extras->nordered = nordered;
 	leaf->extras = extras;
-	if (old == NULL)
-		return extras;
-
-	extras->mirror = old->mirror;
-	if (old->nwords == nwords)
-		memcpy(extras->words, old->words, nwords * sizeof(uint64));
-	if (old->nordered == nordered)
-		memcpy(pmb_kept_order(extras), pmb_kept_order(old), nordered * sizeof(uint16));
-	pmb_free(&place.node->latch.tree->arena, old);
-	return extras;
+	leaf->nwords = nwords;
+	if (nwords > 0)
+		memcpy(extras->words, words, nwords * sizeof(uint64));
+	if (nordered > 0)
+		memcpy(pmb_kept_order(leaf), order, nordered * sizeof(uint16));
+	if (old != NULL)
+		pmb_free(&place.node->latch.tree->arena, old);
 }
 
 /* Keep the order of a leaf's first slots, unless it has a longer one or memory is short. */
 void
 pmb_keep_order(PmbPlace place, const uint16 *order, int nordered)
 {
-	PmbExtras *extras = pmb_leaf_at(place)->extras;
+	const PmbLeaf *leaf = pmb_leaf_at(place);
 
-	Assert(nordered <= pmb_leaf_at(place)->fill.count);
-	if (extras != NULL && extras->nordered >= nordered)
-		return;
-	extras = resize(place, extras != NULL ? extras->nwords : 0, nordered);
-	if (extras != NULL)
-		memcpy(pmb_kept_order(extras), order, nordered * sizeof(uint16));
+	Assert(nordered <= leaf->fill.count);
+	if (kept_slots(leaf) < nordered)
+		replace(place, leaf->nwords > 0 ? leaf->extras->words : NULL, leaf->nwords, order, nordered);
 }
 
 /* Keep a filter for a leaf that has none, unless memory is short. */
 void
 pmb_keep_filter(PmbPlace place, const uint64 *words, int nwords)
 {
-	PmbExtras *extras = pmb_leaf_at(place)->extras;
+	const PmbLeaf *leaf = pmb_leaf_at(place);
 
-	extras = resize(place, nwords, extras != NULL ? extras->nordered : 0);
-	if (extras != NULL)
-		memcpy(extras->words, words, nwords * sizeof(uint64));
+	replace(place, words, nwords, kept_slots(leaf) > 0 ? pmb_kept_order(leaf) : NULL, kept_slots(leaf));
 }
 
 /* Give a leaf a copy in DRAM, if it wants one and there is memory to spare. */
@@ -81,11 +79,13 @@ pmb_mirror_leaf(PmbHandle *handle, PmbPlace place)
 	if (leaf->extras == NULL)
 		leaf->extras = alloc_spare(place.node, sizeof(PmbExtras));
 	mirror = leaf->extras != NULL ? alloc_spare(place.node, PMB_PAGE_SIZE) : NULL;
-	if (mirror != NULL)
-		leaf->extras->mirror = memcpy(mirror, page, PMB_PAGE_SIZE);
+	if (mirror == NULL)
+		return;
+	leaf->extras->mirror = memcpy(mirror, page, PMB_PAGE_SIZE);
+	leaf->flags |= PMB_LEAF_MIRRORED;
 }
 
-/* Free the order and the mirror of a leaf, whose node is locked exclusively. */
+/* Free the extras of a leaf, whose node is locked exclusively. */
 void
 pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf)
 {
@@ -95,6 +95,8 @@ pmb_drop_extras(PmbTree *tree, PmbLeaf *leaf)
 		pmb_free(&tree->arena, leaf->extras->mirror);
 	pmb_free(&tree->arena, leaf->extras);
 	leaf->extras = NULL;
+	leaf->nwords = 0;
+	leaf->flags &= ~PMB_LEAF_MIRRORED;
 }
 
 /* Free the extras of all a node's leaves, or of those that have a mirror. */

@@ -15,16 +15,16 @@ extern void pmb_node_drop_extras(PmbNode *node, bool only_mirrored);
 
 /* A leaf's first slots, in key order. */
 static inline uint16 *
-pmb_kept_order(PmbExtras *extras)
+pmb_kept_order(const PmbLeaf *leaf)
 {
-	return (uint16 *) (extras->words + extras->nwords);
+	return (uint16 *) (leaf->extras->words + leaf->nwords);
 }
 
 /* The copy in DRAM of a leaf's page, or NULL. */
 static inline char *
 pmb_mirror_page(const PmbLeaf *leaf)
 {
-	return leaf->extras != NULL ? leaf->extras->mirror : NULL;
+	return leaf->flags & PMB_LEAF_MIRRORED ? leaf->extras->mirror : NULL;
 }
 
 /* Would a leaf that is being read be better off with a mirror? */

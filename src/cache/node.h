@@ -24,9 +24,8 @@
 typedef struct PmbExtras
 {
 	char *mirror;						 /* a copy in DRAM of a hot leaf's page, or NULL */
-	uint16 nwords;						 /* of its filter: see write/newness.c */
 	uint16 nordered;					 /* the slots whose order it keeps, where sorting is dear */
-	uint64 words[FLEXIBLE_ARRAY_MEMBER]; /* the order follows */
+	uint64 words[FLEXIBLE_ARRAY_MEMBER]; /* of its filter, which the order follows */
 } PmbExtras;
 
 #define PMB_LEAF_VERIFIED  0x01 /* its page has passed its checksum since it last came from the device */
@@ -34,6 +33,7 @@ typedef struct PmbExtras
 #define PMB_LEAF_HAS_HINTS 0x04 /* and before that, one of slots that are dead to all but not logged as such */
 #define PMB_LEAF_STUCK	   0x08 /* the last flush of it failed */
 #define PMB_LEAF_AWAITED   0x10 /* the device has been asked for its page, and nobody has read it since */
+#define PMB_LEAF_MIRRORED  0x20 /* its extras have a mirror; asking them would be a cache miss */
 
 /* The working header of a leaf: one cache line. */
 typedef struct PmbLeaf
@@ -47,6 +47,7 @@ typedef struct PmbLeaf
 	uint8 nbuffered;  /* always its last slots */
 	uint8 flags;
 	uint8 nkept;		/* flushed cells that its chain goes on to, as a read cache */
+	uint8 nwords;		/* of the filter in its extras: see write/newness.c */
 	uint64 cell_filter; /* has the pmb_filter_bit of each cell in the chain */
 	uint64 thinned;		/* a stamp: when entries last left it, or a leaf that it was split from */
 } PmbLeaf;

@@ -282,7 +282,7 @@ pmb_leaf_copy(PmbHandle *handle, PmbPlace place, bool skip_hinted, PmbLeafCopy *
 	copy->nordered = leaf->extras != NULL ? leaf->extras->nordered : 0;
 	if (copy->nordered > 0)
 	{
-		memcpy(copy->order, pmb_kept_order(leaf->extras), copy->nordered * sizeof(uint16));
+		memcpy(copy->order, pmb_kept_order(leaf), copy->nordered * sizeof(uint16));
 		pmb_count_locally(handle, PMB_COUNT_ORDER_HITS);
 	}
 }

@@ -122,8 +122,8 @@ judge_leaf(PmbHandle *handle, PmbPlace place, PmbInsertion *insertion, const Pmb
 
 	if (can_match(handle, insertion))
 	{
-		if (unlikely(handle->tree->pace.is_on_disk) && !pmb_has_filter(pmb_leaf_at(place)))
-			pmb_filters_learn(handle, place);
+		if (!pmb_has_filter(pmb_leaf_at(place)))
+			pmb_filter_consider(handle, place);
 		if (pmb_has_filter(pmb_leaf_at(place)) && !pmb_filter_has(pmb_leaf_at(place), &insertion->key))
 			return verdict;
 		pmb_leaf_match(handle, place, &insertion->key, true, &copy);

@@ -2,13 +2,14 @@
  * newness.c
  *	  Telling that a key is new without reading its leaf.
  *
- * Where the pool is on disk, a unique check that reads a leaf leaves a Bloom filter of
+ * Where reading a leaf is dear, a unique check that does so leaves a Bloom filter of
  * its keys in spare memory, and each insert adds to that.  A key sets four bits of one
  * word.  Only keys that a fingerprint can find are in it, or are looked for.
  */
 #include "postgres.h"
 
 #include "cache/extras.h"
+#include "cache/saved.h"
 #include "pool/request.h"
 #include "read/leaf_copy.h"
 #include "write/newness.h"
@@ -17,8 +18,13 @@
 #define BITS_PER_SLOT 10
 #define MAX_WORDS	  (PMB_MAX_SLOTS * BITS_PER_SLOT / 64 + 1)
 
+StaticAssertDecl(MAX_WORDS <= PG_UINT8_MAX, "a leaf's header can count its filter's words");
+
 /* Once so many of a node's leaves have been read singly, the others are read together. */
 #define SINGLE_READS 2
+
+/* A cached leaf with so many entries waiting is likely to take enough more to repay its filter. */
+#define BUSY_CELLS 3
 
 /* Returns the key's bits, and sets the word that has them. */
 static inline uint64
@@ -38,7 +44,7 @@ bool
 pmb_filter_has(const PmbLeaf *leaf, const PmbKeyBuffer *key)
 {
 	int word;
-	uint64 bits = bits_of(key->data, key->match_len, leaf->extras->nwords, &word);
+	uint64 bits = bits_of(key->data, key->match_len, leaf->nwords, &word);
 
 	return (leaf->extras->words[word] & bits) == bits;
 }
@@ -48,7 +54,7 @@ void
 pmb_filter_add(const PmbLeaf *leaf, const PmbKeyBuffer *key)
 {
 	int word;
-	uint64 bits = bits_of(key->data, key->match_len, leaf->extras->nwords, &word);
+	uint64 bits = bits_of(key->data, key->match_len, leaf->nwords, &word);
 
 	leaf->extras->words[word] |= bits;
 }
@@ -134,12 +140,27 @@ learn_if_sound(PmbHandle *handle, PmbPlace place)
 }
 
 /* pmb_filter_learn, and for a node that keeps being asked, of all its leaves that are at hand. */
-void
-pmb_filters_learn(PmbHandle *handle, PmbPlace place)
+static void
+learn_with_neighbours(PmbHandle *handle, PmbPlace place)
 {
 	bool learns_all = keeps_being_asked(place.node);
 
 	pmb_filter_learn(handle, place);
 	for (int i = 0; learns_all && i < place.node->nleaves; i++)
 		learn_if_sound(handle, (PmbPlace){place.node, i});
+}
+
+/*
+ * Before a unique check reads a leaf that has no filter: give it one if the pool is on disk, or too
+ * large for the processor's cache.  Ascending keys keep the last leaf in that cache.
+ */
+void
+pmb_filter_consider(PmbHandle *handle, PmbPlace place)
+{
+	const PmbTree *tree = handle->tree;
+
+	if (unlikely(tree->pace.is_on_disk))
+		learn_with_neighbours(handle, place);
+	else if (pmb_leaf_at(place)->nbuffered >= BUSY_CELLS && tree->space.npages >= PMB_SLOW_POOL && pmb_leaf_at(place)->shape.next != 0)
+		pmb_filter_learn(handle, place);
 }
