@@ -42,6 +42,17 @@ pmb_match_bytes(const char *bytes, uint8 value)
 #endif
 }
 
+/* Is one of a few bytes zero?  It reads up to PMB_MATCH_STRIDE beyond them. */
+static inline bool
+pmb_has_zero(const char *bytes, int len)
+{
+	uint32 mask = 0;
+
+	for (; len >= PMB_MATCH_STRIDE; len -= PMB_MATCH_STRIDE, bytes += PMB_MATCH_STRIDE)
+		mask |= pmb_match_bytes(bytes, 0);
+	return (mask | (pmb_match_bytes(bytes, 0) & ((1U << len) - 1))) != 0;
+}
+
 static inline void
 pmb_prefetch(const void *start, Size len)
 {

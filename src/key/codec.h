@@ -42,6 +42,17 @@ typedef struct PmbReader
 	char *space; /* aligned room for the next datum */
 } PmbReader;
 
+/* All that decoding needs of a short key of one numeric, beyond its first two bytes. */
+typedef struct PmbNumericKey
+{
+	uint64 digits; /* the next eight */
+	uint16 len;
+	uint8 before_trailer;
+} PmbNumericKey;
+
+/* Room for such a key's tuple. */
+#define PMB_NUMERIC_TUPLE 24
+
 /* float.c */
 extern char *pmb_float_encode(const PmbColumn *column, Datum value, char *to);
 extern uint64 pmb_float_residue(const PmbColumn *column, Datum value);
@@ -60,7 +71,7 @@ extern Datum pmb_interval_restore(Datum plainest, uint64 residue);
 /* numeric.c */
 extern char *pmb_numeric_encode(const struct varlena *value, char *to, const char *limit);
 extern Datum pmb_numeric_decode(const PmbColumn *column, PmbReader *reader);
-extern bool pmb_numeric_decode_tuple(const PmbColumn *column, const char *key, int len, IndexTuple tuple);
+extern int pmb_numeric_decode_tuples(const PmbColumn *column, const char *start, const PmbNumericKey *keys, int n, char *to);
 extern uint64 pmb_numeric_residue(const struct varlena *value);
 extern bool pmb_numeric_rescale(char *plainest, uint64 residue);
 extern Datum pmb_numeric_restore(Datum plainest, uint64 residue, PmbReader *reader);

@@ -251,34 +251,42 @@ pmb_numeric_decode(const PmbColumn *column, PmbReader *reader)
 }
 
 /*
- * pmb_key_decode_tuple for an index of this one column, in one step.  Returns false
- * unless the number is ordinary: it has up to four digits, and a short header.
+ * Decode up to n keys of an index of this one column, which share their first two bytes, into tuples of PMB_NUMERIC_TUPLE
+ * bytes each.  Stops at a number that is not ordinary, with up to four digits and a short header.  Returns how many.
  */
-bool
-pmb_numeric_decode_tuple(const PmbColumn *column, const char *key, int len, IndexTuple tuple)
+int
+pmb_numeric_decode_tuples(const PmbColumn *column, const char *start, const PmbNumericKey *keys, int n, char *to)
 {
-	char *to = (char *) tuple + IndexInfoFindDataOffset(0);
-	uint8 lead = key[1] ^ pmb_flip_of(column);
+	const Size offset = IndexInfoFindDataOffset(0);
+	uint8 lead = start[1] ^ pmb_flip_of(column);
 	bool negative = lead < LEAD_ZERO;
-	uint64 word = pmb_get_big_endian(key + 2) ^ -(uint64) (negative != column->descending);
-	uint64 ends = ~word & DIGIT_FLAGS;
-	int end = pg_leftmost_one_pos64(ends | 1);
-	int ndigits = 4 - (end >> 4);
-	int residue_len = len - 3 - ndigits * (int) sizeof(uint16); /* less marker, lead and trailer */
-	int residue = (uint8) key[len - 2] & -residue_len;
+	uint64 flip = -(uint64) (negative != column->descending);
 	Number number = {.negative = negative, .weight = (uint8) (negative ? ~lead : lead) - LEAD_WEIGHT_ZERO};
-	Size size = VARHDRSZ + (1 + ndigits) * sizeof(uint16);
+	char unscaled[2 * sizeof(uint16)];
+	int i = 0;
 
-	if (unlikely(key[0] != PMB_MARK_VALUE || ends == 0 || residue_len < 0 || residue_len > 1 || (residue & (0x80 | PMB_RESIDUE_DATUM)) != 0 ||
-				 number.weight <= LEAD_TINY - LEAD_WEIGHT_ZERO || number.weight >= LEAD_HUGE - LEAD_WEIGHT_ZERO))
-		return false;
-	number.scale = scale_to_show(ndigits - 1 - number.weight, (uint16) (word >> end) >> 1) ^ residue >> 1;
-	if (unlikely(!is_short(&number)))
-		return false;
-	put_digits(put_header(&number, to + VARHDRSZ), word);
-	SET_VARSIZE(to, size);
-	tuple->t_info = INDEX_VAR_MASK | (IndexInfoFindDataOffset(0) + size);
-	return true;
+	if (number.weight <= LEAD_TINY - LEAD_WEIGHT_ZERO || number.weight >= LEAD_HUGE - LEAD_WEIGHT_ZERO)
+		return 0;
+	Assert(is_short(&number));
+	put_header(&number, unscaled);
+	for (; i < n; i++, to += PMB_NUMERIC_TUPLE)
+	{
+		uint64 word = keys[i].digits ^ flip;
+		uint64 ends = ~word & DIGIT_FLAGS;
+		int end = pg_leftmost_one_pos64(ends | 1);
+		int ndigits = 4 - (end >> 4);
+		int residue_len = keys[i].len - 3 - ndigits * (int) sizeof(uint16); /* less marker, lead and trailer */
+		int residue = keys[i].before_trailer & -residue_len;
+		int scale = scale_to_show(ndigits - 1 - number.weight, (uint16) (word >> end) >> 1) ^ residue >> 1;
+		Size size = VARHDRSZ + (1 + ndigits) * sizeof(uint16);
+
+		if (unlikely(ends == 0 || (unsigned) residue_len > 1 || (residue & (0x80 | PMB_RESIDUE_DATUM)) != 0 || scale > SHORT_MAX))
+			break;
+		put_digits(pmb_put16(to + offset + VARHDRSZ, pmb_get16(unscaled) | scale << SHORT_SCALE_SHIFT), word);
+		SET_VARSIZE(to + offset, size);
+		((IndexTuple) to)->t_info = INDEX_VAR_MASK | (offset + size);
+	}
+	return i;
 }
 
 /* Twice the bits in which the scale differs from the least.  A datum from before PostgreSQL 9.1 has another header. */

@@ -155,18 +155,20 @@ lacks_tuple(IndexScanDesc scan, int item)
 	return scan->xs_want_itup && (unsigned) (item - state->first_decoded) >= (unsigned) state->ndecoded;
 }
 
+/* The caller waits for the TID, so the loads that lead to it come before any store. */
 static inline void
-return_item(IndexScanDesc scan)
+return_item(IndexScanDesc scan, PmbScan *state, int item)
 {
-	PmbScan *state = scan->opaque;
 	const PmbLeafCopy *copy = &state->cursor.copy;
-	int item = state->item;
+	IndexTuple tuple = scan->xs_want_itup ? state->decoded[item] : NULL;
+	ItemPointerData tid;
 
-	state->returned++;
+	pmb_pointer_at(copy->page, copy->refs[item].tid, &tid);
+	scan->xs_heaptid = tid;
+	scan->xs_itup = tuple;
 	scan->xs_recheck = false;
-	if (scan->xs_want_itup)
-		scan->xs_itup = state->decoded[item];
-	pmb_pointer_at(copy->page, copy->refs[item].tid, &scan->xs_heaptid);
+	state->item = item;
+	state->returned++;
 	pmb_cursor_prefetch(&state->cursor);
 }
 
@@ -186,7 +188,7 @@ get_with_work(IndexScanDesc scan, int step)
 		pmb_read_table_ahead(scan, step);
 	if (lacks_tuple(scan, state->item))
 		pmb_decode_tuples(state, step);
-	return_item(scan);
+	return_item(scan, state, state->item);
 	return true;
 }
 
@@ -201,8 +203,7 @@ pmb_get_tuple(IndexScanDesc scan, ScanDirection direction)
 	if (unlikely(scan->kill_prior_tuple || !state->has_batch || (unsigned) item >= (unsigned) state->cursor.copy.nrefs ||
 				 state->cursor.handle->pool.wary > 0 || lacks_tuple(scan, item)))
 		return get_with_work(scan, step);
-	state->item = item;
-	return_item(scan);
+	return_item(scan, state, item);
 	return true;
 }
 

@@ -18,6 +18,8 @@
 #define GROUP_BYTES 1536
 #define GROUP_KEYS	32
 
+StaticAssertDecl(GROUP_KEYS *PMB_NUMERIC_TUPLE <= GROUP_BYTES, "a group of the shortest tuples needs no check for room");
+
 static pg_noinline void
 allocate(PmbScan *state, const PmbKeyDesc *desc)
 {
@@ -101,26 +103,62 @@ has_only_values(const PmbKeyDesc *desc, const PmbLeafCopy *copy)
 	return desc->natts == 1 && copy->shape.prefix > 0 && copy->key[0] == PMB_MARK_VALUE;
 }
 
-/* Decode up to n such integers or floats, each joined to the prefix in a register.  Stops at a residue, and returns how many. */
+/* Joins eight bytes of a key, some of which may be in its leaf's prefix, in a register. */
+typedef struct Joiner
+{
+	uint64 shared;
+	int half; /* of a shift that may be by 64 */
+} Joiner;
+
+static inline Joiner
+joiner_at(const PmbLeafCopy *copy, int offset)
+{
+	int len = copy->shape.prefix - offset;
+
+	Assert(len >= 0);
+	return (Joiner){pmb_head(copy->key + offset, len), Min(len, 8) * BITS_PER_BYTE / 2};
+}
+
+static inline uint64
+join_word(Joiner joiner, const PmbLeafCopy *copy, const PmbRef *ref)
+{
+	return joiner.shared | pmb_get_big_endian(copy->page + ref->offset) >> joiner.half >> joiner.half;
+}
+
+/* Decode up to n keys of one integer or float.  Stops at a residue, and returns how many. */
 static pg_attribute_always_inline int
 decode_words(const PmbColumn *described, bool is_float, const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *to, IndexTuple *tuples)
 {
 	const PmbColumn column = {.codec = described->codec, .len = described->len, .descending = described->descending};
 	const Size offset = IndexInfoFindDataOffset(0);
-	uint64 shared = pmb_head(copy->key + 1, copy->shape.prefix - 1);
-	int half = (copy->shape.prefix - 1) * BITS_PER_BYTE / 2; /* of a shift that may be by 64 */
+	Joiner joiner = joiner_at(copy, 1);
 	int key_len = 1 + column.len - copy->shape.prefix;
 	int i = 0;
 
 	for (; i < n && (!is_float || ref->key_len == key_len); i++, ref += step, tuples += step, to += offset + sizeof(uint64))
 	{
-		uint64 word = shared | pmb_get_big_endian(copy->page + ref->offset) >> half >> half;
+		uint64 word = join_word(joiner, copy, ref);
 
 		*tuples = (IndexTuple) to;
 		(*tuples)->t_info = offset + column.len;
 		store_att_byval(to + offset, is_float ? pmb_float_of(&column, word) : pmb_integer_of(&column, word), column.len);
 	}
 	return i;
+}
+
+/* Likewise for numerics, whose first two bytes are in the prefix.  A residue never is. */
+static int
+decode_numerics(const PmbColumn *column, const PmbLeafCopy *copy, const PmbRef *ref, int step, int n, char *to, IndexTuple *tuples)
+{
+	Joiner joiner = joiner_at(copy, 2);
+	PmbNumericKey keys[GROUP_KEYS];
+
+	for (int i = 0; i < n; i++, ref += step)
+	{
+		keys[i] = (PmbNumericKey){join_word(joiner, copy, ref), copy->shape.prefix + ref->key_len, copy->page[ref->offset + ref->key_len - 2]};
+		tuples[i * step] = (IndexTuple) (to + i * PMB_NUMERIC_TUPLE);
+	}
+	return pmb_numeric_decode_tuples(column, copy->key, keys, n, to);
 }
 
 /* Put an entry's whole key in a buffer that has slack. */
@@ -160,7 +198,12 @@ decode_strings(const PmbColumn *column, const PmbLeafCopy *copy, const PmbRef *r
 
 	/* In a loop of its own, or each load would wait for the stores before it. */
 	for (int j = 0; j < i && column->codec == PMB_CODEC_BYTEA; j++)
-		tuples[j * step]->t_info -= pmb_bytea_unescape((char *) tuples[j * step] + offset);
+	{
+		char *datum = (char *) tuples[j * step] + offset;
+
+		if (pmb_has_zero(VARDATA(datum), (int) VARSIZE(datum) - VARHDRSZ))
+			tuples[j * step]->t_info -= pmb_bytea_unescape(datum);
+	}
 	return i;
 }
 
@@ -172,6 +215,8 @@ decode_values(const PmbColumn *column, const PmbLeafCopy *copy, const PmbRef *re
 		return decode_words(column, false, copy, ref, step, n, to, tuples);
 	if (column->codec == PMB_CODEC_FLOAT)
 		return decode_words(column, true, copy, ref, step, n, to, tuples);
+	if (column->codec == PMB_CODEC_NUMERIC && copy->shape.prefix >= 2)
+		return decode_numerics(column, copy, ref, step, n, to, tuples);
 	if (pmb_is_string_codec(column->codec) && !column->descending)
 		return decode_strings(column, copy, ref, step, n, to, tuples);
 	return 0;
@@ -209,7 +254,6 @@ static int
 decode_any(PmbScan *state, const PmbRef *refs, int step, int n, IndexTuple *tuples)
 {
 	const PmbKeyDesc *desc = state->conditions->desc;
-	bool is_numeric = desc->natts == 1 && desc->columns[0].codec == PMB_CODEC_NUMERIC;
 	char keys[GROUP_BYTES + PMB_MAX_KEY_SIZE + PMB_KEY_SLACK];
 	uint16 lengths[GROUP_KEYS];
 	const char *key = keys;
@@ -225,8 +269,7 @@ decode_any(PmbScan *state, const PmbRef *refs, int step, int n, IndexTuple *tupl
 			tuple = (IndexTuple) to;
 
 			/* Keys that cannot be decoded straight into a tuple tend to have neighbours of their kind. */
-			if (!(is_numeric && pmb_numeric_decode_tuple(desc->columns, key, lengths[i], tuple)) &&
-				unlikely(state->is_indirect || !pmb_key_decode_tuple(desc, key, lengths[i], tuple)))
+			if (unlikely(state->is_indirect || !pmb_key_decode_tuple(desc, key, lengths[i], tuple)))
 			{
 				state->is_indirect = true;
 				fill_any(desc, key, lengths[i], to);
