@@ -34,6 +34,7 @@ KEYS = {
 
 PARTITIONS = 100
 REPEATS = 50
+QUEUE_JOBS = 10_000
 
 # Each is run and committed many times.
 SMALL_WORK = {
@@ -41,6 +42,11 @@ SMALL_WORK = {
     "temporary table": "CREATE TEMP TABLE x ON COMMIT DROP AS SELECT generate_series(1, 100) k; "
     "CREATE INDEX ON x USING {} (k); INSERT INTO x VALUES (1)",
 }
+
+QUEUE_TURN = (
+    "INSERT INTO t VALUES (i); DELETE FROM t "
+    "WHERE ctid = (SELECT ctid FROM t ORDER BY k LIMIT 1 FOR UPDATE SKIP LOCKED)"
+)
 
 
 class Queries:
@@ -135,6 +141,12 @@ def first_lookup(bench: Bench, schema: str) -> float:
         session.close()
 
 
+def each_of(bench: Bench, times: int, body: str) -> float:
+    """Time so many transactions in the server, and return the µs of one."""
+    loop = f"FOR i IN 1 .. {times} LOOP {body}; COMMIT; END LOOP"
+    return bench.timed(f"DO $$BEGIN {loop}; END$$") * 1e6 / times
+
+
 def definitions(bench: Bench) -> Iterator[tuple[str, Figure]]:
     """Work whose cost is in an index's files or in its table, and not in its entries."""
     rows = bench.options.rows // GROUPS
@@ -154,8 +166,9 @@ def definitions(bench: Bench) -> Iterator[tuple[str, Figure]]:
     for _, method in turns(METHODS, bench.options.rounds):
         bench.use(method)
         for work, body in SMALL_WORK.items():
-            loop = f"FOR i IN 1 .. {REPEATS} LOOP {body.format(method)}; COMMIT; END LOOP"
-            yield method, (work, "µs", bench.timed(f"DO $$BEGIN {loop}; END$$") * 1e6 / REPEATS)
+            yield method, (work, "µs", each_of(bench, REPEATS, body.format(method)))
+        bench.sql("SET enable_seqscan = off")
+        yield method, ("queue", "µs", each_of(bench, QUEUE_JOBS, QUEUE_TURN))
         yield method, ("new connection, partitions", "ms", first_lookup(bench, method) * 1e3)
         bench.sql(
             f"CREATE TABLE c AS {BIGINT.series(1, rows)}; "

@@ -38,11 +38,16 @@ bool
 pmb_append_begin(PmbAppend *append, PmbLog *log, PmbLogPartition *partition, const PmbStorage *storage,
 				 PmbRecord *records, int nrecords, const PmbLogTurn *after, bool may_bundle)
 {
+	bool sealed;
+
 	LWLockAcquire(&partition->lock, LW_EXCLUSIVE);
+	sealed = unlikely(log->is_tight) && !pmb_partition_has_room(partition, records->slot.len) &&
+			 pmb_log_seal_if_half_full(log, partition->version);
 	*append = (PmbAppend){.log = log,
 						  .partition = partition,
 						  .turn = take_turn(log, partition, after),
-						  .logged = pmb_needs_wal(storage)};
+						  .logged = pmb_needs_wal(storage),
+						  .wakes_worker = sealed};
 	for (int i = 0; i < nrecords; i++)
 		records[i].sequence = append->turn.sequence;
 	PMB_CRASH_POINT("change-in-flight");

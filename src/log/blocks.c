@@ -28,7 +28,7 @@
 /*
  * Nor may the log have more than about this many pages for each leaf.  An index
  * that only grows logs about one, so only a small one whose entries come and go
- * meets this limit.  The least log holds some 700 inserts for each retirement.
+ * meets this limit.  The least log holds some 700 inserts.
  */
 #define PAGES_PER_LEAF 2
 #define MIN_LOG_PAGES  2
@@ -162,6 +162,16 @@ pmb_log_note_opened(PmbLog *log, const PmbLivePage *page)
 	return (full && pmb_log_seal(log, page->version)) || busy;
 }
 
+/*
+ * Before a version of a tight log takes another page.  If it has half of them, it is sealed instead, so that
+ * the worker waits for the WAL while writers fill the other half.  A stale count only moves that moment.
+ */
+bool
+pmb_log_seal_if_half_full(PmbLog *log, uint64 version)
+{
+	return log->counted_version == version && log->counted_pages >= (log->nblocks - PMB_FIRST_LOG_BLOCK) / 2 && pmb_log_seal(log, version);
+}
+
 /* Only a hint by the time that it returns. */
 bool
 pmb_log_has_spares(PmbLog *log)
@@ -202,6 +212,7 @@ pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage)
 	for (BlockNumber block = to; block > from; block--)
 		log->free[log->nfree++] = block - 1;
 	log->nblocks = to;
+	log->is_tight = false;
 	LWLockRelease(&log->lock);
 }
 

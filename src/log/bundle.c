@@ -94,7 +94,7 @@ pmb_bundle_add(PmbAppend *append, const PmbStorage *storage, const PmbRecord *re
 
 	Assert(LWLockHeldByMeInMode(&partition->lock, LW_EXCLUSIVE));
 	Assert(record->type == PMB_RECORD_INSERT && partition->bundle != NULL);
-	if (partition->version != append->turn.version || partition->end + partition->bundle_len + len > BLCKSZ ||
+	if (partition->version != append->turn.version || !pmb_partition_has_room(partition, record->slot.len) ||
 		len > PMB_BUNDLE_SIZE / 2)
 		return false;
 	if (partition->bundle_len + len > PMB_BUNDLE_SIZE)

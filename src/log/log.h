@@ -83,6 +83,7 @@ typedef struct PmbLog /* NOLINT(*.Padding): grouped by who writes them */
 	uint32 npartitions;		/* that take appends; a power of two */
 	uint32 long_pages;		/* or this, if it is greater: see retire/pace.c */
 	uint32 published_pages; /* of the pool, as the metapage has them */
+	bool is_tight;			/* it is small and may not grow, and a writer has had to retire a version */
 
 	LWLock lock pg_attribute_aligned(64); /* guards the rest */
 	uint32 nblocks;
@@ -161,6 +162,7 @@ extern bool pmb_log_take_spares(PmbLog *log, PmbLogPartition *partition, int n);
 extern bool pmb_log_recall_spares(PmbLog *log, const PmbLogPartition *except);
 extern bool pmb_log_note_opened(PmbLog *log, const PmbLivePage *page);
 extern bool pmb_log_has_spares(PmbLog *log);
+extern bool pmb_log_seal_if_half_full(PmbLog *log, uint64 version);
 extern bool pmb_log_may_grow(PmbLog *log, uint32 nleaves, bool frugal);
 extern void pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage);
 extern void pmb_log_shrink(PmbLog *log, const PmbStorage *storage);
@@ -226,6 +228,13 @@ pmb_turn_after_both(PmbLogTurn a, PmbLogTurn b)
 		return a.version > b.version ? a : b;
 	a.sequence = Max(a.sequence, b.sequence) + 1;
 	return a;
+}
+
+/* Has a locked partition's open page room for its bundle, and a record with so much data? */
+static inline bool
+pmb_partition_has_room(const PmbLogPartition *partition, int len)
+{
+	return partition->end + partition->bundle_len + PMB_RECORD_OVERHEAD + len <= BLCKSZ;
 }
 
 #endif /* PMB_LOG_LOG_H */

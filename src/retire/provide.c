@@ -57,6 +57,8 @@ provide_log(PmbHandle *handle, bool frugal)
 		PMB_CRASH_POINT("grow-after-log");
 		provided = true;
 	}
+	if (!provided && !frugal)
+		log->is_tight = log->nblocks <= log->version_pages && handle->storage.persistence == RELPERSISTENCE_PERMANENT;
 	pmb_gate_leave(&tree->grow_gate);
 	if (!provided)
 		pmb_retire_for_room(handle);

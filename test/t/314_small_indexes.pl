@@ -42,6 +42,15 @@ value('DO $$ BEGIN FOR i IN 1..5000 LOOP UPDATE busy SET n = i WHERE k = 1 + i %
 cmp_ok(value("SELECT pg_table_size('busy_k')"), '<=', 64 * 1024, 'a tiny busy index settles within 64 kB');
 cmp_ok(index_stat($node, 'busy_k', 'retired_versions'), '>=', 3, 'by reusing its log');
 
+# From then on the worker retires one half of the log while the other fills.  These inserts fill a page and a half.
+value(<<~'SQL');
+	SELECT pmbtree_flush('busy_k');
+	SELECT pmbtree_stat_reset('busy_k');
+	DO $$ BEGIN FOR i IN 1..500 LOOP UPDATE busy SET n = -i WHERE k = 1 + i % 20; COMMIT; END LOOP; END $$;
+	SQL
+ok($node->poll_query_until('postgres', "SELECT retired_versions > 0 FROM pmbtree_stats('busy_k')"),
+	'a version is retired before that log is full');
+
 # The largest change takes more pages than the least log has.
 value(<<~'SQL');
 	CREATE TABLE wide (k text COLLATE "C");
@@ -89,7 +98,7 @@ is(value(<<~'SQL'), "0\n2\n0\n1", 'a temporary index is emptied in place, whatev
 	BEGIN; INSERT INTO t VALUES (1), (3); SELECT FROM pmbtree_flush('t_k'); COMMIT;
 	SELECT entries FROM pmbtree_stats('t_k');
 	BEGIN; INSERT INTO t SELECT generate_series(1, 2000); SELECT count(*) FROM t WHERE k < 3; COMMIT;
-	SELECT pg_table_size('t_k') - 32 * 1024;
+	SELECT pg_table_size('t_k') - 24 * 1024;
 	BEGIN; INSERT INTO t VALUES (1); SELECT FROM pmbtree_check('t_k', true); SELECT count(*) FROM t WHERE k < 3; COMMIT;
 	SQL
 
