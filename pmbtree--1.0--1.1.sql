@@ -177,7 +177,7 @@ LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
     WHERE i.indexrelid = part
 $$;
 
--- The figures of an index, summed over its parts.  A 4 kB leaf takes 330 bytes
+-- The figures of an index, summed over its parts.  A 4 kB leaf takes 110 bytes
 -- of shared memory, holds up to 320 entries of a key, a TID and a fingerprint,
 -- and is four fifths full.
 CREATE FUNCTION pmbtree_advise_figures(
@@ -190,7 +190,7 @@ CREATE FUNCTION pmbtree_advise_figures(
     OUT is_fixed_width boolean)
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(sum(pg_relation_size(part)), 0),
-           coalesce(sum(330 * ceil(greatest(c.reltuples, 1) /
+           coalesce(sum(110 * ceil(greatest(c.reltuples, 1) /
                                    (0.8 * least(320, 4096.0 / (k.key_bytes + 7))))), 0),
            coalesce(sum(p.writes), 0), sum(pg_stat_get_numscans(part)),
            bool_and(k.is_fixed_width)
@@ -354,7 +354,8 @@ BEGIN
         writes_per_hour := f.writes / hours;
         obstacle := coalesce(
             @extschema@.pmbtree_advise_obstacle(index, is_hypertable),
-            CASE WHEN shared_bytes > max_memory THEN 'it would need more than pmbtree.max_memory' END);
+            -- With a quarter of what it would like, a pmbtree is about level with btree.
+            CASE WHEN shared_bytes / 4 > max_memory THEN 'it would need more than pmbtree.max_memory' END);
 
         SELECT NULL, NULL, NULL INTO scattered, wal_saved_per_hour, failure;
         IF obstacle IS NULL AND writes_per_hour >= min_writes_per_hour THEN

@@ -41,7 +41,7 @@ SELECT relname, verdict, reason, sign(wal_saved_per_hour) FROM advice ORDER BY 1
 SELECT relname, unnest(caveats) FROM advice WHERE verdict = 'yes' ORDER BY 1, 2;
 SELECT verdict, reason FROM public.pmbtree_advise() WHERE index = 't_random'::regclass;
 
--- The estimate for bigint is 1.5 bytes a key.
+-- The estimate for bigint is 0.5 bytes a key.
 SELECT round(shared_bytes / 12000.0, 1), index_bytes = pg_relation_size(index)
 FROM advice WHERE relname = 't_random';
 

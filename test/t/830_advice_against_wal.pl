@@ -182,4 +182,24 @@ for my $row (@advice)
 	cmp_ok(abs($estimate - $saved), '<=', 150 + 0.3 * $saved, "$name: the estimate is near it");
 }
 
+# The verdict on an index that seems to have so many rows, and its shared bytes in units of the limit.
+sub advice_at
+{
+	my ($nrows) = @_;
+
+	return $node->safe_psql('postgres', <<~"SQL");
+		UPDATE pg_class SET reltuples = $nrows WHERE oid = 'large_k'::regclass;
+		SELECT verdict, shared_bytes / 32768 FROM pmbtree_advise(0, 1) WHERE index = 'large_k'::regclass;
+		SQL
+}
+
+$node->safe_psql('postgres', <<~"SQL");
+	CREATE TABLE large AS SELECT $uuid AS k FROM generate_series(1, $rows) n;
+	CREATE INDEX large_k ON large (k);
+	ALTER SYSTEM SET pmbtree.max_memory = '32kB';
+	SQL
+$node->restart;
+is(advice_at(150_000), 'yes|3', 'an index may be larger than pmbtree.max_memory');
+is(advice_at(200_000), 'no|4',  'but not four times as large');
+
 done_testing();
