@@ -122,6 +122,20 @@ meta_of(XLogReaderState *record)
 	return pmb_meta_decode(XLogRecGetBlockData(record, 0, NULL));
 }
 
+/* Stop rather than apply a later release's metapage in this one's layout.  It must not count as damage, which recovery passes. */
+static void
+require_known_format(const PmbFileId *id, XLogReaderState *record)
+{
+	uint32 format = meta_of(record).format;
+
+	if (format > PMB_FORMAT)
+		ereport(FATAL,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("WAL for index \"%s\" has format version %u, but this pmbtree supports only versions 1 to %u",
+						pmb_storage_name(&(PmbStorage){.id = *id}), format, PMB_FORMAT),
+				 errhint("Install a newer pmbtree.")));
+}
+
 /* Write the metapage, and any free log pages that the record names. */
 static void
 write_meta_pages(XLogReaderState *record)
@@ -285,10 +299,12 @@ redo_index_record(XLogReaderState *record, int first, int last)
 			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = append_to_pages, .on_free_pages = XLogRecGetDataLen(record) > 0 ? store_images : NULL, .on_tree = append_to_tree});
 			break;
 		case PMB_WAL_EXTEND:
+			require_known_format(&id, record);
 			pmb_redo_exclusively(&id.locator, record, &(PmbRedoSteps){.on_pages = write_meta_pages});
 			want_tree(&id.locator, record);
 			break;
 		case PMB_WAL_RETIRE:
+			require_known_format(&id, record);
 			redo_retire(&id.locator, record);
 			break;
 		case PMB_WAL_RESET_POOL:

@@ -32,10 +32,12 @@ my ($format, $archive);
 # The values of n that history.sql leaves.
 my @rows = grep { $_ % 31 && ($_ % 290 || $_ > 1300) && ($_ % 23 || $_ > 1150) } 1 .. 99, 161 .. 1504;
 
-# The formats that have an archive.
+# Every format up to the one that the source writes.  Each must have an archive.
 sub stored_formats
 {
-	return map { /(\d+)\.tar\.gz$/ } glob "$directory/format*.tar.gz";
+	my ($latest) = slurp_file("$directory/../../src/format/page.h") =~ /^#define PMB_FORMAT (\d+)$/m;
+
+	return 1 .. $latest;
 }
 
 # start_stored_node(name, format)

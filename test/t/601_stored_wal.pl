@@ -13,10 +13,11 @@ use Test::More;
 my @COMMON_KINDS = qw(APPEND EXTEND RETIRE RESET_POOL CONFLICT WAIT_FOR_SCANS FORGET_DATABASE);
 my %OWN_KINDS    = (1 => ['POOL_PAGES'], 2 => [qw(SPARSE_PAGES APPEND_LEAVES BUNDLES REMOVE_DIRECTORY)]);
 
-sub replay
+# A stopped server that has the stored table but none of its indexes' files, its WAL segment, and the stored records for it.
+sub prepare
 {
-	my ($format) = @_;
-	my $node = start_stored_node('replay', $format);
+	my ($name, $format) = @_;
+	my $node = start_stored_node($name, $format);
 	my $rmgr = pmbtree_rmgr($node);
 	my ($relations, $segment) = stop_for_stored_files($node);
 
@@ -43,6 +44,13 @@ sub replay
 		substr $record->{body}, main_data_offset($record), 8, $horizon if wal_kind($record) eq 'RETIRE';
 		push @records, $record;
 	}
+	return $node, $segment, @records;
+}
+
+sub replay
+{
+	my ($format) = @_;
+	my ($node, $segment, @records) = prepare('replay', $format);
 	my %stored = map { wal_kind($_) => 1 } @records;
 	is(join(' ', grep { !$stored{$_} } @COMMON_KINDS, @{ $OWN_KINDS{$format} }), '', 'every kind of record is stored');
 	my ($start, $end) = append_to_segment($segment, @records);
@@ -82,6 +90,24 @@ sub replay
 	return;
 }
 
+sub refuse_later_format
+{
+	my ($format) = @_;
+	my ($node, $segment, @records) = prepare('later', $format);
+	my ($extend) = grep { wal_kind($_) eq 'EXTEND' } @records;
+	my $later = $format + 1;
+
+	substr $extend->{body}, index($extend->{body}, 'MBMP') + 4, 4, pack 'L', $later;
+	append_to_segment($segment, @records);
+	$node->set_standby_mode;
+	$node->start(fail_ok => 1);
+	ok($node->wait_for_log(qr/FATAL: +WAL for index "[^"]+" has format version $later, but/), 'recovery stops');
+	$node->wait_for_log(qr/database system is shut down/);
+	$node->stop('immediate', fail_ok => 1);
+	return;
+}
+
 subtest "format $_", \&replay, $_ for stored_formats();
+subtest 'a later format', \&refuse_later_format, (stored_formats())[-1];
 
 done_testing();
