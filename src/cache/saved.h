@@ -9,7 +9,7 @@
 #include "cache/handle.h"
 
 /* Raise this with any change to what a node file holds.  Files of another are then not used. */
-#define PMB_NODE_FILE_FORMAT 4
+#define PMB_NODE_FILE_FORMAT 5
 
 /* A pool of fewer pages loads in about a millisecond, and so its tree is saved only for its hints. */
 #define PMB_LARGE_POOL 512

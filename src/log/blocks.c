@@ -212,7 +212,6 @@ pmb_log_grow(PmbLog *log, PmbArena *arena, const PmbStorage *storage)
 	for (BlockNumber block = to; block > from; block--)
 		log->free[log->nfree++] = block - 1;
 	log->nblocks = to;
-	log->is_tight = false;
 	LWLockRelease(&log->lock);
 }
 

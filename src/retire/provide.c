@@ -48,17 +48,19 @@ provide_log(PmbHandle *handle, bool frugal)
 	PmbTree *tree = handle->tree;
 	PmbLog *log = &tree->log;
 	bool provided;
+	bool may_grow;
 
 	pmb_gate_enter(&tree->grow_gate, PMB_WAIT_GROW);
 	provided = pmb_log_has_spares(log);
-	if (!provided && pmb_log_may_grow(log, pmb_space_used_ids(&tree->space), frugal) && !log_can_make_do(handle))
+	may_grow = pmb_log_may_grow(log, pmb_space_used_ids(&tree->space), frugal);
+	if (!provided && may_grow && !log_can_make_do(handle))
 	{
 		pmb_log_grow(log, &tree->arena, &handle->storage);
 		PMB_CRASH_POINT("grow-after-log");
 		provided = true;
 	}
-	if (!provided && !frugal)
-		log->is_tight = log->nblocks <= log->version_pages && handle->storage.persistence == RELPERSISTENCE_PERMANENT;
+	if (!frugal)
+		log->is_tight = !may_grow && log->nblocks <= log->version_pages && pmb_needs_wal(&handle->storage);
 	pmb_gate_leave(&tree->grow_gate);
 	if (!provided)
 		pmb_retire_for_room(handle);
@@ -93,6 +95,7 @@ provide_pool(PmbHandle *handle, bool frugal)
 		PMB_CRASH_POINT("grow-after-extend");
 		pmb_space_extend(space, npages);
 		pmb_log_size_versions(&tree->log, npages);
+		tree->log.is_tight = false;
 		if (pmb_preread_is_due(tree))
 			pmb_wake_worker();
 	}
