@@ -68,6 +68,13 @@ BEGIN
     plan := plan_of(ours);
     from_index := digest(ours);
     from_btree := digest(theirs);
+
+    -- The btree of 17.10 can return rows that fail a row comparison.  Its table must still agree.
+    IF from_btree <> from_heap THEN
+        PERFORM use_mode('heap');
+        from_btree := digest(theirs);
+        PERFORM use_mode(mode);
+    END IF;
     IF from_index <> from_heap OR from_index <> from_btree THEN
         RAISE E'heap: %; pmbtree: %; btree: %\n%\n%',
             from_heap, from_index, from_btree, ours, plan;

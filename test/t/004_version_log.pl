@@ -59,7 +59,7 @@ ok($node->poll_query_until('postgres', q{SELECT log_bytes = 0 FROM pmbtree_stats
 $node->safe_psql('postgres', 'ALTER SYSTEM RESET pmbtree.version_age');
 $node->reload;
 
-# Long keys fill the log quickly.  The main fork holds every log page ever used.
+# Long keys fill the log quickly.  The main fork holds every log page ever used, and a temporary index's pool.
 sub check_bounded
 {
 	my ($kind) = @_;
@@ -70,7 +70,7 @@ sub check_bounded
 		SQL
 		. <<~'SQL' x $rounds . 'DROP TABLE endless');
 		INSERT INTO endless SELECT rpad(random()::text, 400) FROM generate_series(1, 5000);
-		SELECT pg_relation_size('endless_k');
+		SELECT pg_relation_size('endless_k') + pg_relation_size('endless_k', 'fsm') - pool_bytes FROM pmbtree_stats('endless_k');
 		SQL
 
 	note "$kind log: @sizes";
