@@ -34,9 +34,9 @@ replace(PmbPlace place, const uint64 *words, int nwords, const uint16 *order, in
 	extras->nordered = nordered;
 	leaf->extras = extras;
 	leaf->nwords = nwords;
-	if (nwords > 0)
+	if (words != NULL)
 		memcpy(extras->words, words, nwords * sizeof(uint64));
-	if (nordered > 0)
+	if (order != NULL)
 		memcpy(pmb_kept_order(leaf), order, nordered * sizeof(uint16));
 	if (old != NULL)
 		pmb_free(&place.node->latch.tree->arena, old);
