@@ -194,4 +194,17 @@ pmb_keep_varlena(PmbReader *reader, const char *end)
 	return pmb_keep_datum(reader, end - reader->space);
 }
 
+/* The first column after a key's ordered part, if it can be used where it lies, as short collated text can.  Or NULL. */
+static inline const char *
+pmb_first_in_place(const PmbKeyDesc *desc, const PmbKey *key)
+{
+	const char *marker = key->data + key->ordered_len;
+	const char *datum = marker + 1;
+	int room = key->len - key->ordered_len - 1;
+
+	if (desc->columns[desc->nordered].len != -1 || key->ordered_len >= PMB_MAX_ORDERED || room <= 0 || *marker != PMB_MARK_VALUE)
+		return NULL;
+	return VARATT_IS_1B(datum) && !VARATT_IS_1B_E(datum) && VARSIZE_1B(datum) <= room ? datum : NULL;
+}
+
 #endif /* PMB_KEY_CODEC_H */

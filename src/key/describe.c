@@ -122,6 +122,7 @@ describe_key_column(PmbKeyDesc *desc, Relation index, int i)
 	column->type = index->rd_opcintype[i];
 	column->descending = (index->rd_indoption[i] & INDOPTION_DESC) != 0;
 	column->nulls_first = (index->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0;
+	column->is_collated_string = column->len == -1 && OidIsValid(index->rd_indcollation[i]) && !IsPolymorphicType(column->type);
 	prepare_comparator(index, i, &column->sort);
 
 	column->codec = choose_codec(compare_proc(index, i), index->rd_indcollation[i]);

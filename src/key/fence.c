@@ -10,9 +10,6 @@
 
 #include "key/fence.h"
 
-/* Fences within so many bytes are fetched all at once for a search. */
-#define NEAR_FENCES 2048
-
 /* A longer prefix is not worth trying, and might not fit uncompressed. */
 #define MAX_SHORTENED 400
 
@@ -133,38 +130,6 @@ pmb_compare_fence(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbFence 
 	if (probe->natts == fence->natts && !fence->has_tid)
 		return probe->side != PMB_BEFORE;
 	return pmb_compare_side(probe, fence_tid(fence));
-}
-
-static inline const PmbFence *
-fence_at(const PmbFenceArray *array, int i)
-{
-	return *(PmbFence *const *) (array->fences + i * array->stride);
-}
-
-/* Finish pmb_search_fences among the fences whose heads decide nothing. */
-int
-pmb_break_tie(const PmbKeyDesc *desc, const PmbFenceArray *array, const PmbProbe *probe,
-			  bool backward, int from, int to)
-{
-	const char *first = (const char *) fence_at(array, from);
-	Size span = (const char *) fence_at(array, to - 1) - first;
-
-	/* Otherwise each step would wait for two cache misses in turn.  A node's fences, and those of the level above, lie together. */
-	if (span < NEAR_FENCES)
-		pmb_prefetch(first, span + 64);
-
-	while (from < to)
-	{
-		int middle = (from + to) / 2;
-
-		__builtin_prefetch(array->fences + (from + middle) / 2 * array->stride);
-		__builtin_prefetch(array->fences + (middle + 1 + to) / 2 * array->stride);
-		if (pmb_compare_fence(desc, probe, fence_at(array, middle)) >= (int) backward)
-			from = middle + 1;
-		else
-			to = middle;
-	}
-	return from - 1;
 }
 
 /* The cut at a fence.  The probe refers to the fence's bytes, and to the space. */

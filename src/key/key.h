@@ -68,6 +68,7 @@ typedef struct PmbColumn
 	bool packable; /* a varlena that may have a short header */
 	bool descending;
 	bool nulls_first;
+	bool is_collated_string;
 	bool equal_image; /* do equal datums have equal bytes, by today's catalogs? */
 	Oid type;		  /* what the operator class takes */
 	SortSupportData sort;

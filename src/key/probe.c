@@ -31,19 +31,6 @@ pmb_compare_value(const PmbColumn *column, const PmbValue *value, Datum stored, 
 	return order;
 }
 
-/* The first column after a key's ordered part, if it can be used where it lies, as short collated text can.  Or NULL. */
-static inline const char *
-first_in_place(const PmbKeyDesc *desc, const PmbKey *key)
-{
-	const char *marker = key->data + key->ordered_len;
-	const char *datum = marker + 1;
-	int room = key->len - key->ordered_len - 1;
-
-	if (desc->columns[desc->nordered].len != -1 || key->ordered_len >= PMB_MAX_ORDERED || room <= 0 || *marker != PMB_MARK_VALUE)
-		return NULL;
-	return VARATT_IS_1B(datum) && !VARATT_IS_1B_E(datum) && VARSIZE_1B(datum) <= room ? datum : NULL;
-}
-
 static pg_noinline int
 compare_decoded(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbKey *key, int first, int natts)
 {
@@ -63,7 +50,7 @@ pmb_compare_rest(const PmbKeyDesc *desc, const PmbProbe *probe, const PmbKey *ke
 {
 	int natts = Min(probe->natts, key->natts);
 	int first = probe->nordered;
-	const char *datum = first == desc->nordered ? first_in_place(desc, key) : NULL;
+	const char *datum = first == desc->nordered ? pmb_first_in_place(desc, key) : NULL;
 	int order;
 
 	Assert(first < natts);
