@@ -78,8 +78,9 @@ for my $mood (qw(reversed shuffled equal random))
 	my (undef, undef, $error) = $node->psql('postgres', "SET test.mood = '$mood'; SELECT pmbtree_check('t_k')");
 	like($error, qr/is corrupted.*(?:out of order|outside its fences).*REINDEX/s, "$mood: the checker reports it");
 
-	# Each cursor pauses while leaves and nodes split and VACUUM runs.
-	$node->safe_psql('postgres', 'DELETE FROM t WHERE k::int % 4 <> 0');
+	# Each cursor pauses while leaves and nodes split and VACUUM runs.  That cannot
+	# prune a page of the table that a cursor has pinned, so all are pruned first.
+	$node->safe_psql('postgres', 'DELETE FROM t WHERE k::int % 4 <> 0; VACUUM (INDEX_CLEANUP OFF) t');
 	my ($count) = split /\|/, heap_rows();
 	my $reader = open_session($node);
 	$reader->query_safe(<<~"SQL");
