@@ -3,7 +3,7 @@
 \getenv source PG_ABS_SRCDIR
 \i :source/test/lib/regress.sql
 
-CREATE COLLATION numbers (provider = icu, locale = 'en-u-kn-true');
+CREATE COLLATION numbers (provider = icu, locale = 'en-u-kn');
 CREATE COLLATION no_signs (provider = icu, locale = 'en-u-ka-shifted');
 CREATE COLLATION no_case (provider = icu, locale = 'en-u-ks-level1', deterministic = false);
 
@@ -34,6 +34,11 @@ SELECT name, columns, try(type, value, columns) FROM (VALUES
     ('padded', 'char(12) COLLATE "en-x-icu"', 'left(h, 1 + g % 5)'),
     ('long and compressed', 'text COLLATE "en-x-icu"', 'repeat(h, 1 + g % 3 * g % 90)')) v (name, type, value),
     unnest(ARRAY['k', 'n, k DESC']) columns;
+
+-- A value of another type is not guessed at.
+CREATE TABLE names AS SELECT md5(g::text) COLLATE "en-x-icu" AS k FROM generate_series(1, 500) g;
+CREATE INDEX names_k ON names USING pmbtree (k) WITH (t_split = 4);
+SELECT matches('names_k', $$k >= 'C'::name COLLATE "en-x-icu"$$) = count(*) FROM names WHERE k ~ '^[c-f]';
 
 -- Where the guess is right, it spares the collation.  A plain search of 1,000 leaves takes 10 comparisons or more.
 CREATE FUNCTION counted_cmp(a text, b text) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN bttextcmp(a, b); END';

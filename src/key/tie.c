@@ -24,6 +24,7 @@ typedef struct Tie
 	const PmbFenceArray *array;
 	const PmbProbe *probe;
 	bool backward;
+	bool has_guessed;
 } Tie;
 
 static inline const PmbFence *
@@ -82,7 +83,7 @@ compare_roughly(const text *a, const text *b)
 
 /* is_passed, by the probe's string wherever that seems to settle it. */
 static inline bool
-seems_passed(const Tie *tie, const text *string, int i)
+seems_passed(Tie *tie, const text *string, int i)
 {
 	const PmbKeyDesc *desc = tie->desc;
 	PmbKey key = pmb_fence_key(fence_at(tie->array, i));
@@ -91,12 +92,13 @@ seems_passed(const Tie *tie, const text *string, int i)
 	const char *stored = is_tied ? pmb_first_in_place(desc, &key) : NULL;
 	int order = stored != NULL ? compare_roughly(string, (const text *) stored) : 0;
 
+	tie->has_guessed |= order != 0;
 	return order == 0 ? is_passed(tie, i) : (order > 0) != desc->columns[desc->nordered].descending;
 }
 
 /* The first of some fences that the probe has not passed, or their end.  Given a string, it is only a guess. */
 static pg_attribute_always_inline int
-bisect(const Tie *tie, const text *string, int from, int to)
+bisect(Tie *tie, const text *string, int from, int to)
 {
 	const PmbFenceArray *array = tie->array;
 
@@ -132,9 +134,9 @@ pmb_break_tie(const PmbKeyDesc *desc, const PmbFenceArray *array, const PmbProbe
 	{
 		int guess = bisect(&tie, string, from, to);
 
-		if (guess > from && !is_passed(&tie, guess - 1))
+		if (tie.has_guessed && guess > from && !is_passed(&tie, guess - 1))
 			to = guess - 1;
-		else if (guess < to && is_passed(&tie, guess))
+		else if (tie.has_guessed && guess < to && is_passed(&tie, guess))
 			from = guess + 1;
 		else
 			return guess - 1;
