@@ -70,7 +70,7 @@ BEGIN
     from_btree := digest(theirs);
 
     -- The btree of 17.10 can return rows that fail a row comparison.  Its table must still agree.
-    IF from_btree <> from_heap THEN
+    IF from_btree <> from_heap AND current_setting('server_version_num') LIKE '17%' AND plan_of(theirs) ~ 'Index Cond: .*ROW\(' THEN
         PERFORM use_mode('heap');
         from_btree := digest(theirs);
         PERFORM use_mode(mode);
