@@ -83,7 +83,7 @@ typedef struct PmbLog /* NOLINT(*.Padding): grouped by who writes them */
 	uint32 npartitions;		/* that take appends; a power of two */
 	uint32 long_pages;		/* or this, if it is greater: see retire/pace.c */
 	uint32 published_pages; /* of the pool, as the metapage has them */
-	bool is_tight;			/* since the pool last grew, a writer has found it small, full and not allowed to grow */
+	bool is_tight;			/* a writer has found it small and full, and it may not grow.  Only a hint, under no lock.  */
 
 	LWLock lock pg_attribute_aligned(64); /* guards the rest */
 	uint32 nblocks;

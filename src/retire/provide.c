@@ -95,7 +95,6 @@ provide_pool(PmbHandle *handle, bool frugal)
 		PMB_CRASH_POINT("grow-after-extend");
 		pmb_space_extend(space, npages);
 		pmb_log_size_versions(&tree->log, npages);
-		tree->log.is_tight = false;
 		if (pmb_preread_is_due(tree))
 			pmb_wake_worker();
 	}

@@ -211,6 +211,7 @@ PmbNeed
 pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, int nnew, bool thinned)
 {
 	PmbSpace *space = &handle->tree->space;
+	PmbLog *log = &handle->tree->log;
 	const PmbLeaf *old = pmb_leaf_at(place);
 	PmbReplacement change = {.nold = nold, .nnew = nnew, .new[0] = {.id = old->id, .flags = thinned ? 0 : PMB_KEEPS_ALL}};
 	bool had_filter = pmb_has_filter(old);
@@ -233,6 +234,10 @@ pmb_replace(PmbHandle *handle, PmbPlace place, int nold, PmbLeafImage *images, i
 			pmb_count(handle->tree, PMB_COUNT_LEAF_SPLITS, 1);
 		else
 			pmb_count(handle->tree, nold > 1 ? PMB_COUNT_LEAF_MERGES : PMB_COUNT_LEAF_REWRITES, 1);
+
+		/* A small log's limit rises with the leaves. */
+		if (unlikely(log->is_tight) && nnew > 1 && pmb_log_may_grow(log, pmb_space_used_ids(space), false))
+			log->is_tight = false;
 
 		/* While their pages are cached. */
 		for (int i = 0; had_filter && i < nnew; i++)

@@ -51,19 +51,14 @@ value(<<~'SQL');
 ok($node->poll_query_until('postgres', "SELECT retired_versions > 0 FROM pmbtree_stats('busy_k')"),
 	'a version is retired before that log is full');
 
-# Another such index then grows, so slowly that no writer finds its log full.
+# The index then grows, so slowly that no writer finds its log full.
 value(<<~'SQL');
-	CREATE TABLE grows (k int, n int);
-	CREATE INDEX grows_k ON grows USING pmbtree (k, n);
-	INSERT INTO grows VALUES (0, 0);
-	SET enable_seqscan = off;
-	DO $$ BEGIN FOR i IN 1..2000 LOOP UPDATE grows SET n = i WHERE k = 0; COMMIT; END LOOP; END $$;
-	SELECT pmbtree_stat_reset('grows_k');
+	SELECT pmbtree_stat_reset('busy_k');
 	DO $$ BEGIN FOR i IN 1..100 LOOP
-		INSERT INTO grows SELECT hashint4(i * 200 + g), 0 FROM generate_series(1, 200) g; COMMIT; PERFORM pg_sleep(0.01);
+		INSERT INTO busy SELECT hashint4(i * 200 + g), 0 FROM generate_series(1, 200) g; COMMIT; PERFORM pg_sleep(0.01);
 	END LOOP; END $$;
 	SQL
-cmp_ok(index_stat($node, 'grows_k', 'retired_versions'), '<', 20, 'once the index grows, its versions do too');
+cmp_ok(index_stat($node, 'busy_k', 'retired_versions'), '<', 20, 'once the index grows, its versions do too');
 
 # The largest change takes more pages than the least log has.
 value(<<~'SQL');
