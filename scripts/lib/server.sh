@@ -102,6 +102,9 @@ copy_server() {
 	fi
 	[[ $("$(programs_of "$1")/pg_config" --pkglibdir) -ef $root$("$PG_CONFIG" --pkglibdir) ]] ||
 		die "this server cannot be moved: use make install and make installcheck"
+
+	# An install overwrites the rest of any pmbtree that the server has, but not the scripts of later versions.
+	rm -f "$root$("$PG_CONFIG" --sharedir)"/extension/pmbtree--*.sql
 }
 
 # build_extension NAME [C FLAGS]
