@@ -128,6 +128,7 @@ is_deeply([ grep { /_${file}_/ } saved() ], [], 'a load removes the saved file, 
 
 # A primary that comes back as a standby replays changes that its saved trees lack.
 my $standby = start_standby($node, 'standby');
+catch_up($standby, $node);    # Only a standby that streams gets the shutdown's checkpoint.
 $node->stop;
 $standby->promote;
 $standby->safe_psql('postgres', 'INSERT INTO t SELECT generate_series(1, 10)');
