@@ -201,6 +201,12 @@ sub fuzz_node_files
 	{
 		fuzz_node_file($seed, $state, $_, $files) for 'bytes', $others[ (int($seed / 2) + 2 * ($state eq 'live')) % @others ];
 	}
+
+	# Damage to a part that the restore itself reads makes it load the index instead, without a report.
+	for (1 .. 8)
+	{
+		fuzz_node_file($seed, 'saved', 'bytes', $files) if !$reported{'saved node file'};
+	}
 	set_memory('1GB');
 	return $node->safe_psql('postgres', 'TRUNCATE samples; DROP TABLE large');
 }
