@@ -47,11 +47,11 @@ CREATE OPERATOR CLASS counted_ops FOR TYPE text USING pmbtree AS
 CREATE TABLE tokens AS SELECT md5(g::text) COLLATE "en-x-icu" AS k FROM generate_series(1, 100000) g;
 CREATE INDEX tokens_k ON tokens USING pmbtree (k counted_ops) WITH (fillfactor = 70);
 SELECT count(*) >= 1000 FROM pmbtree_leaves('tokens_k');
-BEGIN;
-SET LOCAL track_functions = pl;
+CREATE SEQUENCE calls;
+CREATE OR REPLACE FUNCTION counted_cmp(a text, b text) RETURNS int LANGUAGE plpgsql IMMUTABLE AS
+    $$ BEGIN PERFORM nextval('keys_collated.calls'); RETURN bttextcmp(a, b); END $$;
 INSERT INTO tokens SELECT md5(g::text) FROM generate_series(-1000, -1) g;
-SELECT calls BETWEEN 2000 AND 7000 FROM pg_stat_xact_user_functions WHERE funcname = 'counted_cmp';
-COMMIT;
+SELECT currval('calls') BETWEEN 2000 AND 7000;
 
 SET client_min_messages = warning;
 DROP SCHEMA :schema CASCADE;
